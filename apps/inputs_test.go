@@ -16,6 +16,15 @@ func TestParseKey(t *testing.T) {
 	}
 }
 
+func TestHasFindsWhatWasPut(t *testing.T) {
+	values := Put(nil, []string{"users", "[1]", "password"}, "x")
+	for item, want := range map[string]bool{"[0]": false, "[1]": true, "[2]": false} {
+		if Has(values, []string{"users", item, "password"}) != want {
+			t.Errorf("item %s: want %t", item, want)
+		}
+	}
+}
+
 func TestValueIsTypedByTheSchema(t *testing.T) {
 	var schema Schema
 	_ = json.Unmarshal([]byte(`{"additionalProperties": false, "properties": {"text": {"type": "string"}, "ratio": {"type": "number"},

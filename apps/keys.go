@@ -53,8 +53,13 @@ func Has(values any, path []string) bool { return valueAt(values, path) != nil }
 
 func valueAt(values any, path []string) any {
 	for _, step := range path {
+		list, _ := values.([]any)
 		m, _ := values.(map[string]any)
-		values = m[step]
+		if i, isItem := yamldoc.Index(step); isItem && i < len(list) {
+			values = list[i]
+		} else {
+			values = m[step]
+		}
 	}
 	return values
 }

@@ -51,8 +51,12 @@ func (c *Cluster) Events(ctx context.Context, space Space, app string, release [
 
 // eventMessage sets apart what a probe or hook printed, as that is the pod's own output.
 func eventMessage(e *corev1.Event) string {
-	if lead, output, ok := strings.Cut(text.Line(e.Message), "failed: "); ok && e.InvolvedObject.FieldPath != "" && e.Reason != "Failed" {
-		return lead + "failed\n  | " + output
+	lead, output, ok := strings.Cut(text.Line(e.Message)+" ", "failed: ")
+	if !ok || e.InvolvedObject.FieldPath == "" || e.Reason == "Failed" {
+		return text.Line(e.Message)
 	}
-	return text.Line(e.Message)
+	if output = strings.TrimSpace(output); output == "" {
+		return lead + "failed"
+	}
+	return lead + "failed\n  | " + output
 }

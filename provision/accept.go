@@ -115,7 +115,7 @@ func (c change) recordWishes(tx *store.Tx, job Job) {
 		record, _ := store.Apps.Get(tx, key)
 		record.Name, record.Desired, record.Job, record.Failed, record.Error = name, revision, job.ID, "", ""
 		record.Unfilled = c.spool != "" && name == c.again
-		record.Held = record.Held && revision.Hash != "" && !record.Unfilled && (!c.empty || name != c.again)
+		record.Held = record.Held && revision.Hash != "" && (!c.empty || name != c.again)
 		if revision.Access.Private && !record.Address.IsValid() {
 			record.Address = vpn.AppAddress(tx, c.site.env)
 		}

@@ -122,7 +122,7 @@ func (s *Service) order(ctx context.Context, run *task.Run, ref domainRef) error
 }
 
 func limited(state store.Order) error {
-	return task.Wait(fmt.Sprintf("the CA's rate limit is reached; dodo tries again at %s (%s)", state.RetryAt.Format(time.RFC3339), state.Error), after(time.Until(state.RetryAt)))
+	return task.Wait(fmt.Sprintf("the CA's rate limit is reached; dodo tries again at %s (%s)", text.Stamp(state.RetryAt), state.Error), after(time.Until(state.RetryAt)))
 }
 
 func (s *Service) isDue(state store.Order) bool {

@@ -56,6 +56,8 @@ func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) er
 	at, record, err := s.current(args.appRef)
 	if err != nil {
 		return err
+	} else if record.Held {
+		return heldError(args.Env, record)
 	}
 	return s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) error {
 		release, err := c.Installed(ctx, at.space(), args.App, record.Applied.Tweaks, record.Release)

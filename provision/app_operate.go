@@ -111,6 +111,9 @@ func (a *Actor) operate(envName, name, verb string, opts Options, step func(appR
 	if err != nil {
 		return job, err
 	}
+	if record.Held && !a.engine.Claimed(siteOf(env).ref().appClaim(name)) {
+		return job, heldError(envName, record)
+	}
 	if record.Applied.Hash == "" || record.Desired.Hash == "" {
 		return job, notRunning(siteOf(env), name)
 	}

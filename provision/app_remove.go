@@ -26,7 +26,10 @@ func removeTree(target appRef, purge bool) *task.Task {
 	if purge {
 		steps = append(steps, purgeStep.Step("Delete its volumes", target))
 	}
-	return task.Sequence("Remove "+target.App, append(steps, forgetStep.Step("Release its ports", target))...).Claiming(target.claim())
+	// A purge has deleted the app's passwords, so a later install must not find the data that they opened.
+	claim := target.claim()
+	claim.Firm = purge
+	return task.Sequence("Remove "+target.App, append(steps, forgetStep.Step("Release its ports", target))...).Claiming(claim)
 }
 
 // removing runs a step of a removal, which has nothing to do without a cluster.

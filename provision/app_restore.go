@@ -20,8 +20,6 @@ import (
 
 const restoreStep task.Kind[restoreArgs] = "app.restore"
 
-var errHalfSwapped = errors.New("its volumes may be partly replaced, so the app was not started; run `app restore` again")
-
 type restoreArgs struct {
 	appRef
 	Spool string `json:"spool"`
@@ -136,11 +134,12 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 		if err = pause(ctx, run, c, at, args.App, running); err == nil {
 			err = s.fill(ctx, run, c, a, record, backup)
 		}
-		if errors.Is(err, errHalfSwapped) {
-			return a.hide.error(err)
-		} else if err != nil {
+		if err != nil {
+			if _, now, _ := s.current(args.appRef); now.Held {
+				running, err = running.Stopped(), errors.Join(err, heldError(args.Env, now))
+			}
 			cut, cancel := context.WithCancel(ctx)
-			cancel() // the old release starts again, and is not waited for
+			cancel() // the old release is not waited for
 			return errors.Join(a.hide.error(err), resume(cut, run, c, at, args.App, running, nil))
 		}
 		run.Note("")
@@ -149,7 +148,9 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 	if err != nil {
 		return err
 	}
-	return s.editApp(args.appRef, func(latest *store.App) { latest.Unfilled = latest.Unfilled && latest.Job != run.JobID })
+	return s.editApp(args.appRef, func(latest *store.App) {
+		latest.Held, latest.Unfilled = false, latest.Unfilled && latest.Job != run.JobID
+	})
 }
 
 // fill replaces no volume's content until all have been unpacked.
@@ -176,11 +177,13 @@ func (s *Service) fill(ctx context.Context, run *task.Run, c *cluster, a *app, r
 		run.Await("filling "+claims[i], false)
 		err = mover.Stage(ctx, claims[i], func(w *tar.Writer) error { return backup.CopyVolume(volumes[i].Name, w) })
 	}
+	// Until the last swap is done, nothing may start the app: no repair, and no later attempt that fails.
+	if err == nil {
+		err = s.editApp(appRef{siteRef: a.site.ref(), App: a.name}, func(latest *store.App) { latest.Held = true })
+	}
 	// Once begun, the swap is not given up for a cancel.
 	for i := 0; i < len(claims) && err == nil; i++ {
-		if err = mover.Swap(context.WithoutCancel(ctx), claims[i]); err != nil {
-			return fmt.Errorf("%w: %w", errHalfSwapped, err)
-		}
+		err = mover.Swap(context.WithoutCancel(ctx), claims[i])
 	}
 	return err
 }

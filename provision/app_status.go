@@ -235,8 +235,8 @@ func appState(env store.Env, record store.App, job task.State, h deploy.Health, 
 	switch {
 	case record.Desired.Hash == "" && failure == "":
 		return AppStopped, "it is being removed"
-	case record.Held:
-		return AppStopped, heldError(env.Name, record.Name).Error()
+	case record.Held && (job == "" || !record.Unfilled):
+		return AppStopped, heldError(env.Name, record).Error()
 	case env.Cluster == "":
 		return AppPending, "there is no cluster yet"
 	case failure != "" && (!installed || record.Desired.Hash == ""):

@@ -139,7 +139,7 @@ func (s *Service) installRelease(ctx context.Context, run *task.Run, ref appRef)
 		ctx, cancel := withinReason(ctx, run)
 		defer cancel()
 		if record.Held {
-			return heldError(ref.Env, ref.App)
+			return heldError(ref.Env, record)
 		}
 		touched = true
 		err := s.applyRelease(ctx, c, ref, a, record, func(note string, stuck bool) {

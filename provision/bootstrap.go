@@ -185,6 +185,9 @@ func (s *Service) commitIngress(ctx context.Context, at site) error {
 		record.Name, record.Desired = ingressApp, a.revision
 		store.Apps.Put(tx, at.ref().appKey(ingressApp), record)
 		store.Settings.Put(tx, infraRevision, commit)
+		if commit != ws.head.Commit {
+			store.Outcomes.Put(tx, store.Key(at.env.Name, commit), store.Outcome{User: systemUser})
+		}
 		return nil
 	})
 }

@@ -32,6 +32,8 @@ type Cluster struct {
 	Environments []string          `json:"environments"`
 	AdvertiseURL string            `json:"advertiseURL"`
 	DoorProblem  string            `json:"advertiseProblem,omitempty"`
+	// DoorAddress is what AdvertiseURL leads to.
+	DoorAddress netip.AddrPort `json:"advertiseAddress,omitzero"`
 }
 
 const (
@@ -75,7 +77,7 @@ func (s *Service) clusterViews(ctx context.Context, name string) (list []Cluster
 func (s *Service) clusterView(ctx context.Context, record store.Cluster) Cluster {
 	view := Cluster{
 		Name: record.Name, State: clusterHealthy, Nodes: []Node{}, Bootstrap: record.Bootstrap, Job: record.Job, Labels: map[string]string{},
-		PublicIPs: s.publicIPs(record), AdvertiseURL: s.advertiseURL(record), DoorProblem: record.Door.Problem,
+		PublicIPs: s.publicIPs(record), AdvertiseURL: s.advertiseURL(record), DoorProblem: record.Door.Problem, DoorAddress: record.Door.Addr,
 	}
 	maps.Copy(view.Labels, record.Labels)
 	c := s.cluster(record.Name)

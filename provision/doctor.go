@@ -226,5 +226,5 @@ func (e *exam) checkBackups(context.Context) string {
 	case time.Since(last) > 2*plan.Every+backupDelay:
 		e.note(Problem, "look in dodo's log; meanwhile: ssh dodo backup --with-data > dodo.age", "the last one is of %s", last.Format(time.DateOnly))
 	}
-	return fmt.Sprintf("the last is of %s UTC, in %s", last.Format(time.DateTime), plan.Dir)
+	return fmt.Sprintf("the last is of %s, in %s", text.Stamp(last), plan.Dir)
 }

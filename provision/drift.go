@@ -122,7 +122,7 @@ func (s *Service) repairEnv(ctx context.Context, run *task.Run, env store.Env) e
 // repairApp aims at the applied revision, whichever that is by the time it runs.
 func (s *Service) repairApp(ctx context.Context, run *task.Run, ref appRef) error {
 	at, record, err := s.current(ref)
-	if err != nil || record.Applied.Hash == "" {
+	if err != nil || record.Applied.Hash == "" || record.Held {
 		return err
 	}
 	err = s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) error {

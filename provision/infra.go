@@ -111,6 +111,7 @@ func (s *Service) createInfra() error {
 	}
 	return s.store.Update(func(tx *store.Tx) error {
 		store.Settings.Put(tx, infraRevision, commit)
+		store.Outcomes.Put(tx, store.Key(InfraName, commit), store.Outcome{User: systemUser})
 		return nil
 	})
 }

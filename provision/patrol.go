@@ -192,7 +192,7 @@ func (p *patrol) inspectEnv(ctx context.Context, env store.Env, found *finding) 
 
 func (p *patrol) inspectApp(ctx context.Context, at site, record store.App, found *finding) error {
 	ref := appRef{siteRef: at.ref(), App: record.Name}
-	if record.Applied.Hash == "" || record.Desired.Hash == "" || p.engine.Claimed(ref.claim().Key) {
+	if record.Applied.Hash == "" || record.Desired.Hash == "" || record.Held || p.engine.Claimed(ref.claim().Key) {
 		return nil
 	}
 	now, drifts, err := p.reviewApp(ctx, p.cluster, at, record, deploy.Set.Diff)

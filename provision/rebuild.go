@@ -130,8 +130,12 @@ func (s *Service) refill(tx *store.Tx, env store.Env) {
 	}
 }
 
-func heldError(env, app string) error {
-	return fmt.Errorf("its data is not in this cluster; bring it with `ssh dodo app restore %s %s < FILE`, or start it empty with `ssh dodo app start %[1]s %[2]s`", env, app)
+func heldError(env string, record store.App) error {
+	cause, how := "its data is not in this cluster", "empty"
+	if record.Applied.Hash != "" {
+		cause, how = "a restore has replaced only part of its data", "as it is"
+	}
+	return fmt.Errorf("%s; bring it with `ssh dodo app restore %s %s < FILE`, or start it %s with `ssh dodo app start %[2]s %[3]s`", cause, env, record.Name, how)
 }
 
 type placement struct {

@@ -29,8 +29,12 @@ func secretNames(tree *repo.Tree) (names []string) {
 	return names
 }
 
+func lacksSecret(env string, tree *repo.Tree, name string) error {
+	return fmt.Errorf("%s has no secret %q%s", env, text.Shorten(name, 100), text.Suggest(name, secretNames(tree)))
+}
+
 func noSuchSecret(env string, tree *repo.Tree, name string) error {
-	return fmt.Errorf("%s has no secret %q%s; set it with: ssh dodo secret set %[1]s NAME < FILE", env, text.Shorten(name, 100), text.Suggest(name, secretNames(tree)))
+	return fmt.Errorf("%w; set it with: ssh dodo secret set %s NAME < FILE", lacksSecret(env, tree, name), env)
 }
 
 // SetSecret commits a secret, encrypted, and restarts the apps that use it.
@@ -62,7 +66,7 @@ func (s *Service) putSecret(env store.Env, tree *repo.Tree, name string, value [
 func (a *Actor) RemoveSecret(ctx context.Context, env, name string, opts Options) (Job, error) {
 	return a.edit(ctx, env, opts, func(ws *workspace, tree *repo.Tree) (string, error) {
 		if !tree.Has(secretPath(name)) {
-			return "", noSuchSecret(env, tree, name)
+			return "", fmt.Errorf("%w; see them with: ssh dodo secret list %s", lacksSecret(env, tree, name), env)
 		}
 		if users := usersOf(name, slices.Collect(maps.Values(ws.known))); len(users) > 0 {
 			return "", fmt.Errorf("the secret %s is used by %s; change or remove that first", name, strings.Join(users, " and "))

@@ -33,11 +33,11 @@ func (f *appFlags) addRoutes(cmd *cobra.Command) *cobra.Command {
 	flags.StringArrayVar(&f.Path, "path", nil, "serve the website below this `path` only")
 	f.stripPrefix = given(flags, "strip-prefix", flags.Bool("strip-prefix", false, "take that path off each request"))
 	flags.StringArrayVar(&f.Publish, "publish", nil, "open `tcp|udp:[SERVICE:]PORT` to the world, at a port that dodo chooses; repeatable, and none removes all")
-	flags.StringVar(&f.Network, "network", "", "`public|private`: private answers only to the environment's devices, and through ssh -D or -L")
-	flags.StringVar(&f.Auth, "auth", "", "`required|optional|off`: whether members sign in before they reach its websites")
+	flags.StringVar(&f.Network, "network", "", "its `network`, public or private; private answers only to the environment's devices, and through ssh -D or -L")
+	flags.StringVar(&f.Auth, "auth", "", "the `mode` of sign-in for its websites: required, optional or off")
 	flags.StringSliceVar(&f.Groups, "group", nil, "admit only the members of this `group`; repeatable, replaces those before, and none removes all")
-	flags.StringArrayVar(&f.AuthExempt, "auth-exempt", nil, "a `path` that needs no sign-in, with all below it; repeatable, likewise")
-	flags.StringArrayVar(&f.OIDC, "oidc", nil, "give it an OpenID Connect client with this `callback` path or address; repeatable, likewise")
+	flags.StringArrayVar(&f.AuthExempt, "auth-exempt", nil, "a `path` that needs no sign-in, with all below it; repeatable, replaces those before, and none removes all")
+	flags.StringArrayVar(&f.OIDC, "oidc", nil, "give it an OpenID Connect client with this `callback` path or address; repeatable, replaces those before, and none removes all")
 	return f.addChange(cmd)
 }
 

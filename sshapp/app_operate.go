@@ -57,7 +57,9 @@ func (s *session) appLogs() *cobra.Command {
 	var opts provision.LogOptions
 	cmd := verb("logs ENV NAME", "Show what an app's containers print", "app logs home hello\napp logs home hello --follow --tail 20", func(args []string) error {
 		s.watchForInterrupt()
+		silent := true
 		err := s.actor.Logs(s.ctx, args[0], args[1], opts, func(l provision.LogLine) {
+			silent = false
 			_ = s.result(l, nil, func() {
 				if l.Several {
 					l.Line = l.Pod + " " + l.Container + " | " + l.Line
@@ -67,6 +69,9 @@ func (s *session) appLogs() *cobra.Command {
 		})
 		if errors.Is(err, errInterrupted) {
 			return nil
+		}
+		if err == nil && silent && opts.Tail != 0 && !opts.Follow && !s.json {
+			s.notef("%s has printed nothing. Wait for its lines with --follow.", args[1])
 		}
 		return err
 	})

@@ -4,13 +4,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"dodo/provision"
 	"dodo/store"
+	"dodo/store/text"
 )
 
 func (s *session) audit() *cobra.Command {
@@ -30,7 +30,7 @@ Server admins see all. Others see their own entries, and those of environments t
 					if e.Error != "" {
 						e.Result += ": " + e.Error
 					}
-					return []string{e.Time.Format(time.RFC3339), e.User, e.Key, e.From, e.Env, e.Action, e.Result}
+					return []string{text.Stamp(e.Time), e.User, e.Key, e.From, e.Env, e.Action, e.Result}
 				},
 				empty: "No entries match.",
 			}.list(s, entries, err)

@@ -19,7 +19,7 @@ var certColumns = columns[provision.Certificate]{
 	header: "DOMAIN ISSUER TRUSTED EXPIRES RENEWS LAST-ERROR",
 	row: func(c provision.Certificate) []string {
 		if c.Error != "" {
-			c.Error = "next try at " + c.RetryAt.Format(time.RFC3339) + ": " + c.Error
+			c.Error = "next try at " + text.Stamp(c.RetryAt) + ": " + c.Error
 		}
 		return []string{c.Domain, c.Issuer, yesNo(c.Trusted), c.Expires.Format(time.DateOnly), text.When(c.Renews), c.Error}
 	},

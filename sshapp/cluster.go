@@ -145,9 +145,13 @@ func (s *session) showCluster(name string) error {
 		return err
 	}
 	c := list[0]
+	reaches := "not tried yet"
+	if c.DoorAddress.IsValid() {
+		reaches = "at " + c.DoorAddress.String()
+	}
 	return s.result(c, nil, func() {
 		s.fields("Name", c.Name, "State", c.State, "Problem", c.Problem, "Server", c.Server, "Version", c.Version, "Labels", labelsOf(c),
-			"Addresses", (*Addresses)(&c.PublicIPs).String(), "Reaches dodo", cmp.Or(c.DoorProblem, "at "+c.AdvertiseURL),
+			"Addresses", (*Addresses)(&c.PublicIPs).String(), "Reaches dodo", cmp.Or(c.DoorProblem, reaches),
 			"Bootstrap", fmt.Sprintf("version %d, job %s", c.Bootstrap, c.Job), "Environments", cmp.Or(text.Shorten(strings.Join(c.Environments, ", "), 300), "none"))
 		if len(c.Nodes) > 0 {
 			s.printf("")

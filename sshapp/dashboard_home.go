@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -29,7 +30,9 @@ type homePage struct {
 	stopWatch func()
 	at        int
 	// notice is the last command, and what it has said.
-	notice []string
+	notice  []string
+	ticking bool
+	frame   int
 }
 
 func (h *homePage) envIndex() int {
@@ -74,6 +77,21 @@ func (h *homePage) setStatus(status provision.EnvStatus) {
 		h.at = i
 	}
 	h.status, h.at = status, moved(h.at, len(status.Apps), "")
+	h.tick()
+}
+
+// tick moves the spinners and times of unfinished jobs. It reads nothing, and stops with the last of them.
+func (h *homePage) tick() {
+	if h.ticking || !slices.ContainsFunc(h.status.Jobs, func(job provision.Job) bool { return !job.State.Ended() }) {
+		return
+	}
+	h.ticking = true
+	time.AfterFunc(2*frameTime, func() {
+		h.post(func() {
+			h.ticking, h.frame = false, h.frame+1
+			h.tick()
+		})
+	})
 }
 
 func (h *homePage) app() string {
@@ -206,7 +224,7 @@ func (h *homePage) jobLines(width, room int) (lines []string) {
 		lines = []string{""}
 		for _, job := range h.status.Jobs {
 			style := h.style
-			style.foldDone = fold || job.State == task.Done
+			style.foldDone, style.spin = fold || job.State == task.Done, string(spinner[h.frame%len(spinner)])
 			lines = append(lines, wrap(style.lines(job), width)...)
 		}
 		if len(lines) <= room {

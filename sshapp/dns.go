@@ -144,6 +144,9 @@ func (s *session) dnsExport() *cobra.Command {
 			for _, r := range chosen {
 				s.printf("%s", r)
 			}
+			if len(chosen) == 0 {
+				s.notef("You have no records of your own here. Add one with dns add, or see dodo's with --all.")
+			}
 		})
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "also dodo's own records")

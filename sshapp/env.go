@@ -89,7 +89,7 @@ func (s *session) envSet() *cobra.Command {
 	})
 	f := cmd.Flags()
 	email = given(f, "email", f.String("email", "", "who to contact about it"))
-	repair = given(f, "repair", f.String("repair", "", "`on|paused`: whether changes made to the cluster by hand are undone"))
+	repair = given(f, "repair", f.String("repair", "", "the `mode` of repair, which undoes changes made to the cluster by hand: on or paused"))
 	owner = given(f, "owner", f.String("owner", "", "pass it to this user (server admins only)"))
 	f.StringVar(&domain, "add-domain", "", "give it another `domain`, with a zone and certificate")
 	f.StringVar(&quota.CPU, "cpu", "", "the CPU that its pods may request, such as 4 (server admins only)")

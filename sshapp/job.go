@@ -2,7 +2,6 @@ package sshapp
 
 import (
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +61,7 @@ func (s *session) jobLogs() *cobra.Command {
 		lines, err := s.actor.JobLogs(args[0])
 		return s.result(lines, err, func() {
 			for _, line := range lines {
-				s.printf("%s  %s: %s", line.Time.Format(time.RFC3339), line.Task, line.Text)
+				s.printf("%s  %s: %s", text.Stamp(line.Time), line.Task, line.Text)
 			}
 		})
 	})

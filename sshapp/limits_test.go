@@ -2,9 +2,12 @@ package sshapp
 
 import (
 	"crypto/ed25519"
+	"io"
 	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	gossh "golang.org/x/crypto/ssh"
 
@@ -19,13 +22,19 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// brokenServer has no service, so all that needs one panics. join connects to it.
-func brokenServer(t *testing.T) (join func() (*gossh.Client, error)) {
+// brokenServer has no service, so all that needs one panics.
+func brokenServer(t *testing.T) *Server {
 	st, err := store.Open(t.TempDir(), "")
 	must(t, err)
 	server, err := New(Config{}, st, nil)
 	must(t, err)
 	must(t, st.Close())
+	return server
+}
+
+// listenBroken returns a way to connect to a broken server as the user join.
+func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
+	server := brokenServer(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	go func() { _ = server.Serve(listener) }()
@@ -40,7 +49,7 @@ func brokenServer(t *testing.T) (join func() (*gossh.Client, error)) {
 }
 
 func TestAPanicEndsOneCommandOrForward(t *testing.T) {
-	client, err := brokenServer(t)()
+	client, err := listenBroken(t)()
 	must(t, err)
 	for range 2 {
 		session, err := client.NewSession()
@@ -55,7 +64,7 @@ func TestAPanicEndsOneCommandOrForward(t *testing.T) {
 }
 
 func TestJoinStaysAStranger(t *testing.T) {
-	join := brokenServer(t)
+	join := listenBroken(t)
 	var client *gossh.Client
 	var err error
 	for range maxStrangersFrom {
@@ -79,6 +88,19 @@ func TestJoinStaysAStranger(t *testing.T) {
 	}
 }
 
+func TestASilentStrangerIsPutOut(t *testing.T) {
+	server := brokenServer(t)
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		began := time.Now()
+		go server.ssh.HandleConn(&connFrom{Conn: far, ip: "192.0.2.1"})
+		_, err := io.Copy(io.Discard, near)
+		if synctest.Wait(); err != nil || time.Since(began) != signInTimeout || server.lobby.count != 0 {
+			t.Errorf("closed after %s, with %d still waiting: %v", time.Since(began), server.lobby.count, err)
+		}
+	})
+}
+
 type connFrom struct {
 	net.Conn
 	ip     string
@@ -88,6 +110,9 @@ type connFrom struct {
 func (c *connFrom) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(c.ip), Port: 1} }
 
 func (c *connFrom) Close() error {
+	if c.Conn != nil {
+		return c.Conn.Close()
+	}
 	c.closed = true
 	return nil
 }

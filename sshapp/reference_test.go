@@ -57,12 +57,18 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	}
 }
 
-func TestEveryExampleParses(t *testing.T) {
+// The script runs each example, or says what it would need.
+func TestEveryExampleParsesAndIsRun(t *testing.T) {
+	script, err := os.ReadFile("../cmd/dodo/testdata/fleet/examples.txtar")
+	must(t, err)
 	for _, cmd := range leaves(commandTree()) {
 		if cmd.Example == "" {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		for line := range strings.Lines(cmd.Example) {
+			if typed := "ssh dodo " + strings.TrimSpace(line) + "\n"; !strings.Contains(string(script), typed) {
+				t.Errorf("examples.txtar lacks: %s", typed)
+			}
 			line, _, _ = strings.Cut(line, " < ")
 			line, _, _ = strings.Cut(line, " > ")
 			words, err := splitCommand(line)

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"dodo/store/text"
 )
@@ -56,14 +55,6 @@ func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func unknownCommand(parent *cobra.Command, word string) error {
-	var names []string
-	for _, cmd := range visible(parent) {
-		names = append(names, cmd.Name())
-	}
-	return usagef("unknown command %q%s; see the commands with: %s", text.Shorten(word, 40), text.Suggest(word, names), helpLine(parent))
-}
-
 // verb makes a command. use names its arguments, as in "status ENV [APP]" or
 // "add [KEY...]", and their number is checked against that. The first line of
 // about is its summary; example has one command a line.
@@ -73,29 +64,6 @@ func verb(use, about, example string, run func(args []string) error) *cobra.Comm
 		Args: checkArgs,
 		RunE: func(_ *cobra.Command, args []string) error { return run(args) },
 	}
-}
-
-func checkArgs(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(strings.Replace(cmd.Use, "[-- ", "[", 1))[1:]
-	switch {
-	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-		return usagef("%s is missing; usage: %s\nFor example: ssh dodo %s", names[len(args)], usageLine(cmd), text.FirstLine(cmd.Example))
-	case len(args) <= len(names) || strings.Contains(cmd.Use, "..."):
-		return nil
-	case cmd.Flags().Lookup("set") != nil:
-		return usagef("too many arguments; usage: %s\n%s", usageLine(cmd), quotingHelp)
-	}
-	return usagef("too many arguments; usage: %s", usageLine(cmd))
-}
-
-func flagError(cmd *cobra.Command, err error) error {
-	hint := ""
-	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: "); ok {
-		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-		hint = text.Suggest(name, names)
-	}
-	return usagef("%s%s; see the flags with: %s", text.Shorten(err.Error(), 200), hint, helpLine(cmd))
 }
 
 func optional(args []string, i int) string {

@@ -84,7 +84,7 @@ type App struct {
 	Error  string `json:"error,omitempty"`
 	// Unfilled means that Desired came from a backup whose data is not in place yet.
 	Unfilled bool `json:"unfilled,omitempty"`
-	// Held means that its volumes are lost, so it starts only when told to. Spool is a backup of them, if there is one.
+	// Held means that its volumes are lost or partly replaced, so it starts only when told to. Spool is a backup of them, if there is one.
 	Held  bool   `json:"held,omitempty"`
 	Spool string `json:"spool,omitempty"`
 	// Job is the latest job that changes the app.

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -63,4 +66,28 @@ func addBackupFlags(flags *pflag.FlagSet, to *provision.Schedule) {
 	flags.DurationVar(&to.Every, "backup-every", 24*time.Hour, "how often, counted from midnight UTC")
 	flags.IntVar(&to.Keep, "backup-keep", 7, "how many backups to keep")
 	flags.StringSliceVar(&to.Recipients, "backup-recipient", nil, "encrypt them to this age or SSH public `key`; repeatable (default: the server admins' keys)")
+}
+
+// hostPort is a flag for a host, whose port may be left out.
+type hostPort struct {
+	host string
+	port uint16
+}
+
+var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (h *hostPort) Type() string   { return "host[:port]" }
+func (h *hostPort) String() string { return h.host }
+
+func (h *hostPort) Set(s string) error {
+	host, port, err := net.SplitHostPort(s)
+	number, bad := strconv.ParseUint(port, 10, 16)
+	if err != nil {
+		host = strings.Trim(s, "[]")
+	}
+	if err == nil && (bad != nil || number == 0) || !hostName.MatchString(host) && net.ParseIP(host) == nil {
+		return errors.New("write it like cloud.example.org, cloud.example.org:22 or [2001:db8::7]:22")
+	}
+	*h = hostPort{host, uint16(number)}
+	return nil
 }

@@ -76,10 +76,7 @@ func (p *parts) start(f *serveFlags, config provision.Config, st *store.Store) e
 	}
 	p.stops = append(p.stops, service.Stop)
 
-	reach, err := f.reach(sshListener.Addr())
-	if err != nil {
-		return err
-	}
+	reach := f.reach(sshListener.Addr())
 	front, err := sshapp.New(reach, st, service)
 	if err != nil {
 		return err

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"dodo/provision"
 	"dodo/store/archive"
+	"dodo/store/text"
 )
 
 func restoreCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func restore(file, identity, dir string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s now holds, as of %s, %s\n", dir, m.Created.Format(time.DateTime+" MST"), strings.Join(m.Describe(), "\n"))
+	fmt.Printf("%s now holds, as of %s, %s\n", dir, text.Stamp(m.Created), strings.Join(m.Describe(), "\n"))
 	if len(m.LeftOut) > 0 {
 		fmt.Println("An app whose data is neither here nor in its cluster stays down until `app restore` or `app start`.")
 	}

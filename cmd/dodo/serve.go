@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -24,16 +23,17 @@ import (
 
 type serveFlags struct {
 	dataFlags
-	adminKey, kubeconfig, baseDomain   string
-	sshListen, httpListen, acme        string
-	advertise, vpnListen               string
-	catalog, sshAddress, email, mirror string
-	metricsListen                      string
-	backups                            provision.Schedule
-	log                                logFlags
-	ports                              portRange
-	dns                                dnsFlags
-	publicIPs                          sshapp.Addresses
+	adminKey, kubeconfig, baseDomain string
+	sshListen, httpListen, acme      string
+	advertise, vpnListen             string
+	catalog, email, mirror           string
+	sshAddress                       hostPort
+	metricsListen                    string
+	backups                          provision.Schedule
+	log                              logFlags
+	ports                            portRange
+	dns                              dnsFlags
+	publicIPs                        sshapp.Addresses
 }
 
 func serveCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func serveCommand() *cobra.Command {
 	f.add(flags)
 	flags.StringVar(&f.adminKey, "admin-key", "", "a `file` of public keys for the user admin, read while no admin exists (default: ~/.ssh/id_*.pub, else a new pair)")
 	flags.StringVar(&f.sshListen, "ssh-listen", "127.0.0.1:2222", "the `address` for SSH and git")
-	flags.StringVar(&f.sshAddress, "ssh-address", "", "the `host[:port]` that invitations name (default: from --ssh-listen and --public-ip)")
+	flags.Var(&f.sshAddress, "ssh-address", "the `host[:port]` that invitations name (default: from --ssh-listen and --public-ip)")
 	f.dns.add(flags)
 	flags.StringVar(&f.acme, "acme-directory", "", "get trusted certificates from this `URL`, or letsencrypt or letsencrypt-staging; this accepts the CA's terms")
 	flags.StringVar(&f.email, "acme-email", "", "the `address` that the CA may write to, for environments that name none")
@@ -119,20 +119,11 @@ func (f *serveFlags) serve() error {
 }
 
 // reach is where clients are told to find the SSH server.
-func (f *serveFlags) reach(listening net.Addr) (sshapp.Config, error) {
+func (f *serveFlags) reach(listening net.Addr) sshapp.Config {
 	bound := netip.MustParseAddrPort(listening.String())
-	reach := sshapp.Config{Version: version, Host: bound.Addr().String(), Port: int(bound.Port())}
-	if bound.Addr().IsUnspecified() {
-		reach.Host = f.publicIPs[0].String()
+	host := bound.Addr()
+	if host.IsUnspecified() {
+		host = f.publicIPs[0]
 	}
-	host, port, err := net.SplitHostPort(f.sshAddress)
-	if err != nil {
-		reach.Host = cmp.Or(f.sshAddress, reach.Host)
-		return reach, nil
-	}
-	if reach.Port, err = strconv.Atoi(port); err != nil || host == "" {
-		return reach, errors.New("--ssh-address: write it as HOST or HOST:PORT")
-	}
-	reach.Host = host
-	return reach, nil
+	return sshapp.Config{Version: version, Host: cmp.Or(f.sshAddress.host, host.String()), Port: int(cmp.Or(f.sshAddress.port, bound.Port()))}
 }

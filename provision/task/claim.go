@@ -14,6 +14,8 @@ type Claim struct {
 	Shared bool `json:"shared,omitempty"`
 	// Supersede cancels an earlier holder as soon as that one is Waiting.
 	Supersede bool `json:"supersede,omitempty"`
+	// Firm claims are never superseded.
+	Firm bool `json:"firm,omitempty"`
 }
 
 // ticket is a place in the queue for a key.
@@ -115,7 +117,7 @@ func (x *execution) yieldIfSuperseded(t *Task) {
 	for ; t != nil; t = x.nodes[t].parent {
 		for _, tk := range x.nodes[t].tickets {
 			for _, later := range x.engine.claims[tk.Key] {
-				if later.Supersede && !later.held && later != tk {
+				if later.Supersede && !later.held && later != tk && !tk.Firm {
 					x.nodes[t].cancel(canceledError("superseded by job " + later.x.job.ID))
 					return
 				}

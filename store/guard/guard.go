@@ -10,7 +10,12 @@ import (
 // Catch, when deferred, turns a panic into an error. attrs go to the log.
 func Catch(err *error, attrs ...any) {
 	if p := recover(); p != nil {
-		slog.With(attrs...).Error("panic", "value", p, "stack", string(debug.Stack()))
+		Log(p, attrs...)
 		*err = errors.New("internal error; the server's log has the details")
 	}
+}
+
+// Log records a panic that has just been recovered.
+func Log(p any, attrs ...any) {
+	slog.With(attrs...).Error("panic", "value", p, "stack", string(debug.Stack()))
 }

@@ -25,3 +25,6 @@ func When(t time.Time) string {
 	}
 	return amount + " ago"
 }
+
+// Stamp spells a time for a log or a deadline. It names the zone, as the reader's is not known.
+func Stamp(t time.Time) string { return t.UTC().Format(time.DateTime + " MST") }

@@ -160,6 +160,12 @@ func (r Resolver) parentServers(ctx context.Context, origin string) (servers []s
 			for _, a := range ofType[*dns.A](found, ns.Ns) {
 				servers = append(servers, net.JoinHostPort(a.A.String(), "53"))
 			}
+			if len(ofType[*dns.A](found, ns.Ns)) == 0 {
+				found, _ = r.ask(ctx, ns.Ns, dns.TypeAAAA)
+			}
+			for _, a := range ofType[*dns.AAAA](found, ns.Ns) {
+				servers = append(servers, net.JoinHostPort(a.AAAA.String(), "53"))
+			}
 		}
 	}
 	if err == nil && len(servers) == 0 {

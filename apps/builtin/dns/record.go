@@ -64,6 +64,11 @@ func quote(s string) string {
 	return `"` + b.String() + `"`
 }
 
+var like = map[string]string{
+	"A": ", like 192.0.2.5", "AAAA": ", like 2001:db8::5", "CNAME": ", like www.example.org", "MX": ", like 10 mail.example.org",
+	"NS": ", like ns.example.org", "SRV": ", like 10 5 5060 sip.example.org", "CAA": ", like 0 issue letsencrypt.org",
+}
+
 // NewRecord makes a record from a command's words. The value of a TXT record is
 // plain text of any length, and a target with a dot in it is a whole name.
 func NewRecord(name, domain, kind, value string, seconds uint32) (Record, error) {
@@ -88,7 +93,7 @@ func NewRecord(name, domain, kind, value string, seconds uint32) (Record, error)
 	origin := dns.Fqdn(domain)
 	rr, err := parseOne(fmt.Sprintf("%s %d IN %s %s", name, cmp.Or(seconds, ttl), kind, value), origin)
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a value for a record of type %s; write it as in a zone file, like `10 mail.example.org` for MX", text.Shorten(value, 80), kind)
+		return nil, fmt.Errorf("%q is not a value for a record of type %s; write it as in a zone file%s", text.Shorten(value, 80), kind, like[kind])
 	}
 	if target := targetOf(rr); target != nil && !strings.Contains(strings.ToLower(value), strings.ToLower(*target)) {
 		if typed := strings.TrimSuffix(*target, "."+origin); typed != *target && strings.Contains(typed, ".") {

@@ -17,6 +17,7 @@ import (
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/certs"
 	"dodo/store"
+	"dodo/store/guard"
 )
 
 // Server serves the listener that the ingress reaches, and private connections.
@@ -41,8 +42,20 @@ func New(st *store.Store, signIn *auth.Service, backend Backend) *Server {
 }
 
 func newHTTPServer(handler http.HandlerFunc) *http.Server {
+	// net/http would catch a panic too, but into ErrorLog, where nobody sees it.
+	guarded := func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if p := recover(); p != nil {
+				if p != any(http.ErrAbortHandler) {
+					guard.Log(p)
+				}
+				panic(http.ErrAbortHandler)
+			}
+		}()
+		handler(w, r)
+	}
 	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
+		Handler: http.HandlerFunc(guarded), ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
 		// Every stranger's failed handshake would be a line.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}

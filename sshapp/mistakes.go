@@ -1,0 +1,107 @@
+package sshapp
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"dodo/store/text"
+)
+
+// synonyms are words that other tools have for the same deed.
+var synonyms = [][]string{
+	{"list", "ls", "ps"},
+	{"remove", "delete", "revoke", "rm", "uninstall", "destroy"},
+	{"create", "install", "add", "invite", "grant", "set", "new", "deploy"},
+	{"status", "info", "show", "describe"},
+	{"update", "set", "upgrade", "edit"},
+}
+
+func unknownCommand(parent *cobra.Command, word string) error {
+	return usagef("unknown command %q%s; see the commands with: %s", text.Shorten(word, 40), meant(parent, word), helpLine(parent))
+}
+
+// meant guesses at a command: one that lacks its noun, has another name here, or is mistyped.
+func meant(parent *cobra.Command, word string) string {
+	var names, whole []string
+	for _, cmd := range visible(parent) {
+		names = append(names, cmd.Name())
+		if verb := verbFor(cmd, word); verb != "" && len(whole) < 2 {
+			whole = append(whole, strconv.Quote(cmd.Name()+" "+verb))
+		}
+	}
+	if verb := verbFor(parent, word); verb != "" {
+		whole = []string{strconv.Quote(verb)}
+	}
+	if len(whole) == 0 {
+		return text.Suggest(word, names)
+	}
+	return fmt.Sprintf(" (did you mean %s?)", strings.Join(whole, " or "))
+}
+
+// verbFor returns the verb of a noun that is word, or means the same.
+func verbFor(noun *cobra.Command, word string) string {
+	words := []string{word}
+	for _, same := range synonyms {
+		if slices.Contains(same, word) {
+			words = append(words, same...)
+		}
+	}
+	for _, word := range words {
+		if slices.ContainsFunc(visible(noun), func(cmd *cobra.Command) bool { return cmd.Name() == word }) {
+			return word
+		}
+	}
+	return ""
+}
+
+func checkArgs(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(strings.Replace(cmd.Use, "[-- ", "[", 1))[1:]
+	switch {
+	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
+		taken := ""
+		if len(args) == 1 { // it is often the first that was left out
+			taken = fmt.Sprintf(", as %q is taken for %s", text.Shorten(args[0], 40), names[0])
+		}
+		return usagef("%s is missing%s; usage: %s\nFor example: ssh dodo %s", names[len(args)], taken, usageLine(cmd), text.FirstLine(cmd.Example))
+	case len(args) <= len(names) || strings.Contains(cmd.Use, "..."):
+		return nil
+	case cmd.Flags().Lookup("set") != nil:
+		return usagef("too many arguments; usage: %s\n%s", usageLine(cmd), quotingHelp)
+	}
+	return usagef("too many arguments; usage: %s", usageLine(cmd))
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	message := text.Shorten(err.Error(), 200)
+	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: "); ok {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+		message += text.Suggest(name, names)
+	}
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		message = fmt.Sprintf("--%s cannot be %q: %s", bad.GetFlag().Name, text.Shorten(bad.GetValue(), 40), wanted(bad.Unwrap()))
+	}
+	return usagef("%s; see the flags with: %s", message, helpLine(cmd))
+}
+
+// wanted puts Go's words for a bad number in ours.
+func wanted(err error) string {
+	number, ok := errors.AsType[*strconv.NumError](err)
+	switch {
+	case !ok:
+		return text.Shorten(err.Error(), 200)
+	case number.Func == "ParseBool":
+		return "give true or false"
+	case errors.Is(err, strconv.ErrRange):
+		return "that is too large"
+	case number.Func == "ParseUint":
+		return "give a whole number, 0 or more"
+	}
+	return "give a whole number"
+}
