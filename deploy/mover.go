@@ -151,6 +151,13 @@ func (m *Mover) Stage(ctx context.Context, claim string, fill func(*tar.Writer) 
 	return group.Wait()
 }
 
+// Unstage frees the room that Stage took, where it can. The next Stage does so too.
+func (m *Mover) Unstage(ctx context.Context) {
+	for claim := range m.pods {
+		_ = m.run(ctx, claim, "rm -rf "+staging, nil, io.Discard)
+	}
+}
+
 // Swap replaces a volume's content with what was staged.
 func (m *Mover) Swap(ctx context.Context, claim string) error {
 	return m.run(ctx, claim, fmt.Sprintf(`test -d %[1]s

@@ -20,6 +20,7 @@ func (s *Service) accept(tx *store.Tx, author string, c change) (Job, error) {
 		return Job{}, err
 	}
 	isNew := env.Revision != c.commit
+	env.Pending = store.Pending{}
 	if env.Revision, env.RepairPaused = c.commit, c.settings.Repair == repairPaused; c.site.isInfra() {
 		store.Settings.Put(tx, infraRevision, c.commit)
 	} else {
@@ -114,19 +115,17 @@ func (c change) recordWishes(tx *store.Tx, job Job) {
 		key := c.site.ref().appKey(name)
 		record, _ := store.Apps.Get(tx, key)
 		record.Name, record.Desired, record.Job, record.Failed, record.Error = name, revision, job.ID, "", ""
-		record.Unfilled = c.spool != "" && name == c.again
-		record.Held = record.Held && revision.Hash != "" && (!c.empty || name != c.again)
+		c.markData(&record, job)
 		if revision.Access.Private && !record.Address.IsValid() {
 			record.Address = vpn.AppAddress(tx, c.site.env)
 		}
 		store.Apps.Put(tx, key, record)
 	}
 	for _, name := range c.remove {
-		key := c.site.ref().appKey(name)
-		if record, _ := store.Apps.Get(tx, key); c.purge {
+		if key := c.site.ref().appKey(name); c.purge {
 			store.Kept.Delete(tx, key)
-		} else if record.Applied.Data != "" || !store.Kept.Has(tx, key) {
-			store.Kept.Put(tx, key, record.Applied.Data)
+		} else {
+			noteLeft(tx, key)
 		}
 		auth.ForgetClient(tx, c.site.env, name)
 		want(name, store.Revision{})

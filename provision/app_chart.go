@@ -193,12 +193,20 @@ func unpackChart(ws *workspace, tree *repo.Tree, app string, archive []byte) (st
 	for name, data := range files {
 		tree.Write(source+"/"+name, data)
 	}
-	for name, other := range ws.known {
-		if name != app && strings.TrimSuffix(other.Desired.Source, "/") == source && len(tree.Changed(before)) > 0 {
-			return "", fmt.Errorf("this would replace %s, which the app %s uses too; change that chart by a push, or use another --name", source, name)
-		}
+	if other := ws.alsoUsing(source, app); other != "" && len(tree.Changed(before)) > 0 {
+		return "", fmt.Errorf("this would replace %s, which the app %s uses too; change that chart by a push, or use another --name", source, other)
 	}
 	return source, nil
+}
+
+// alsoUsing names another app that runs a chart of the repository, if there is one.
+func (ws *workspace) alsoUsing(source, app string) string {
+	for name, other := range ws.known {
+		if name != app && strings.TrimSuffix(other.Desired.Source, "/") == strings.TrimSuffix(source, "/") {
+			return name
+		}
+	}
+	return ""
 }
 
 // pin writes into an app's file which very chart it runs. One in the

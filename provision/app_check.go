@@ -18,7 +18,7 @@ import (
 // file any mistake is.
 func (s *Service) checkApp(ctx context.Context, ws *workspace, a *app) error {
 	known, c := ws.known[a.name], s.cluster(a.site.cluster)
-	if err := s.checkData(ws, a); err != nil {
+	if err := cmp.Or(s.checkSettled(ws, a.name, false), s.checkData(ws, a)); err != nil {
 		return err
 	}
 	opts := deploy.PreviewOptions{Lookup: len(a.site.env.Walls) > 0 || a.site.isInfra(), Upgrade: known.Applied.Hash != ""}
@@ -75,8 +75,8 @@ func checkNeeds(ctx context.Context, c *cluster, a *app, known store.App) error 
 
 // checkData refuses a chart that could not read the data that the app has, or has left.
 func (s *Service) checkData(ws *workspace, a *app) error {
-	held, _, err := store.Kept.Read(s.store, a.site.ref().appKey(a.name))
-	held = cmp.Or(ws.known[a.name].Applied.Data, held)
+	left, _, err := store.Kept.Read(s.store, a.site.ref().appKey(a.name))
+	held := cmp.Or(ws.known[a.name].Applied.Data, left.Data)
 	if err != nil || held == "" || a.revision.Data == "" || held == a.revision.Data || ws.spool != "" {
 		return err
 	}

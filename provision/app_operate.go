@@ -111,7 +111,7 @@ func (a *Actor) operate(envName, name, verb string, opts Options, step func(appR
 	if err != nil {
 		return job, err
 	}
-	if record.Held && !a.engine.Claimed(siteOf(env).ref().appClaim(name)) {
+	if record.Held && !a.isClaimed(siteOf(env), name) {
 		return job, heldError(envName, record)
 	}
 	if record.Applied.Hash == "" || record.Desired.Hash == "" {

@@ -61,11 +61,19 @@ func (s *Service) uninstall(ctx context.Context, run *task.Run, ref appRef) erro
 }
 
 func (s *Service) purge(ctx context.Context, run *task.Run, ref appRef) error {
-	return s.removing(ctx, run, ref, func(ctx context.Context, c *cluster, at site, _ store.App) error {
+	err := s.removing(ctx, run, ref, func(ctx context.Context, c *cluster, at site, _ store.App) error {
 		if err := c.StopMover(ctx, at.space(), ref.App); err != nil {
 			return err
 		}
 		return c.Purge(ctx, at.space(), ref.App, run.Await)
+	})
+	if err != nil {
+		return err
+	}
+	return s.editApp(ref, func(record *store.App) {
+		if record.Purging == run.JobID {
+			record.Purging = ""
+		}
 	})
 }
 
@@ -79,7 +87,10 @@ func (s *Service) forget(_ context.Context, run *task.Run, ref appRef) error {
 		record, _ := store.Apps.Get(tx, ref.key())
 		followed := slices.ContainsFunc(s.engine.Unfinished(""), func(job task.Job) bool { return job.ID == record.Job && job.ID != run.JobID })
 		if record.Desired.Hash != "" || followed {
-			store.Apps.Put(tx, ref.key(), store.App{Name: record.Name, Desired: record.Desired, Address: record.Address, Job: record.Job})
+			store.Apps.Put(tx, ref.key(), store.App{
+				Name: record.Name, Desired: record.Desired, Address: record.Address, Job: record.Job,
+				Unfilled: record.Unfilled, Purging: record.Purging, DataCommit: record.DataCommit,
+			})
 		} else {
 			store.Apps.Delete(tx, ref.key())
 		}
@@ -102,7 +113,7 @@ func (a *Actor) RemoveApp(ctx context.Context, env, name string, purge bool, opt
 		}
 		ws.again, ws.purge = name, purge
 		if tree.Delete(ws.site.appPath(name)); !purge {
-			return "Remove " + name, nil
+			return "Remove " + name, a.giveUp(ws, tree, name)
 		}
 		for _, secret := range secretNames(tree) {
 			users := usersOf(secret, slices.Collect(maps.Values(ws.known)))

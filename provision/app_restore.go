@@ -51,7 +51,8 @@ func (a *Actor) RestoreApp(ctx context.Context, envName, name string, from io.Re
 		}
 		return "Restore " + name, e.apply(settings)
 	})
-	if job.ID == "" {
+	// A commit that gets its job late still needs the backup.
+	if now, _ := a.loadEnv(refTo(env)); job.ID == "" && now.Pending.Spool != spool {
 		a.dropSpool(spool)
 	}
 	return job, err
@@ -118,6 +119,7 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 	if err != nil {
 		return err
 	}
+	filled := false
 	err = s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) (err error) {
 		backup, done, err := s.openSpool(at.env, args.Spool)
 		if err != nil {
@@ -143,13 +145,20 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 			return errors.Join(a.hide.error(err), resume(cut, run, c, at, args.App, running, nil))
 		}
 		run.Note("")
-		return c.StopMover(ctx, at.space(), args.App)
+		filled = true
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
+		defer cancel()
+		return c.StopMover(brief, at.space(), args.App)
 	})
 	if err != nil {
 		return err
 	}
 	return s.editApp(args.appRef, func(latest *store.App) {
-		latest.Held, latest.Unfilled = false, latest.Unfilled && latest.Job != run.JobID
+		latest.Held, latest.Unfilled, latest.DataCommit = false, latest.Unfilled && latest.Job != run.JobID, args.Revision.Commit
+		// If the install fails, the release before must not come back up on data that is not its own.
+		if filled && latest.Applied.Hash != "" && latest.Applied.Hash != args.Revision.Hash {
+			latest.Applied.Stopped, latest.Applied.Data = true, args.Revision.Data
+		}
 	})
 }
 
@@ -180,6 +189,11 @@ func (s *Service) fill(ctx context.Context, run *task.Run, c *cluster, a *app, r
 	// Until the last swap is done, nothing may start the app: no repair, and no later attempt that fails.
 	if err == nil {
 		err = s.editApp(appRef{siteRef: a.site.ref(), App: a.name}, func(latest *store.App) { latest.Held = true })
+	}
+	if err != nil && mover != nil && !task.Interrupted(ctx) {
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
+		defer cancel()
+		mover.Unstage(brief)
 	}
 	// Once begun, the swap is not given up for a cancel.
 	for i := 0; i < len(claims) && err == nil; i++ {

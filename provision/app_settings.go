@@ -62,8 +62,14 @@ func (e editor) apply(s AppSettings) error {
 func (e editor) set(path []string, value any) error {
 	key := apps.SpellKey(path)
 	if e.chart.Generate[key] != "" {
+		secret, isText := value.(string)
+		if value == nil {
+			return nil
+		} else if !isText {
+			return fmt.Errorf("%s is a secret, and YAML would not read it as text; put it in quotes", key)
+		}
 		e.Doc.Delete("secrets", key)
-		return e.service.putSecret(e.site.env, e.tree, apps.GeneratedName(e.name, key), fmt.Append(nil, value))
+		return e.service.putSecret(e.site.env, e.tree, apps.GeneratedName(e.name, key), []byte(secret))
 	}
 	if e.Doc.Delete("secrets", key); value == nil && e.Source == apps.ImageChart {
 		e.Doc.Delete(append([]string{"values"}, path...)...)
@@ -95,7 +101,7 @@ func (e editor) setValues(s AppSettings) error {
 		path, err := apps.ParseKey(key)
 		switch {
 		case err != nil:
-		case i < len(s.Set):
+		case i < len(s.Set) && e.chart.Generate[apps.SpellKey(path)] == "":
 			err = e.set(path, e.chart.Inputs.Value(path, raw))
 		case i < len(s.Set)+len(s.SetString):
 			err = e.set(path, raw)

@@ -66,11 +66,14 @@ func installTree(target appRef, record store.App) *task.Task {
 	return task.Sequence(verb+target.App, steps...).Claiming(target.claim())
 }
 
-// target loads what a step is about. It keeps a retry from undoing a newer change.
+// target loads what a step is about. It keeps a retry from undoing a newer
+// change, and any step from following a purge that failed.
 func (s *Service) target(run *task.Run, ref appRef) (site, store.App, error) {
 	at, record, err := s.current(ref)
 	if err == nil && run.Retried && record.Desired.Hash != ref.Revision.Hash {
 		err = fmt.Errorf("a newer change to %s has replaced this one; see how it is doing with: %s %[1]s", ref.App, at.command("status"))
+	} else if record.Purging != "" && isEarlier(record.Purging, run.JobID) {
+		err = unsettledError(ref.Env, record)
 	}
 	return at, record, err
 }
@@ -214,6 +217,9 @@ func (s *Service) undo(ctx context.Context, at site, ref appRef, record store.Ap
 			return err
 		}
 		remark = fmt.Errorf("%s was rolled back to its last good release, from commit %s", ref.App, repo.Short(record.Applied.Commit))
+		if record.Applied.Stopped {
+			remark = fmt.Errorf("%w, and stays stopped", remark)
+		}
 		return s.editApp(ref, func(record *store.App) { record.Release = objects })
 	})
 	if err != nil {

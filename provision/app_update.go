@@ -97,7 +97,7 @@ func (a *Actor) RollbackApp(ctx context.Context, env, name, revision string, opt
 	return a.changeApp(ctx, env, name, opts, func(ws *workspace, e editor) (string, error) {
 		record := ws.known[name]
 		target := record.Previous
-		if record.Desired.Shape != record.Applied.Shape {
+		if record.Desired.Shape != record.Applied.Shape || record.Unfilled {
 			target = record.Applied
 		}
 		if revision == "" && target.Commit == "" {
@@ -116,13 +116,29 @@ func (a *Actor) RollbackApp(ctx context.Context, env, name, revision string, opt
 		if err != nil {
 			return "", err
 		}
-		if e.tree.Take(earlier, e.site.appPath(name)); old.IsOwn() {
-			e.tree.Take(earlier, old.Source)
-		} else if old.Digest == "" && old.chart.Digest != e.chart.Digest {
-			err = errors.Join(pin(old.Doc, old.Spec, old.chart), writeDoc(e.tree, e.site.appPath(name), old.Doc))
-		}
-		return fmt.Sprintf("Roll back %s to %s", name, repo.Short(earlier.Commit)), err
+		return fmt.Sprintf("Roll back %s to %s", name, repo.Short(earlier.Commit)), errors.Join(e.takeBack(ws, earlier, old), a.giveUp(ws, e.tree, name))
 	})
+}
+
+// takeBack makes the app's file and chart those of old, but neither stops nor starts it.
+func (e editor) takeBack(ws *workspace, earlier *repo.Tree, old *app) (err error) {
+	path, edited := e.site.appPath(e.name), old.Stopped != e.Stopped
+	if old.IsOwn() {
+		before := e.tree.Clone()
+		e.tree.Take(earlier, old.Source)
+		if other := ws.alsoUsing(old.Source, e.name); other != "" && len(e.tree.Changed(before)) > 0 {
+			return fmt.Errorf("this would roll back %s, which the app %s uses too; change that chart by a push", old.Source, other)
+		}
+	} else if old.Digest == "" && old.chart.Digest != e.chart.Digest {
+		edited, err = true, pin(old.Doc, old.Spec, old.chart)
+	}
+	if e.tree.Take(earlier, path); !edited {
+		return nil
+	}
+	if old.Doc.Delete("stopped"); e.Stopped {
+		err = errors.Join(err, old.Doc.Set([]string{"stopped"}, true))
+	}
+	return errors.Join(err, writeDoc(e.tree, path, old.Doc))
 }
 
 func (ws *workspace) noSuchApp(name string) error {

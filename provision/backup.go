@@ -127,8 +127,10 @@ func (s *Service) snapshot(ctx context.Context, dir string, copies map[string]vo
 
 // accountFor enters each of an environment's stateful apps in a manifest, as there or left out.
 func accountFor(tx *store.Tx, env store.Env, copies map[string]volumeCopy, m Manifest) {
-	for key := range store.Kept.Scan(tx, store.Key(env.Name, "")) {
-		m.LeftOut[key] = reasonRemoved
+	for key, left := range store.Kept.Scan(tx, store.Key(env.Name, "")) {
+		if record, _ := store.Apps.Get(tx, key); left.Volumes && !record.IsStateful() && !record.Held {
+			m.LeftOut[key] = reasonRemoved
+		}
 	}
 	for key, record := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
 		switch c := copies[key]; {

@@ -23,7 +23,7 @@ func (a *Actor) RemoveCluster(ctx context.Context, name string, force bool, opts
 		// From here on no environment can be placed on it.
 		err := a.store.Update(func(tx *store.Tx) error {
 			if envs := envsOn(tx, name); len(envs) > 0 {
-				return fmt.Errorf("%s holds %s, such as %s; back up and delete them first", name, text.Count(len(envs), "environment"), envs[0].Name)
+				return fmt.Errorf("%s holds %s, such as %s; back up and delete them first, with --force if the cluster is gone", name, text.Count(len(envs), "environment"), envs[0].Name)
 			}
 			if err := a.cluster(name).Unreachable(); err != nil && !force {
 				return fmt.Errorf("%w; to forget it all the same, and leave dodo's account in it, add --force", err)

@@ -60,6 +60,11 @@ func (a *Actor) edit(ctx context.Context, name string, opts Options, fn func(*wo
 		return job, nil
 	}
 	if c.commit = tree.Commit; len(tree.Changed(ws.head)) > 0 {
+		if ws.purge || ws.spool != "" || ws.givesUp {
+			if err := a.setPending(ws, store.Pending{App: ws.again, Spool: ws.spool, Purge: ws.purge, GivesUp: ws.givesUp}); err != nil {
+				return job, err
+			}
+		}
 		if c.commit, err = ws.repo.Commit(tree, a.author(a.user.Name), message); err != nil {
 			return job, err
 		}

@@ -10,23 +10,36 @@ import (
 	"dodo/store"
 )
 
-func deleteTree(env store.Env) *task.Task {
+func deleteTree(env store.Env, abandon bool) *task.Task {
 	ref := refTo(env)
-	return task.Sequence("Delete environment "+env.Name,
+	steps := []*task.Task{
 		deleteNamespaceStep.Step("Delete the namespace, with its apps and data", ref),
 		deleteZoneStep.Step("Delete the zone, keys and certificates", ref),
 		deleteRepoStep.Step("Delete the repository", ref),
 		releaseStep.Step("Release name, domain and address range", ref),
-	).Claiming(task.Claim{Key: envClaim(env), Supersede: true})
+	}
+	if abandon {
+		steps = steps[1:]
+	}
+	return task.Sequence("Delete environment "+env.Name, steps...).Claiming(task.Claim{Key: envClaim(env), Supersede: true})
 }
 
-// DeleteEnv starts the job that removes an environment and all its data.
-func (a *Actor) DeleteEnv(name, confirm string, timeout time.Duration) (job Job, err error) {
+// DeleteEnv starts the job that removes an environment and all its data. With
+// force, what it has in a cluster that does not answer is left there.
+func (a *Actor) DeleteEnv(name, confirm string, force bool, timeout time.Duration) (job Job, err error) {
 	err = a.updateEnv(name, store.Admin, func(tx *store.Tx, env store.Env) error {
+		if force {
+			if err := a.needAdmin(tx); err != nil {
+				return err
+			}
+			if c := a.cluster(env.Cluster); c == nil || c.Unreachable() == nil {
+				return fmt.Errorf("--force is for an environment whose cluster is unreachable, which that of %s is not; leave it out", name)
+			}
+		}
 		if confirm != name {
 			return fmt.Errorf("this deletes %s with its apps, their data and its repository, for good; to go ahead: ssh dodo env delete %[1]s --confirm %[1]s", name)
 		}
-		job = a.submit(tx, env, deleteTree(env), timeout)
+		job = a.submit(tx, env, deleteTree(env, force), timeout)
 		env.State, env.Job = store.EnvDeleting, job.ID
 		store.Envs.Put(tx, name, env)
 		a.rightsChanged(tx)

@@ -2,7 +2,6 @@ package provision
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -28,10 +27,10 @@ func (a *Actor) Sync(ctx context.Context, name string, opts Options) (job Job, e
 	for _, app := range slices.Sorted(maps.Keys(ws.known)) {
 		switch record := ws.known[app]; {
 		case record.Held:
-		case record.Unfilled && a.engine.Claimed(ws.site.ref().appClaim(app)):
-		case record.Unfilled:
-			return job, fmt.Errorf("the restore of %s did not finish, and its settings may not fit the old data; finish it with `ssh dodo job retry %s`, or change or remove the app", app, record.Job)
-		case !isBehind(record) || a.engine.Claimed(ws.site.ref().appClaim(app)) && record.Applied.Hash != "":
+		case isUnsettled(record) && a.isClaimed(ws.site, app):
+		case isUnsettled(record):
+			return job, unsettledError(name, record)
+		case !isBehind(record) || a.isClaimed(ws.site, app) && record.Applied.Hash != "":
 			checks = append(checks, repairTask(ws.site, app))
 		case record.Desired.Hash == "":
 			c.remove = append(c.remove, app)

@@ -139,7 +139,8 @@ func (s *Service) checkRemovable(cluster store.Cluster, app store.App) error {
 	}
 	return s.store.View(func(tx *store.Tx) error {
 		for _, env := range envsOn(tx, cluster.Name) {
-			if slices.ContainsFunc(store.Apps.List(tx, store.Key(env.Name, "")), store.App.IsStateful) || len(store.Kept.Keys(tx, store.Key(env.Name, ""))) > 0 {
+			all := store.Key(env.Name, "")
+			if slices.ContainsFunc(store.Apps.List(tx, all), store.App.IsStateful) || slices.ContainsFunc(store.Kept.List(tx, all), func(left store.Left) bool { return left.Volumes }) {
 				return fmt.Errorf("%s may hold the volumes of the environment %s, which would go with it; back up and purge its apps first", app.Name, env.Name)
 			}
 		}

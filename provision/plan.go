@@ -49,6 +49,8 @@ type intent struct {
 	purge bool
 	// spool is a backup that fills the app's volumes before it is installed.
 	spool string
+	// givesUp drops the app's restore or purge that failed.
+	givesUp bool
 	// also runs in the transaction that starts the job.
 	also func(*store.Tx) error
 	// domain is one that is added, and gets its zone and certificate.
@@ -118,7 +120,7 @@ func (s *Service) planApps(ctx context.Context, ws *workspace, c *change, names,
 	}
 	for _, name := range slices.Sorted(maps.Keys(ws.known)) {
 		if !slices.Contains(names, name) && (ws.known[name].Desired.Hash != "" || name == ws.again) {
-			c.remove = append(c.remove, name)
+			c.remove, failures = append(c.remove, name), append(failures, s.checkSettled(ws, name, true))
 		}
 	}
 	return changing, failures
@@ -150,7 +152,7 @@ func (ws *workspace) mayChange(name string, changed []string) bool {
 func (s *Service) needsTask(ws *workspace, a *app) bool {
 	record := ws.known[a.name]
 	// The bootstrap has a step of its own for the ingress.
-	isLeft := ws.behindOn != "" && ws.behindOn == ws.site.cluster && a.name != ingressApp && isBehind(record) && !s.engine.Claimed(ws.site.ref().appClaim(a.name))
+	isLeft := ws.behindOn != "" && ws.behindOn == ws.site.cluster && a.name != ingressApp && isBehind(record) && !s.isClaimed(ws.site, a.name)
 	return a.revision.Hash != record.Desired.Hash || a.name == ws.again || isLeft
 }
 

@@ -41,6 +41,8 @@ func (s *Service) openWorkspace(ctx context.Context, env store.Env) (ws *workspa
 			err = s.refresh(ws, env)
 		}
 		s.adoptLater(env, err)
+	} else if err == nil {
+		err = s.setPending(ws, store.Pending{}) // its commit was never made
 	}
 	if err != nil {
 		ws.unlock()
@@ -93,6 +95,13 @@ func (s *Service) adoptHead(ctx context.Context, ws *workspace) error {
 	var err error
 	if ws.head, err = ws.repo.At(ws.site.env.Revision); err != nil {
 		return err
+	}
+	if p := ws.site.env.Pending; p.App != "" {
+		ws.intent = intent{again: p.App, spool: p.Spool, purge: p.Purge, givesUp: p.GivesUp}
+		defer func() { ws.intent = intent{} }()
+		if _, ok := ws.known[p.App]; !ok {
+			ws.known[p.App] = store.App{Name: p.App}
+		}
 	}
 	c, err := s.plan(ctx, ws, head, planOptions{accepted: true})
 	if err != nil {

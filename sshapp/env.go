@@ -103,12 +103,14 @@ func (s *session) envSet() *cobra.Command {
 
 func (s *session) envDelete() *cobra.Command {
 	var confirm string
+	var force bool
 	var flags jobFlags
 	cmd := verb("delete NAME", "Delete an environment, with its apps, their data, its zone and its repository",
 		"env delete home --confirm home", func(args []string) error {
-			job, err := s.actor.DeleteEnv(args[0], confirm, flags.timeout)
+			job, err := s.actor.DeleteEnv(args[0], confirm, force, flags.timeout)
 			return s.started(job, err, &flags, func(provision.Job) { s.printf("Environment %s is deleted.", args[0]) })
 		})
 	cmd.Flags().StringVar(&confirm, "confirm", "", "its name again, as this cannot be undone")
+	cmd.Flags().BoolVar(&force, "force", false, "do not wait for its unreachable cluster, and leave its namespace there (server admins only)")
 	return flags.add(cmd)
 }

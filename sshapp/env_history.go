@@ -62,7 +62,7 @@ func (s *session) envSync() *cobra.Command {
 
 func (s *session) envRollback() *cobra.Command {
 	var flags jobFlags
-	return flags.add(verb("rollback NAME REV", "Bring back an earlier configuration, as a new commit\nREV is from env history, or HEAD~N. The apps' data is not rolled back.",
+	return flags.add(verb("rollback NAME REV", "Bring back an earlier configuration, as a new commit\nREV is a commit from the history, or HEAD~N. The apps' data is not rolled back.",
 		"env rollback home 4f2a9c1\nenv rollback home HEAD~1", func(args []string) error {
 			job, err := s.in(args[0]).Rollback(s.ctx, args[0], args[1], flags.options())
 			return s.started(job, err, &flags, s.showRevision)

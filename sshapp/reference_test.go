@@ -44,6 +44,9 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 			header := "\n| Flag | |\n|---|---|\n"
 			cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 				value, usage := pflag.UnquoteUsage(f)
+				if _, isCount := f.Value.(*count); isCount && f.DefValue != "0" {
+					usage += " (default " + f.DefValue + ")"
+				}
 				fmt.Fprintf(&b, "%s| `%s` | %s |\n", header, strings.ReplaceAll(strings.TrimSpace("--"+f.Name+" "+value), "|", `\|`), strings.ReplaceAll(usage, "|", `\|`))
 				header = ""
 			})

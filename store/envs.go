@@ -13,7 +13,7 @@ const (
 	Ranges   Table[string] = "ranges"   // private address range to environment
 	Apps     Table[App]    = "apps"     // by Key(scope, name)
 	Ports    Table[string] = "ports"    // Serial(port) to the key of its app
-	Kept     Table[string] = "kept"     // the key of a removed app to the format of the data that it left
+	Kept     Table[Left]   = "kept"     // by the key of a removed app
 	Settings Table[string] = "settings" // what the server last ran with
 )
 
@@ -45,6 +45,8 @@ type Env struct {
 	Job string `json:"job"`
 	// Revision is the last commit that was turned into a job.
 	Revision string `json:"revision,omitempty"`
+	// Pending goes with the commit after Revision, in case that gets its job late.
+	Pending Pending `json:"pending,omitzero"`
 	// Quota and Sources are set by server admins. Sources are hosts that charts
 	// may come from although their addresses are not public.
 	Quota   Quota    `json:"quota,omitzero"`
@@ -57,6 +59,21 @@ type Env struct {
 	Walls       []Object  `json:"walls,omitempty"`
 	Certificate []Object  `json:"certificate,omitempty"`
 	RenewAt     time.Time `json:"renewAt,omitzero"`
+}
+
+// Pending is what a command does to an app's data, which its commit does not say.
+type Pending struct {
+	App     string `json:"app"`
+	Spool   string `json:"spool,omitempty"`
+	Purge   bool   `json:"purge,omitempty"`
+	GivesUp bool   `json:"givesUp,omitempty"`
+}
+
+// Left is what a removed app has left for the next of its name, beside its secrets.
+type Left struct {
+	Volumes bool `json:"volumes,omitempty"`
+	// Data names their format.
+	Data string `json:"data,omitempty"`
 }
 
 // Quota bounds an environment, in Kubernetes' quantities. Empty is the default.
@@ -84,6 +101,10 @@ type App struct {
 	Error  string `json:"error,omitempty"`
 	// Unfilled means that Desired came from a backup whose data is not in place yet.
 	Unfilled bool `json:"unfilled,omitempty"`
+	// Purging is the job that has deleted the app's secrets, and not yet its volumes.
+	Purging string `json:"purging,omitempty"`
+	// DataCommit has the secrets that open its data, while it is Unfilled or Purging.
+	DataCommit string `json:"dataCommit,omitempty"`
 	// Held means that its volumes are lost or partly replaced, so it starts only when told to. Spool is a backup of them, if there is one.
 	Held  bool   `json:"held,omitempty"`
 	Spool string `json:"spool,omitempty"`
