@@ -43,8 +43,8 @@ func (s *Service) accept(tx *store.Tx, author string, c change) (Job, error) {
 	if c.zone != nil {
 		store.Records.Put(tx, env.Name, dns.Lines(c.zone.Records()))
 	}
-	// With records of the user's, the zone also depends on the apps' hosts.
-	if store.Records.Has(tx, env.Name) {
+	// With records of the user's, or delegations, the zone also depends on the apps' hosts.
+	if store.Records.Has(tx, env.Name) || !c.site.isInfra() && slices.Contains(env.Domains(), s.config.BaseDomain) {
 		return job, s.publishDomains(tx, env.Domains()...)
 	}
 	return job, nil

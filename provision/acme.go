@@ -64,17 +64,28 @@ func (s *Service) awaitDelegation(ctx context.Context, run *task.Run, ref domain
 	wake := s.delegations.after(delegationPause)
 	if !s.config.Resolver.Asks(ref.Domain) {
 		run.Note("a reserved name, so nobody is asked")
-	} else if err := s.reaches(ctx, ref.Domain); err != nil {
+	} else if err := s.reaches(ctx, ref.Domain); err != nil && !s.mayRenew(ctx, ref.Domain) {
+		advice := "see what to do with: ssh dodo dns check " + ref.Env
 		// A resolver remembers a missing name for a while, even once the parent has it.
-		if delegated, _, _ := store.Delegated.Read(s.store, s.registered(ref.Domain)); delegated {
-			wake = after(5 * time.Second)
+		if s.isDelegated(ref.Domain) {
+			wake, err = after(5*time.Second), errors.New("the parent has the delegation, but the resolver does not get dodo's answers yet")
+			advice = "if that lasts, check that port 53 reaches dodo, or give it a public resolver with --dns-resolver"
 		}
-		return task.Wait(fmt.Sprintf("%s: %v; see what to do with: ssh dodo dns check %s", ref.Domain, err, ref.Env), wake)
+		return task.Wait(fmt.Sprintf("%s: %v; %s", ref.Domain, err, advice), wake)
 	}
 	if err := s.zones.Lagging(ctx, ref.Domain); err != nil {
 		return task.Wait(err.Error(), after(5*time.Second))
 	}
 	return nil
+}
+
+// mayRenew lets the parent's word do for a domain that a CA has reached before, as a LAN's resolver often overrides it.
+func (s *Service) mayRenew(ctx context.Context, domain string) bool {
+	if order, _, _ := store.Orders.Read(s.store, domain); order.Directory == "" {
+		return false
+	}
+	_, err := s.checkDelegation(ctx, domain)
+	return err == nil && s.isDelegated(domain)
 }
 
 func (s *Service) editOrder(domain string, edit func(*store.Tx, *store.Order) error) error {
@@ -107,6 +118,8 @@ func (s *Service) order(ctx context.Context, run *task.Run, ref domainRef) error
 		if order.Tried = s.config.ACME; err == nil {
 			*order = store.Order{Directory: s.config.ACME, AskAt: time.Now().Add(time.Hour)}
 			order.RenewAt, saveErr = certs.SaveTrusted(tx, ref.Domain, pair)
+			// If this job does not get it to the ingress, maintenance will.
+			store.Envs.Edit(tx, ref.Env, func(env *store.Env) { env.RenewAt = time.Now().UTC() })
 		} else if order.Error, order.Limited = text.Shorten(text.Line(err.Error()), 400), isLimit; isLimit {
 			order.RetryAt = limit.Until.UTC()
 		} else {

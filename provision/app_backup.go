@@ -58,6 +58,8 @@ func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) er
 		return err
 	} else if record.Held {
 		return heldError(args.Env, record)
+	} else if record.Refilled {
+		return fmt.Errorf("%s has restored data, and the release that goes with it has not started; mend that first with: ssh dodo env sync %s", args.App, args.Env)
 	}
 	return s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) error {
 		release, err := c.Installed(ctx, at.space(), args.App, record.Applied.Tweaks, record.Release)

@@ -29,7 +29,7 @@ func (s *Service) checkSettled(ws *workspace, name string, removed bool) error {
 			return unsettledError(ws.site.env.Name, record)
 		}
 	case meant && ws.spool != "":
-	case record.Held && removed && record.Applied.Hash != "":
+	case record.Partial && removed:
 		return fmt.Errorf("%s cannot be removed with its data kept: %w", name, heldError(ws.site.env.Name, record))
 	case isUnsettled(record) && s.isClaimed(ws.site, name):
 		return fmt.Errorf("%s is being restored; wait for that, or cancel it with: ssh dodo job cancel %s", name, record.Job)
@@ -88,6 +88,7 @@ func (c change) markData(record *store.App, job Job) {
 	}
 	record.Unfilled = meant && c.spool != ""
 	record.Held = record.Held && record.Desired.Hash != "" && (!meant || !c.empty)
+	record.Partial = record.Partial && record.Held
 }
 
 // noteLeft records what an app leaves as it is removed.

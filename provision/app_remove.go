@@ -83,10 +83,10 @@ func (s *Service) forget(_ context.Context, run *task.Run, ref appRef) error {
 	}
 	return s.store.Update(func(tx *store.Tx) error {
 		freePorts(tx, ref.key(), nil)
-		// The app may have been installed again behind this job, and even removed again behind that.
+		// The app may have been installed again behind this job, and even removed or purged behind that.
 		record, _ := store.Apps.Get(tx, ref.key())
 		followed := slices.ContainsFunc(s.engine.Unfinished(""), func(job task.Job) bool { return job.ID == record.Job && job.ID != run.JobID })
-		if record.Desired.Hash != "" || followed {
+		if record.Desired.Hash != "" || followed || record.Purging != "" {
 			store.Apps.Put(tx, ref.key(), store.App{
 				Name: record.Name, Desired: record.Desired, Address: record.Address, Job: record.Job,
 				Unfilled: record.Unfilled, Purging: record.Purging, DataCommit: record.DataCommit,

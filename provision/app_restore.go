@@ -150,14 +150,21 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 		defer cancel()
 		return c.StopMover(brief, at.space(), args.App)
 	})
+	if err == nil && filled {
+		err = s.store.Update(func(tx *store.Tx) error {
+			store.Kept.Edit(tx, args.key(), func(left *store.Left) { left.Data = args.Revision.Data })
+			return nil
+		})
+	}
 	if err != nil {
 		return err
 	}
 	return s.editApp(args.appRef, func(latest *store.App) {
+		latest.Partial = false
 		latest.Held, latest.Unfilled, latest.DataCommit = false, latest.Unfilled && latest.Job != run.JobID, args.Revision.Commit
 		// If the install fails, the release before must not come back up on data that is not its own.
 		if filled && latest.Applied.Hash != "" && latest.Applied.Hash != args.Revision.Hash {
-			latest.Applied.Stopped, latest.Applied.Data = true, args.Revision.Data
+			latest.Refilled, latest.Applied.Stopped, latest.Applied.Data = true, true, args.Revision.Data
 		}
 	})
 }
@@ -188,7 +195,7 @@ func (s *Service) fill(ctx context.Context, run *task.Run, c *cluster, a *app, r
 	}
 	// Until the last swap is done, nothing may start the app: no repair, and no later attempt that fails.
 	if err == nil {
-		err = s.editApp(appRef{siteRef: a.site.ref(), App: a.name}, func(latest *store.App) { latest.Held = true })
+		err = s.editApp(appRef{siteRef: a.site.ref(), App: a.name}, func(latest *store.App) { latest.Held, latest.Partial = true, true })
 	}
 	if err != nil && mover != nil && !task.Interrupted(ctx) {
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)

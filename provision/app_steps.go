@@ -193,7 +193,7 @@ func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *a
 		if record.Applied.Shape != ref.Revision.Shape {
 			record.Previous = record.Applied
 		}
-		record.Applied, record.Release = ref.Revision, objects
+		record.Applied, record.Release, record.Refilled = ref.Revision, objects, false
 	})
 	if s.recheckRights(); err != nil || !a.Stopped {
 		return err

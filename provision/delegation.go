@@ -40,11 +40,12 @@ func (a *Actor) CheckDelegation(ctx context.Context, z Zone) (list []Delegation,
 func (s *Service) checkDelegation(ctx context.Context, domain string) (Delegation, error) {
 	top := s.registered(domain)
 	d := Delegation{Domain: domain, Registered: top, Asked: s.config.Resolver.Asks(top), Problems: []string{}, Warnings: []string{}}
+	var key *dns.PublicKey
 	want, served := s.servers().Delegation(top), []dns.Record(nil)
 	err := s.store.View(func(tx *store.Tx) error {
 		content, err := s.zoneContent(tx, top)
 		if ds := s.zones.DS(tx, top); ds != nil {
-			want, served = append(want, ds), content.Own
+			want, served, key = append(want, ds), content.Own, s.zones.PublicKey(tx, top)
 		}
 		return err
 	})
@@ -52,7 +53,7 @@ func (s *Service) checkDelegation(ctx context.Context, domain string) (Delegatio
 	if err != nil || !d.Asked {
 		return d, err
 	}
-	found, err := s.config.Resolver.Check(ctx, top, want, served)
+	found, err := s.config.Resolver.Check(ctx, top, key, want, served)
 	if err != nil {
 		d.Problems = append(d.Problems, err.Error())
 		return d, nil
@@ -73,10 +74,12 @@ func (s *Service) noteDelegated(domain string, delegated bool) error {
 
 // outstanding lists the domains of an environment that are not known to be delegated.
 func (s *Service) outstanding(env store.Env) []string {
-	return slices.DeleteFunc(env.Domains(), func(domain string) bool {
-		delegated, _, _ := store.Delegated.Read(s.store, s.registered(domain)) // in doubt it is outstanding
-		return delegated
-	})
+	return slices.DeleteFunc(env.Domains(), s.isDelegated)
+}
+
+func (s *Service) isDelegated(domain string) bool {
+	delegated, _, _ := store.Delegated.Read(s.store, s.registered(domain)) // in doubt it is not
+	return delegated
 }
 
 // reaches returns why the world does not get dodo's answers for a domain, or nil.

@@ -82,3 +82,26 @@ func (s *Service) baseUses(tx *store.Tx, domain string) bool {
 		return name == domain || isInside(name, domain) || name != s.config.BaseDomain && isInside(domain, name)
 	})
 }
+
+// settleBase records the base domain, and refuses another while the one before is in use.
+func (s *Service) settleBase(tx *store.Tx) error {
+	base := s.config.BaseDomain
+	before, ran := store.Settings.Get(tx, "base-domain")
+	if store.Settings.Put(tx, "base-domain", base); !ran || before == base {
+		return nil
+	}
+	refuse := func(cause string) error {
+		return fmt.Errorf("--base-domain was %s, and cannot become %s while %s; start with --base-domain %[1]s", before, base, cause)
+	}
+	for _, env := range store.Envs.List(tx, "") {
+		for _, domain := range env.Domains() {
+			if domain == before || isInside(domain, before) || isInside(base, domain) {
+				return refuse(fmt.Sprintf("the environment %s has %s", env.Name, domain))
+			}
+		}
+	}
+	if lines, _ := store.Records.Get(tx, baseKey); len(lines) > 0 {
+		return refuse("it has records")
+	}
+	return nil
+}

@@ -37,7 +37,11 @@ func (a *Actor) DeleteEnv(name, confirm string, force bool, timeout time.Duratio
 			}
 		}
 		if confirm != name {
-			return fmt.Errorf("this deletes %s with its apps, their data and its repository, for good; to go ahead: ssh dodo env delete %[1]s --confirm %[1]s", name)
+			flags := "--confirm " + name
+			if force {
+				flags += " --force"
+			}
+			return fmt.Errorf("this deletes %s with its apps, their data and its repository, for good; to go ahead: ssh dodo env delete %[1]s %s", name, flags)
 		}
 		job = a.submit(tx, env, deleteTree(env, force), timeout)
 		env.State, env.Job = store.EnvDeleting, job.ID

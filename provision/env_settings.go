@@ -124,8 +124,17 @@ func (a *Actor) addDomain(tx *store.Tx, name, domain string, take bool) error {
 		return fmt.Errorf("an environment may have %d domains at most; create another environment", maxDomains)
 	}
 	user, _ := a.current(tx)
-	if err := cmp.Or(a.mayUseDomain(user, domain), a.checkDomain(tx, domain, user.Admin && env.Owner == user.Name)); err != nil || !take {
+	if err := cmp.Or(a.mayUseDomain(user, domain), a.checkDomain(tx, domain, user.Admin && env.Owner == user.Name)); err != nil {
 		return err
+	}
+	for _, own := range env.Domains() {
+		if isInside(own, domain) || isInside(domain, own) {
+			return fmt.Errorf("%s has %s, and of two domains of an environment one may not lie inside the other; "+
+				"give it an environment of its own: ssh dodo env create --domain %s", name, own, domain)
+		}
+	}
+	if !take {
+		return nil
 	}
 	env.More = append(env.More, domain)
 	store.Envs.Put(tx, name, env)

@@ -103,6 +103,9 @@ func Start(config Config, st *store.Store, zones *dns.Zones) (s *Service, err er
 	if s.config.BaseDomain, err = normalizeDomain(config.BaseDomain); err != nil {
 		return nil, fmt.Errorf("--base-domain: %w", err)
 	}
+	if err := st.Update(s.settleBase); err != nil {
+		return nil, err
+	}
 	if s.repos, err = repo.Open(st.Dir()); err != nil {
 		return nil, err
 	}

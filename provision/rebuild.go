@@ -93,6 +93,7 @@ func (l losses) record(tx *store.Tx) {
 		store.Apps.Edit(tx, key, func(app *store.App) {
 			app.Held = app.Held || app.IsStateful() && !strings.HasPrefix(key, infraApps)
 			app.Applied, app.Release, app.Routes, app.Failed, app.Error = store.Revision{}, nil, nil, "", ""
+			app.Partial, app.Refilled = false, false
 		})
 	}
 }
@@ -115,7 +116,8 @@ func (s *Service) settleEnvs(tx *store.Tx, cluster string) {
 func (s *Service) refill(tx *store.Tx, env store.Env) {
 	at := siteOf(env)
 	for _, record := range store.Apps.List(tx, at.ref().appKey("")) {
-		if record.Spool == "" {
+		// The settings of a restore that failed do not go with the data that a backup then copied.
+		if record.Spool == "" || record.Unfilled {
 			continue
 		}
 		store.Apps.Edit(tx, at.ref().appKey(record.Name), func(record *store.App) { record.Spool = "" })
@@ -132,7 +134,7 @@ func (s *Service) refill(tx *store.Tx, env store.Env) {
 
 func heldError(env string, record store.App) error {
 	cause, how := "its data is not in this cluster", "empty"
-	if record.Applied.Hash != "" {
+	if record.Partial {
 		cause, how = "a restore has replaced only part of its data", "as it is"
 	}
 	return fmt.Errorf("%s; bring it with `ssh dodo app restore %s %s < FILE`, or start it %s with `ssh dodo app start %[2]s %[3]s`", cause, env, record.Name, how)

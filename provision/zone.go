@@ -111,7 +111,7 @@ func (s *Service) zoneContent(tx *store.Tx, domain string) (c dns.Content, err e
 		return c, err
 	}
 	c.Own = slices.DeleteFunc(c.Own, func(rr dns.Record) bool { return dns.ZoneOf(rr.Header().Name, []string{domain}) == "" })
-	if len(c.Own) > 0 {
+	if len(c.Own) > 0 || domain == s.config.BaseDomain {
 		c.Hosts = hostsOf(tx, key)
 	}
 	if domain == s.config.BaseDomain {
@@ -126,7 +126,8 @@ func (s *Service) zoneContent(tx *store.Tx, domain string) (c dns.Content, err e
 
 func hostsOf(tx *store.Tx, env string) (hosts []string) {
 	for _, record := range store.Apps.Scan(tx, store.Key(env, "")) {
-		for _, address := range record.Desired.URLs {
+		// An update that failed has left the app at its old addresses.
+		for _, address := range slices.Concat(record.Desired.URLs, record.Applied.URLs) {
 			hosts = append(hosts, hostOf(address))
 		}
 	}
@@ -174,6 +175,9 @@ func (s *Service) startZones() error {
 				glue := spellAll(s.servers().Delegation(domain)[2:])
 				slog.Warn("dodo's addresses have changed; change the glue records at the registrar", "domain", domain, "glue", strings.Join(glue, ", "))
 			}
+		}
+		if len(store.DeviceKeys.Keys(tx, "")) > 0 {
+			slog.Warn("if --public-ip has changed, so must the Endpoint in every WireGuard device's configuration")
 		}
 		return s.publishDomains(tx, domains...)
 	})

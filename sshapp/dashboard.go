@@ -182,27 +182,30 @@ func moved(at, length int, key string) int {
 
 // around returns the lines that fit, with the one at a place among them.
 func around(lines []string, at, room int) []string {
+	room = max(room, 1)
 	first := max(min(at-room/2, len(lines)-room), 0)
-	return lines[first:min(first+max(room, 1), len(lines))]
+	return lines[first:min(first+room, len(lines))]
 }
 
 // act runs a command that makes a job. If it is refused, refused gets the cause. Once the
-// job has begun, home shows it, and then the command's result.
+// job has begun, home shows it, and then the command's result. A page opened meanwhile stays open.
 func (d *dashboard) act(words []string, refused func(error)) {
 	var result strings.Builder
-	begun := false
+	begun, from := false, d.top()
 	run := d.command(d.ctx, &result)
 	run.following = func(job provision.Job) {
 		begun = true
 		d.post(func() {
-			d.over, d.home.notice = nil, []string{d.style.paint(cyan, "$ "+typedLine(words))}
-			d.home.choose(job.Env)
+			if d.home.notice = []string{d.style.paint(cyan, "$ "+typedLine(words))}; d.top() == from && len(d.over) > 0 {
+				d.over = nil
+				d.home.choose(job.Env)
+			}
 		})
 	}
 	d.background(func() {
 		err := run.execute(sentLine(words))
 		d.post(func() {
-			if !begun && err != nil {
+			if !begun && err != nil && d.top() == from {
 				refused(err)
 			} else {
 				d.home.tell(words, result.String(), err)

@@ -35,6 +35,19 @@ func newField(label, help, value string, choices ...string) *field {
 
 func (f *field) value() string { return f.input.Value() }
 
+// checkPaste refuses text that the input would flatten or cut. A line's own end is dropped.
+func (f *field) checkPaste(msg tea.Msg) (tea.Msg, error) {
+	paste, ok := msg.(tea.PasteMsg)
+	if !ok {
+		return msg, nil
+	}
+	paste.Content = strings.TrimRight(paste.Content, "\r\n")
+	if strings.ContainsAny(paste.Content, "\r\n\t") || len(f.value())+len(paste.Content) > f.input.CharLimit {
+		return msg, errors.New("a field holds one short line with no tabs; give such text in a file, with: ssh dodo app install ENV APP --values - < FILE")
+	}
+	return paste, nil
+}
+
 // flag is the words that give the field's value, if that has been changed.
 func (f *field) flag(name, prefix string) []string {
 	if f.value() == f.initial {
@@ -69,7 +82,10 @@ func (f *formPage) update(msg tea.Msg, key string) {
 	case "enter":
 		f.submit()
 	default:
-		if f.err = nil; len(current.choices) == 0 {
+		if msg, f.err = current.checkPaste(msg); f.err != nil {
+			return
+		}
+		if len(current.choices) == 0 {
 			current.input.Focus()
 			current.input, _ = current.input.Update(msg)
 		} else if step, ok := map[string]int{"right": 1, "space": 1, "left": len(current.choices) - 1}[key]; ok {

@@ -105,9 +105,13 @@ type App struct {
 	Purging string `json:"purging,omitempty"`
 	// DataCommit has the secrets that open its data, while it is Unfilled or Purging.
 	DataCommit string `json:"dataCommit,omitempty"`
-	// Held means that its volumes are lost or partly replaced, so it starts only when told to. Spool is a backup of them, if there is one.
-	Held  bool   `json:"held,omitempty"`
-	Spool string `json:"spool,omitempty"`
+	// Refilled means that a restore has replaced the data that Applied ran on.
+	Refilled bool `json:"refilled,omitempty"`
+	// Held means that its volumes are lost or, with Partial, partly replaced, so it starts only when told to.
+	// Spool is a backup of them, if there is one.
+	Held    bool   `json:"held,omitempty"`
+	Partial bool   `json:"partial,omitempty"`
+	Spool   string `json:"spool,omitempty"`
 	// Job is the latest job that changes the app.
 	Job string `json:"job,omitempty"`
 	// Release and Routes are the app's objects in the cluster: its chart's, and dodo's.

@@ -15,7 +15,7 @@ const (
 	Tokens   Table[Token]   = "tokens"   // by Env.Key(ID)
 	Devices  Table[Device]  = "devices"  // by Env.Key(name)
 	// FormerMembers are the names of those who were removed, by Env.Key(name).
-	FormerMembers Table[bool] = "former-members"
+	FormerMembers Table[FormerMember] = "former-members"
 	// DeviceKeys finds the device that has a public key.
 	DeviceKeys Table[string] = "device-keys"
 )
@@ -72,4 +72,10 @@ type Device struct {
 	Address   netip.Addr `json:"address"`
 	Added     time.Time  `json:"added"`
 	Handshake time.Time  `json:"handshake,omitzero"`
+}
+
+// FormerMember says whose a name was, so that only they get it again.
+type FormerMember struct {
+	User    string    `json:"user,omitempty"`
+	Removed time.Time `json:"removed"`
 }

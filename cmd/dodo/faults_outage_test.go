@@ -66,14 +66,22 @@ func troubleTheCluster(t *testing.T) {
 			r.check(<-restarted)
 		},
 	}
-	for i := range len(faults) * pick(1, 3) {
-		r.during(func(func()) {
-			aMoment()
-			faults[i%len(faults)]()
-		})
-		// Only a watch that works again tells dodo to repair this.
-		r.check(r.kube.ConfigMaps("env-"+reader.name).Delete(t.Context(), "a0", meta.DeleteOptions{}))
-		r.verify()
+	for round := range pick(1, 3) {
+		// Repairs of one app slow down after five, so each round has its own.
+		app := fmt.Sprint("a", round)
+		if round > 0 {
+			r.check(reader.install(app))
+			r.verify()
+		}
+		for _, fault := range faults {
+			r.during(func(func()) {
+				aMoment()
+				fault()
+			})
+			// Only a watch that works again tells dodo to repair this.
+			r.check(r.kube.ConfigMaps("env-"+reader.name).Delete(t.Context(), app, meta.DeleteOptions{}))
+			r.verify()
+		}
 	}
 }
 

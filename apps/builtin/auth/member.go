@@ -103,18 +103,27 @@ func OfUser(tx *store.Tx, env store.Env, user string) (store.Member, bool) {
 }
 
 // ForUser is OfUser, and makes the account if there is none. It never takes
-// over a member of the same name, who may be someone else.
+// over a member of the same name, present or former, who may be someone else.
 func ForUser(tx *store.Tx, env store.Env, user string) (store.Member, error) {
 	if member, ok := OfUser(tx, env, user); ok {
 		return member, nil
 	}
 	name := user
 	for n := 2; ; n++ {
-		if _, taken := Named(tx, env, name); !taken {
+		if _, taken := Named(tx, env, name); !taken && (!isReserved(tx, env, name) || mayClaim(tx, env, user, name)) {
 			return Save(tx, env, store.Member{Name: name, User: user})
 		}
 		name = fmt.Sprintf("%.35s%d", user, n)
 	}
+}
+
+// mayClaim gives a reserved name to the SSH user who had it or, if nobody did, to an admin.
+func mayClaim(tx *store.Tx, env store.Env, userName, name string) bool {
+	user, _ := store.Users.Get(tx, userName)
+	if former, ok := store.FormerMembers.Get(tx, env.Key(name)); ok {
+		return former.User == userName && user.Created.Before(former.Removed)
+	}
+	return user.RoleIn(tx, env.Name) == store.Admin
 }
 
 // Save stores a member. One with no ID is new.
@@ -145,7 +154,7 @@ func Save(tx *store.Tx, env store.Env, member store.Member) (store.Member, error
 // Remove deletes a member, with every link, session and token of theirs.
 func Remove(tx *store.Tx, env store.Env, member store.Member) {
 	store.Members.Delete(tx, env.Key(member.ID))
-	store.FormerMembers.Put(tx, env.Key(member.Name), true)
+	store.FormerMembers.Put(tx, env.Key(member.Name), store.FormerMember{User: member.User, Removed: time.Now().UTC()})
 	store.Links.DeleteWhere(tx, env.Key(""), func(l store.Link) bool { return isFor(l, member) })
 	signOutEverywhere(tx, env, member.ID, "")
 }

@@ -44,7 +44,11 @@ type Content struct {
 // Records returns the zone. A user's address or alias replaces dodo's of that name.
 func (c Content) Records() []Record {
 	origin := dns.Fqdn(c.Domain)
-	own := newZone(origin, c.Own)
+	hiding := c.Own
+	if len(c.Hosts) > 0 {
+		hiding = slices.Concat(c.Own, c.Delegated)
+	}
+	own := newZone(origin, hiding)
 	names := []string{origin}
 	if c.Private.IsValid() {
 		if names = append(names, "*."+origin); own.nodes["*."+origin] != nil {

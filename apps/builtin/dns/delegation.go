@@ -77,11 +77,16 @@ func (r Resolver) Reaches(ctx context.Context, ds *dns.DS) error {
 		return fmt.Errorf("the resolver fails: %w", err)
 	}
 	for _, key := range ofType[*dns.DNSKEY](reply, ds.Hdr.Name) {
-		if theirs := key.ToDS(ds.DigestType); theirs != nil && strings.EqualFold(theirs.Digest, ds.Digest) {
+		if isDigestOf(key, ds) {
 			return nil
 		}
 	}
 	return errors.New("it is not delegated to dodo yet")
+}
+
+func isDigestOf(key *PublicKey, ds *DS) bool {
+	own := key.ToDS(ds.DigestType)
+	return own != nil && strings.EqualFold(Value(own), Value(ds))
 }
 
 // Findings are how a delegation stands.
@@ -94,7 +99,7 @@ type Findings struct {
 
 // Check asks the servers of a domain's parent whether they have the wanted NS,
 // glue and DS records. served are the domain's records in dodo.
-func (r Resolver) Check(ctx context.Context, domain string, want, served []Record) (f Findings, err error) {
+func (r Resolver) Check(ctx context.Context, domain string, key *PublicKey, want, served []Record) (f Findings, err error) {
 	origin := dns.Fqdn(domain)
 	servers, err := r.parentServers(ctx, origin)
 	if err != nil {
@@ -111,6 +116,12 @@ func (r Resolver) Check(ctx context.Context, domain string, want, served []Recor
 			return !slices.ContainsFunc(want, func(w Record) bool { return strings.EqualFold(w.Header().Name, rr.Header().Name) }) ||
 				!slices.Contains([]string{"NS", "A", "AAAA", "DS"}, Type(rr))
 		})
+		for i, rr := range have {
+			// A registrar that is given the key may publish another kind of digest.
+			if ds, ok := rr.(*DS); ok && key != nil && isDigestOf(key, ds) {
+				have[i] = key.ToDS(dns.SHA256)
+			}
+		}
 		for _, problem := range differences(want, have) {
 			if !slices.Contains(f.Problems, problem) {
 				f.Problems = append(f.Problems, problem)

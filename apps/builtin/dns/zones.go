@@ -76,13 +76,21 @@ func zoneKey(tx *store.Tx, origin string) (key, error) {
 // DS is the record by which a parent zone vouches for a key.
 type DS = dns.DS
 
+// PublicKey is a zone's DNSKEY record.
+type PublicKey = dns.DNSKEY
+
+// PublicKey returns a domain's, or nil if it has none.
+func (zs *Zones) PublicKey(tx *store.Tx, domain string) *PublicKey {
+	k, _ := zoneKey(tx, dns.Fqdn(domain))
+	return k.public
+}
+
 // DS returns a domain's, or nil if it has no key.
 func (zs *Zones) DS(tx *store.Tx, domain string) *DS {
-	k, err := zoneKey(tx, dns.Fqdn(domain))
-	if err != nil {
-		return nil
+	if key := zs.PublicKey(tx, domain); key != nil {
+		return key.ToDS(dns.SHA256)
 	}
-	return k.public.ToDS(dns.SHA256)
+	return nil
 }
 
 // SecondaryAddrs are the addresses of the secondaries.
