@@ -121,13 +121,22 @@ func fillTheDisk(t *testing.T) {
 		return true
 	}
 
-	// The disk fills under jobs. The store has spare pages, which new environments use up.
+	// The disk fills under jobs. New environments use up the store's spare pages, and their jobs find no room for a repository.
 	r.relay.set(true)
 	r.check(errors.Join(busy.install("a0"), busy.install("a1"), busy.push("a2", "a0")))
 	leave(0)
-	for !refused(r.newTenant().create()) {
+	for taken := false; ; {
 		if len(r.tenants) > 100 {
-			t.Fatal("the store never ran out of room")
+			t.Fatalf("the store never ran out of room, or never had a spare page; an environment was taken: %t", taken)
+		}
+		if !refused(r.newTenant().create()) {
+			taken = true
+		} else if taken {
+			break
+		} else {
+			// There were too few. A write with room leaves the pages that it replaced.
+			r.check(errors.Join(os.Remove(ballast), r.newTenant().create()))
+			leave(0)
 		}
 	}
 	r.relay.set(false)
