@@ -35,12 +35,20 @@ type answer struct {
 func (c *Cluster) AwaitWebsite(ctx context.Context, app string, site Website) {
 	path, want := site.Path, ""
 	if site.Guarded {
-		path, want = strings.TrimSuffix(path, "/")+store.ProbePath, app
+		path, want = site.probePath(), app
 	}
 	c.askIngress(ctx, routeTimeout, site.Host, path, func(a answer) bool { return a.certified && !a.unrouted && a.probed == want })
 }
 
-// AwaitWithdrawn does the same for an address that has lost its route.
+// AwaitUnguarded returns once a website has lost its guard, and maybe for a moment its route. Until then the gate lets
+// everybody pass, so the page itself does not tell the old route from the new.
+func (c *Cluster) AwaitUnguarded(ctx context.Context, site Website) {
+	c.askIngress(ctx, routeTimeout, site.Host, site.probePath(), func(a answer) bool { return a.probed == "" })
+}
+
+func (w Website) probePath() string { return strings.TrimSuffix(w.Path, "/") + store.ProbePath }
+
+// AwaitWithdrawn returns once an address has lost its route.
 func (c *Cluster) AwaitWithdrawn(ctx context.Context, url string) {
 	host, path, _ := strings.Cut(strings.TrimPrefix(url, "https://"), "/")
 	c.askIngress(ctx, routeTimeout, host, "/"+path, func(a answer) bool { return a.unrouted })

@@ -254,6 +254,9 @@ func (s *Service) publish(ctx context.Context, run *task.Run, ref appRef) error 
 		if pods, _ := c.Pods(ctx, at.space(), ref.App); len(pods) > 0 && err == nil {
 			run.Await("", false)
 			for _, site := range routes.Websites {
+				if !site.Guarded && record.Previous.Access.Auth != "" {
+					c.AwaitUnguarded(ctx, site)
+				}
 				c.AwaitWebsite(ctx, ref.App, site)
 			}
 			for i := 0; a.IsPrivate() && !record.Previous.Access.Private && i < len(record.Previous.URLs); i++ {
