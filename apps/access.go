@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // The words of an app's file that say who reaches it.

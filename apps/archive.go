@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Pack makes a chart archive. The same files always give the same archive.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // A backup is a gzipped tar file: backup.json, app.yaml, chart.tgz, secrets/NAME, perhaps

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 //go:embed all:catalog

@@ -9,8 +9,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"dodo/store"
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 // Helm's record of a release holds the chart, and must fit in a Secret of 1 MiB.

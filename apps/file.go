@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // ChartDir is the folder of a repository's own charts.

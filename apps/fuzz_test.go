@@ -15,7 +15,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // What --set says is what the app's file then holds.

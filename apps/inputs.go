@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // Schema is the part of a JSON schema that describes inputs to people.

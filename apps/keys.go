@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // lfsPointer is the text that git stores in place of a file that Git LFS tracks.

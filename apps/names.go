@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // maxName leaves room in a 63-character name for what dodo and charts append.

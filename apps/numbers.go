@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // Helm gives templates a float64 for each number of a values file, and an int64 for one of --set. Charts tell the two

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 var imageVersion = regexp.MustCompile(`(:[^/@]*)?(@.*)?$`)

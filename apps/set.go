@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // Setter types the text of each --set of one command, by a chart's schema and defaults.

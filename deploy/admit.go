@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Admit holds a tenant's chart against the rules of admission.yaml and the

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

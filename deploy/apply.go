@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // applyWidth is how many objects of one stage are sent at once.

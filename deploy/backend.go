@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Backend is the pods behind one port of one of an app's Services.

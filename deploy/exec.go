@@ -7,7 +7,7 @@ import (
 	"io"
 	"net/http"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 
 	"dodo/deploy/volume"
 	"dodo/store"
-	"dodo/store/guard"
-	"dodo/store/text"
+	"dodo/store/util/guard"
+	"dodo/store/util/text"
 )
 
 // moverImage is what the scripts of package volume are written for.

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 var policyPreamble = regexp.MustCompile(`^ValidatingAdmissionPolicy 'dodo-.* denied request: `)

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // AllClusters is the selector that every cluster matches.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

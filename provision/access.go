@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Access is one user's role in an environment, or a deploy key's.

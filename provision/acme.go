@@ -10,7 +10,7 @@ import (
 	"dodo/apps/builtin/certs"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

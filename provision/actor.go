@@ -7,7 +7,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // FetchCommand is the one command that a deploy key may run.

@@ -12,7 +12,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // The states of an AppChange.

@@ -13,8 +13,8 @@ import (
 	"dodo/deploy/fetch"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 // latest asks for the newest version that a source has.

@@ -12,7 +12,7 @@ import (
 
 	"dodo/apps"
 	"dodo/apps/dotenv"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // ImageSettings are the inputs of an app that runs one image. What is empty stays as it is.

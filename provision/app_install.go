@@ -7,7 +7,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store/repo"
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // InstallApp adds an app to an environment, and starts the job that runs it.

@@ -8,7 +8,7 @@ import (
 	"dodo/apps"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // generateSecrets adds to a tree the passwords and keys that an app's chart asks

@@ -12,7 +12,7 @@ import (
 	"dodo/deploy"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // AppState is how an app is doing.

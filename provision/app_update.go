@@ -10,7 +10,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // changeApp is edit for one app that exists.

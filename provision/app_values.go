@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"dodo/apps"
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 func underValues(path []string) []string { return append([]string{"values"}, path...) }

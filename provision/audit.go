@@ -7,7 +7,7 @@ import (
 
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Results in the audit log, beside the states of jobs.

@@ -15,8 +15,8 @@ import (
 	"filippo.io/age"
 
 	"dodo/store"
-	"dodo/store/archive"
 	"dodo/store/repo"
+	"dodo/store/util/archive"
 )
 
 // Manifest says what a backup of all of dodo holds, and what it leaves out.

@@ -10,7 +10,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // keptCharts returns the digests of the kept charts that some apps run or are to run, with those apps' keys.

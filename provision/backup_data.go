@@ -11,7 +11,7 @@ import (
 
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // restartWait is how long an app gets to be ready again, before the next one is paused. Its job goes on waiting.

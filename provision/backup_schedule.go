@@ -12,7 +12,7 @@ import (
 	"filippo.io/age"
 
 	"dodo/store"
-	"dodo/store/archive"
+	"dodo/store/util/archive"
 )
 
 // Schedule says where and how often dodo backs itself up, with the apps' data. With no Dir it does not.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"dodo/store/archive"
+	"dodo/store/util/archive"
 )
 
 func TestFailingBackupsBackOff(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // backupState is what a server remembers of its backups.

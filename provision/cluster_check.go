@@ -12,7 +12,7 @@ import (
 
 	"dodo/deploy"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const checkTimeout = 20 * time.Second

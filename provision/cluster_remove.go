@@ -8,7 +8,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

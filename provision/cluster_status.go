@@ -9,7 +9,7 @@ import (
 
 	"dodo/deploy"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Node is one machine of a cluster.

@@ -9,7 +9,7 @@ import (
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/vpn"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Device is one on an environment's private network. Only a new one shows its Config.

@@ -6,7 +6,7 @@ import (
 	"dodo/deploy"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // smallChange passes whatever the quota, so that an environment that is over it

@@ -11,7 +11,7 @@ import (
 	"dodo/apps/builtin/dns"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // MaxZoneFile is the largest zone file that can be imported.

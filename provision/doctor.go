@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // The results of a Finding. A warning is a risk, and a problem is something that does not work.

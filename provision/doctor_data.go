@@ -13,7 +13,7 @@ import (
 	"dodo/apps"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // The doctor's checks of the data folder.

@@ -10,7 +10,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // maxDomain leaves room for a 63-character label and "p." in a name of 253.

@@ -18,7 +18,7 @@ import (
 	"dodo/deploy"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // A cluster's door is how its ingress and pods reach dodo, for the portal and sign-in.

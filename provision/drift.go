@@ -10,7 +10,7 @@ import (
 	"dodo/deploy"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

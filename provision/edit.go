@@ -9,7 +9,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 // Options are what every command that changes an environment's files takes.

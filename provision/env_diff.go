@@ -10,7 +10,7 @@ import (
 	"dodo/deploy"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Difference is one way in which the cluster is not what git says.

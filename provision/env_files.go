@@ -8,7 +8,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 //go:embed env_readme.md

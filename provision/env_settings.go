@@ -12,8 +12,8 @@ import (
 	"dodo/deploy"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // GitClient is the far end of a git connection.

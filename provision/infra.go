@@ -12,9 +12,9 @@ import (
 
 	"dodo/deploy"
 	"dodo/store"
-	"dodo/store/guard"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/guard"
+	"dodo/store/util/text"
 )
 
 // The infra repository is worked on as if it were an environment whose domain is

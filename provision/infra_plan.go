@@ -13,7 +13,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 func selectorOf(tree *repo.Tree, name string) (string, error) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

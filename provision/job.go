@@ -10,7 +10,7 @@ import (
 
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Task is a task as users see it.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // maxKeys is per user, and for the deploy keys of one environment.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Link works once.

@@ -14,7 +14,7 @@ import (
 	"dodo/deploy"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 const (

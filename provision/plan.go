@@ -15,9 +15,9 @@ import (
 	"dodo/apps/builtin/dns"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/guard"
 	"dodo/store/repo"
-	"dodo/store/yamldoc"
+	"dodo/store/util/guard"
+	"dodo/store/util/yamldoc"
 )
 
 // change is what a commit asks of a site.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // minRSABits is the least that is still safe to sign in with.

@@ -12,7 +12,7 @@ import (
 	"dodo/deploy"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // recognise is the bootstrap's first step. After a restore, or in another cluster

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func TestASecretIsHiddenWhereverTheTextIsCut(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"dodo/apps/builtin/dns"
 	"dodo/store"
-	"dodo/store/archive"
+	"dodo/store/util/archive"
 )
 
 // restoring is the folder in which a restore is made ready.

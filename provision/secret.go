@@ -11,7 +11,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Secret is a secret's name, and the apps that use it.

@@ -14,8 +14,8 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/text"
-	"dodo/store/yamldoc"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 const (

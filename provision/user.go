@@ -10,7 +10,7 @@ import (
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // JoinUser is the SSH user name under which an invitation is redeemed.

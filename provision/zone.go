@@ -12,7 +12,7 @@ import (
 	"dodo/apps/builtin/vpn"
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/yamldoc"
+	"dodo/store/util/yamldoc"
 )
 
 const zonePath = "dns.zone"

@@ -10,7 +10,7 @@ import (
 	"dodo/apps"
 	"dodo/provision"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) catalogCommand(noun, example string) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"dodo/provision"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) audit() *cobra.Command {

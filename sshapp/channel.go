@@ -8,7 +8,7 @@ import (
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 var errHungUp = errors.New("the connection was closed")

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/provision"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const maxKubeconfig = 1 << 20

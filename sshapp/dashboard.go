@@ -12,7 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"dodo/provision"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // dashboard is what `ssh dodo` shows on a terminal. It reads through the actor, and

@@ -10,7 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"dodo/apps"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // field is one line of a form: text, or one of some choices.

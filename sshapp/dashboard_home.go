@@ -12,7 +12,7 @@ import (
 
 	"dodo/provision"
 	"dodo/provision/task"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 var appLooks = map[provision.AppState]struct{ mark, colour string }{

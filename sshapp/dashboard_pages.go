@@ -9,7 +9,7 @@ import (
 
 	"dodo/apps"
 	"dodo/provision"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // pagerLines is as many as a pager keeps of a log that goes on.

@@ -9,7 +9,7 @@ import (
 
 	"dodo/apps/builtin/dns"
 	"dodo/provision"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) dnsCommands() *cobra.Command {

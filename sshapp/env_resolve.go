@@ -8,7 +8,7 @@ import (
 
 	"dodo/provision"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) envResolve() *cobra.Command {

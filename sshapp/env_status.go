@@ -10,7 +10,7 @@ import (
 
 	"dodo/provision"
 	"dodo/store/repo"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) envStatus() *cobra.Command {

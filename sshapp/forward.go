@@ -12,8 +12,8 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
-	"dodo/store/guard"
-	"dodo/store/text"
+	"dodo/store/util/guard"
+	"dodo/store/util/text"
 )
 
 // forward serves ssh -L, -D and -W. It bypasses the commands, so it finds the actor itself.

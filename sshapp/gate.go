@@ -11,7 +11,7 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // signInTimeout is OpenSSH's, and leaves time to read a fingerprint and type a passphrase.

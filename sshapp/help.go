@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) help(root *cobra.Command) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // What a terminal sends for Ctrl-C, Ctrl-D and Backspace.

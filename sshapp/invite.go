@@ -8,7 +8,7 @@ import (
 
 	"dodo/provision"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) inviteCommands() *cobra.Command {

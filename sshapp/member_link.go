@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/provision"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) showLink(link provision.Link, purpose string) {

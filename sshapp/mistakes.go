@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // synonyms are words that other tools have for the same deed.

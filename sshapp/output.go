@@ -10,7 +10,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Whatever is printed may hold a stranger's words, so it all goes through

@@ -10,7 +10,7 @@ import (
 
 	"dodo/provision"
 	"dodo/provision/task"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Without a terminal a job is shown as lines, which often end up in a CI log.

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

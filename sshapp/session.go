@@ -16,7 +16,7 @@ import (
 
 	"dodo/provision"
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // Exit codes.

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"dodo/provision"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

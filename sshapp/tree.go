@@ -12,7 +12,7 @@ import (
 
 	"dodo/provision"
 	"dodo/provision/task"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const frameTime = 80 * time.Millisecond

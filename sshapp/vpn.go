@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/provision"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 func (s *session) vpnCommands() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // RestoreAdvice is the way out when the data folder is beyond repair.

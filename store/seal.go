@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

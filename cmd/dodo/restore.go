@@ -9,8 +9,8 @@ import (
 	"golang.org/x/term"
 
 	"dodo/provision"
-	"dodo/store/archive"
-	"dodo/store/text"
+	"dodo/store/util/archive"
+	"dodo/store/util/text"
 )
 
 func restoreCommand() *cobra.Command {

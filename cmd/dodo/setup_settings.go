@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const settingsHeader = "# Each flag of `dodo serve` is a variable here. After a change: systemctl restart dodo"

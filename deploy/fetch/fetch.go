@@ -14,7 +14,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // timeout bounds a whole fetch, during which the environment takes no other change.

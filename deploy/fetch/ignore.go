@@ -8,7 +8,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/ignore"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Ignored returns a test for the files that a .helmignore leaves out of a chart.

@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

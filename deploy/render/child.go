@@ -26,7 +26,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // ChildCommand is the argument with which the pool starts this program again.

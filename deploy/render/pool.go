@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/message"
 	"helm.sh/helm/v3/pkg/chart"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const maxBadValues = 10

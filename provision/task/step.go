@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // roomDelay is the pause of a step that has found the disk full.

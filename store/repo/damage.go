@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // ErrDamaged means that a repository lacks something that it once had, or cannot be read.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Entry is one commit of main's history.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"path"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // Client is the far end of a git connection.

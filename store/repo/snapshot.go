@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"dodo/store"
-	"dodo/store/archive"
+	"dodo/store/util/archive"
 )
 
 // Snapshot puts the repository into another data folder, with main at one of its commits, unless it is held.

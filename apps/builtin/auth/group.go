@@ -7,7 +7,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Groups lists the names of an environment's groups.

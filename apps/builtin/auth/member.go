@@ -8,7 +8,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Admins is the group that every environment has. Its members administer the

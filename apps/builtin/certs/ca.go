@@ -14,7 +14,7 @@ import (
 	"net"
 	"time"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // MaxFile is far above a household's zone, and keeps signing it under a second.

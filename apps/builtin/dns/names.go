@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Relative shortens a name that lies in a domain.

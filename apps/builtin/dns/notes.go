@@ -3,7 +3,7 @@ package dns
 import (
 	"fmt"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // remark is a way in which an import may not do what its user expects.

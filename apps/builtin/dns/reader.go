@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // reader reads records as people and DNS hosts write them, which is often not

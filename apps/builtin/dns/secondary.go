@@ -15,7 +15,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const tsigFudge = 300

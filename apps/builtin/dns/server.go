@@ -9,7 +9,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // udpSize fits in one packet on any path, as DNS Flag Day 2020 advises.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
 
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 const example = "write it like: www 300 IN A 192.0.2.1"

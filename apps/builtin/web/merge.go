@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"dodo/apps"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // A page names a chart's input "set.NAME", and holds the digest of what each control showed in "was.CONTROL".

@@ -21,7 +21,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 //go:embed pages static

@@ -9,7 +9,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/certs"
 	"dodo/store"
-	"dodo/store/guard"
+	"dodo/store/util/guard"
 )
 
 // Server serves the listener that the ingress reaches, and private connections.

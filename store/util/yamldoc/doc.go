@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // The largest public charts' values have about 10,000 nodes and 12 levels.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Describe says in lines what a backup holds and what it leaves out.

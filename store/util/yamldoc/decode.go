@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Decode fills the struct or Values that out points to. It refuses unknown

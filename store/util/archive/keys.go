@@ -9,7 +9,7 @@ import (
 	"filippo.io/age/agessh"
 	"golang.org/x/crypto/ssh"
 
-	"dodo/store/text"
+	"dodo/store/util/text"
 )
 
 // Recipient reads an age recipient or an SSH public key. No error quotes it, as it may be a private key.
