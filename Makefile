@@ -32,13 +32,13 @@ reference:
 	go test ./sshapp -run TestTheReferenceIsCurrent -update
 
 soak:
-	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults ./cmd/dodo
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults ./cmd/dodo/e2e
 
 lint:
 	go vet ./...
 	golangci-lint run ./...
 	golangci-lint run --build-tags faults ./provision/task
-	golangci-lint run --build-tags remake ./cmd/dodo
+	golangci-lint run --build-tags remake ./cmd/dodo/e2e
 	shellcheck -x $(SCRIPTS)
 
 bench: build

@@ -62,7 +62,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 
 // The script runs each example, or says what it would need.
 func TestEveryExampleParsesAndIsRun(t *testing.T) {
-	script, err := os.ReadFile("../cmd/dodo/testdata/fleet/examples.txtar")
+	script, err := os.ReadFile("../cmd/dodo/e2e/testdata/fleet/examples.txtar")
 	must(t, err)
 	for _, cmd := range leaves(commandTree()) {
 		if cmd.Example == "" {

@@ -1,6 +1,6 @@
 //go:build remake
 
-package main
+package e2e
 
 import "testing"
 

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"bytes"
@@ -221,7 +221,7 @@ func (r *rig) command(ctx context.Context, args ...string) *exec.Cmd {
 	ssh, _ := exec.LookPath("ssh") // without it, the first command says so
 	cmd := exec.CommandContext(ctx, "env", args...)
 	cmd.Dir, cmd.WaitDelay, cmd.Env = r.dir, time.Second, []string{
-		"PATH=" + filepath.Join(root(), "cmd/dodo/testdata/bin") + ":" + os.Getenv("PATH"), "HOME=" + r.dir, "WORK=" + r.dir, "REAL_SSH=" + ssh,
+		"PATH=" + filepath.Join(root(), "cmd/dodo/e2e/testdata/bin") + ":" + os.Getenv("PATH"), "HOME=" + r.dir, "WORK=" + r.dir, "REAL_SSH=" + ssh,
 		fmt.Sprint("SSH_PORT=", r.port+sshSlot), "GIT_CONFIG_NOSYSTEM=1", "GIT_SSH_VARIANT=ssh", "EMAIL=tester@example.org", "GIT_AUTHOR_NAME=Tester", "GIT_COMMITTER_NAME=Tester",
 	}
 	return cmd

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"encoding/json"
@@ -30,7 +30,7 @@ func factsOf(ts *testscript.TestScript, topic string) factSet {
 func compareGolden(ts *testscript.TestScript, _ bool, topics []string) {
 	var gone []string
 	for _, topic := range topics {
-		path, seen := filepath.Join(root(), "cmd/dodo/testdata/golden", topic+".txt"), factsOf(ts, topic)
+		path, seen := filepath.Join(root(), "cmd/dodo/e2e/testdata/golden", topic+".txt"), factsOf(ts, topic)
 		if remake {
 			ts.Check(os.WriteFile(path, []byte(seen.String()), 0o644))
 		}

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"cmp"
@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 }
 
 func root() string {
-	dir, _ := filepath.Abs("../..")
+	dir, _ := filepath.Abs("../../..")
 	return dir
 }
 
@@ -61,7 +61,7 @@ func runPrepared() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, stopPrivateClusters(built), os.RemoveAll(built)) }()
-	if err := errors.Join(os.Setenv(builtVariable, built), run("go", "build", "-tags", "faults", "-o", built, ".", "github.com/letsencrypt/pebble/v2/cmd/pebble")); err != nil {
+	if err := errors.Join(os.Setenv(builtVariable, built), run("go", "build", "-tags", "faults", "-o", built, "dodo/cmd/dodo", "github.com/letsencrypt/pebble/v2/cmd/pebble")); err != nil {
 		return err
 	}
 	// The cluster's network has no way to the modules that this may need. The tests that use it report a failure.
@@ -174,7 +174,7 @@ func setUp(env *testscript.Env) error {
 	}
 	env.Values[serverKey{}] = &server{facts: map[string]factSet{}}
 	env.Setenv("DODO_BINARY", currentBinary())
-	path := []string{filepath.Join(root(), "cmd/dodo/testdata/bin"), filepath.Dir(clusterScript()), os.Getenv(builtVariable), os.Getenv("PATH"), peers() + "/usr/bin", peers() + "/usr/sbin"}
+	path := []string{filepath.Join(root(), "cmd/dodo/e2e/testdata/bin"), filepath.Dir(clusterScript()), os.Getenv(builtVariable), os.Getenv("PATH"), peers() + "/usr/bin", peers() + "/usr/sbin"}
 	for name, value := range map[string]string{
 		"PATH": strings.Join(path, string(os.PathListSeparator)), "HOME": env.WorkDir, "ROOT": root(), "REAL_SSH": ssh,
 		"KUBECONFIG": os.Getenv("KUBECONFIG"), "CLUSTER_DIR": os.Getenv("CLUSTER_DIR"), "CLUSTER_TOOLS": os.Getenv("CLUSTER_TOOLS"),

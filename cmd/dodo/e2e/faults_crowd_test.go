@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"context"
@@ -43,7 +43,7 @@ func bringACrowd(t *testing.T) {
 	r := newRig(t)
 	if soak {
 		r.program = []string{r.path("dodo-race")}
-		build := exec.Command("go", "build", "-race", "-o", r.program[0], ".")
+		build := exec.Command("go", "build", "-race", "-o", r.program[0], "dodo/cmd/dodo")
 		build.Env = append(os.Environ(), "CGO_ENABLED=1")
 		if out, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
