@@ -9,7 +9,7 @@ import (
 
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
-	"dodo/deploy"
+	"dodo/deploy/ingress"
 	"dodo/store"
 )
 
@@ -130,7 +130,7 @@ func (s *Service) closeRoutes(ctx context.Context, c *cluster, ref appRef, at si
 	if record.Applied.Hash == "" || from.Private || !to.Private && (to.Auth == "" || from.Auth != "") {
 		return nil
 	}
-	var routes deploy.Routes
+	var routes ingress.Routes
 	if !to.Private {
 		// The gate lets everybody pass until then. Routes that cannot be worked out are withdrawn.
 		if running, err := s.loadRevision(ctx, at, ref.App, record.Applied); err == nil {
@@ -140,7 +140,7 @@ func (s *Service) closeRoutes(ctx context.Context, c *cluster, ref appRef, at si
 			routes.Websites[i].Guarded = true
 		}
 	}
-	objects, err := c.Publish(ctx, at.space(), ref.App, routes, record.Routes)
+	objects, err := c.Ingress.Publish(ctx, at.space(), ref.App, routes, record.Routes)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/apply"
+	"dodo/deploy/helm"
+	"dodo/deploy/volume"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -83,8 +85,8 @@ func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) er
 		return fmt.Errorf("%s has restored data, and the release that goes with it has not started; mend that first with: ssh dodo env sync %s", args.App, args.Env)
 	}
 	return s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) error {
-		release, err := c.Installed(ctx, at.space(), args.App, record.Applied.Tweaks, record.Release)
-		if errors.Is(err, deploy.ErrNotDeployed) {
+		release, err := c.Helm.Installed(ctx, at.space(), args.App, record.Applied.Tweaks, record.Release)
+		if errors.Is(err, helm.ErrNotDeployed) {
 			return fmt.Errorf("%w; mend that first with: ssh dodo env sync %s", err, args.Env)
 		} else if err != nil {
 			return err
@@ -102,10 +104,10 @@ func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) er
 }
 
 // resume starts a paused app even if ctx has ended, and otherwise waits until it is ready.
-func resume(ctx context.Context, run *task.Run, c *cluster, at site, app string, release deploy.Set, hide redactor) error {
+func resume(ctx context.Context, run *task.Run, c *cluster, at site, app string, release apply.Set, hide redactor) error {
 	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
 	defer cancel()
-	if err := errors.Join(release.Scale(brief, nil), c.StopMover(brief, at.space(), app)); err != nil || ctx.Err() != nil {
+	if err := errors.Join(release.Scale(brief, nil), c.Volumes.StopMover(brief, at.space(), app)); err != nil || ctx.Err() != nil {
 		return err
 	}
 	err := release.Scale(ctx, hide.progress(run))
@@ -116,14 +118,14 @@ func resume(ctx context.Context, run *task.Run, c *cluster, at site, app string,
 }
 
 // pause stops an app, so that its volumes hold still.
-func pause(ctx context.Context, run *task.Run, c *cluster, at site, app string, release deploy.Set) error {
+func pause(ctx context.Context, run *task.Run, c *cluster, at site, app string, release apply.Set) error {
 	if err := release.Stopped().Scale(ctx, nil); err != nil {
 		return err
 	}
-	return c.AwaitStopped(ctx, at.space(), app, run.Await)
+	return c.Workloads.AwaitStopped(ctx, at.space(), app, run.Await)
 }
 
-func (s *Service) writeBackup(ctx context.Context, run *task.Run, c *cluster, at site, record store.App, release deploy.Set, to stream) error {
+func (s *Service) writeBackup(ctx context.Context, run *task.Run, c *cluster, at site, record store.App, release apply.Set, to stream) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(to.ctx, func() { cancel(errNoReader) })()
@@ -135,12 +137,12 @@ func (s *Service) writeBackup(ctx context.Context, run *task.Run, c *cluster, at
 	for _, v := range backup.Volumes {
 		claims = append(claims, v.Name)
 	}
-	var mover *deploy.Mover
+	var mover *volume.Mover
 	if len(claims) > 0 {
 		bounded, cancel := withinReason(ctx, run)
 		defer cancel()
 		if err = pause(bounded, run, c, at, record.Name, release); err == nil {
-			mover, err = c.StartMover(bounded, at.space(), record.Name, claims, run.Await)
+			mover, err = c.Volumes.StartMover(bounded, at.space(), record.Name, claims, run.Await)
 		}
 		if err != nil {
 			return err
@@ -160,7 +162,7 @@ func (s *Service) writeBackup(ctx context.Context, run *task.Run, c *cluster, at
 	return to.w.Close()
 }
 
-func addVolumes(ctx context.Context, run *task.Run, w *apps.BackupWriter, mover *deploy.Mover, claims []string) error {
+func addVolumes(ctx context.Context, run *task.Run, w *apps.BackupWriter, mover *volume.Mover, claims []string) error {
 	for _, claim := range claims {
 		run.Await("copying "+claim, false)
 		err := mover.Read(ctx, claim, func(h *tar.Header, content io.Reader) error { return w.Add(claim, h, content) })
@@ -193,14 +195,14 @@ func (s *Service) describeBackup(ctx context.Context, c *cluster, at site, recor
 	if err != nil {
 		return b, err
 	}
-	made, err := c.ChartSecrets(ctx, at.space(), record.Name)
+	made, err := c.Helm.ChartSecrets(ctx, at.space(), record.Name)
 	if err != nil {
 		return b, err
 	}
 	for _, secret := range made {
 		b.ChartSecrets = append(b.ChartSecrets, apps.ChartSecret(secret))
 	}
-	volumes, err := c.Volumes(ctx, at.space(), record.Name)
+	volumes, err := c.Volumes.List(ctx, at.space(), record.Name)
 	for _, volume := range volumes {
 		b.Volumes = append(b.Volumes, apps.Volume(volume))
 	}

@@ -10,8 +10,12 @@ import (
 	"time"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
+	"dodo/deploy/manifest"
 	"dodo/deploy/render"
+	"dodo/deploy/tenancy"
+	"dodo/deploy/volume"
 	"dodo/store"
 )
 
@@ -22,28 +26,28 @@ func (s *Service) checkApp(ctx context.Context, ws *workspace, a *app) error {
 	if err := cmp.Or(s.checkSettled(ws, a.name, false), s.checkData(ws, a)); err != nil {
 		return err
 	}
-	opts := deploy.PreviewOptions{Lookup: len(a.site.env.Walls) > 0 || a.site.isInfra(), Upgrade: known.Applied.Hash != ""}
+	opts := helm.PreviewOptions{Lookup: len(a.site.env.Walls) > 0 || a.site.isInfra(), Upgrade: known.Applied.Hash != ""}
 	if c != nil {
-		opts.Cluster = c.Cluster
+		opts.Cluster = c.Kube
 	}
-	preview, err := deploy.NewPreview(ctx, s.renderer, a.release(known.Ports), opts)
+	preview, err := helm.Preview(ctx, s.renderer, a.release(known.Ports), opts)
 	if fault, ok := errors.AsType[*render.Error](err); ok {
 		return a.explain(fault)
 	} else if err != nil {
 		return err
 	}
-	if err := s.checkAccess(a, known, preview.URLs()); err != nil {
+	if err := s.checkAccess(a, known, ingress.URLs(preview)); err != nil {
 		return err
 	}
-	if err := a.checkOwnIngress(preview.URLs()); err != nil {
+	if err := a.checkOwnIngress(ingress.URLs(preview)); err != nil {
 		return err
 	}
-	refusal := preview.Vet()
+	refusal := tenancy.CheckObjects(preview)
 	if refusal == nil {
 		refusal = s.checkNewSpec(ctx, ws, a, preview, opts.Lookup)
 	}
 	if c != nil && c.isReady() && refusal == nil {
-		err := c.Do(ctx, func(ctx context.Context) error {
+		err := c.Kube.Do(ctx, func(ctx context.Context) error {
 			_, err := s.doorFor(ctx, c, a, known)
 			return err
 		})
@@ -53,8 +57,8 @@ func (s *Service) checkApp(ctx context.Context, ws *workspace, a *app) error {
 	}
 	if c != nil && opts.Lookup && refusal == nil {
 		// A cluster that cannot be asked now is asked by the job.
-		_ = c.Glance(ctx, func(ctx context.Context) error {
-			refusal = cmp.Or(c.Rehearse(ctx, preview, a.name), checkNeeds(ctx, c, a, known))
+		_ = c.Kube.BestEffort(ctx, func(ctx context.Context) error {
+			refusal = cmp.Or(c.Tenancy.DryRun(ctx, preview, a.name), checkNeeds(ctx, c, a, known))
 			return nil
 		})
 	}
@@ -65,7 +69,7 @@ func (s *Service) checkApp(ctx context.Context, ws *workspace, a *app) error {
 		}
 		return errors.Join(errs...)
 	}
-	a.objects, a.revision.URLs = preview.Names(), append(a.revision.URLs, preview.URLs()...)
+	a.objects, a.revision.URLs = preview.Names(), append(a.revision.URLs, ingress.URLs(preview)...)
 	_, err = a.routes(preview, nil)
 	return err
 }
@@ -75,7 +79,7 @@ const claimsTimeout = 10 * time.Second
 
 // checkNewSpec holds a new chart or new values against the rules that an app
 // may predate. So an app can always be stopped, started and given new secrets.
-func (s *Service) checkNewSpec(ctx context.Context, ws *workspace, a *app, p *deploy.Preview, hasSpace bool) error {
+func (s *Service) checkNewSpec(ctx context.Context, ws *workspace, a *app, p *manifest.Manifest, hasSpace bool) error {
 	known, env := ws.known[a.name], a.site.env
 	if a.revision.Shape == known.Applied.Shape || a.revision.Shape == known.Desired.Shape {
 		return nil
@@ -84,19 +88,19 @@ func (s *Service) checkNewSpec(ctx context.Context, ws *workspace, a *app, p *de
 	if err != nil {
 		return err
 	}
-	if err := p.Admit(a.name, deploy.Walls{Domains: env.Domains(), ForeignHosts: foreign}); err != nil {
+	if err := tenancy.CheckAdmission(p, a.name, tenancy.Policy{Domains: env.Domains(), ForeignHosts: foreign}); err != nil {
 		return err
 	}
-	var running *deploy.Preview
+	var running *manifest.Manifest
 	var refusal error
 	if c := s.cluster(a.site.cluster); c != nil && hasSpace {
 		ctx, cancel := context.WithTimeout(ctx, claimsTimeout)
 		defer cancel()
 		// A cluster that cannot be asked now is asked by the job.
-		_ = c.Do(ctx, func(ctx context.Context) (err error) {
-			refusal = c.CheckClaims(ctx, p, a.name)
+		_ = c.Kube.Do(ctx, func(ctx context.Context) (err error) {
+			refusal = c.Volumes.DryRun(ctx, p, a.name)
 			if known.Applied.Hash != "" {
-				running, err = c.Serving(ctx, a.site.space(), a.name)
+				running, err = c.Helm.Serving(ctx, a.site.space(), a.name)
 			}
 			return err
 		})
@@ -105,14 +109,14 @@ func (s *Service) checkNewSpec(ctx context.Context, ws *workspace, a *app, p *de
 	if refusal != nil || ws.spool != "" && a.name == ws.again {
 		return refusal
 	}
-	return errors.Join(p.CheckAccessRules(), p.CheckShrink(running), p.CheckQuota(env.Quota, running))
+	return errors.Join(tenancy.CheckAccessRules(p), volume.CheckShrink(p, running), tenancy.CheckQuota(p, env.Quota, running))
 }
 
 func checkNeeds(ctx context.Context, c *cluster, a *app, known store.App) error {
 	if known.Applied.Hash != "" || !slices.Contains(a.chart.Needs, apps.NeedStorage) {
 		return nil
 	}
-	if has, err := c.HasStorage(ctx); err == nil && !has {
+	if has, err := c.Kube.HasDefaultStorageClass(ctx); err == nil && !has {
 		return fmt.Errorf("%s needs volumes, and the cluster %s has no default storage class; ask a server admin to add one", a.name, c.name)
 	}
 	return nil

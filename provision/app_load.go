@@ -11,7 +11,9 @@ import (
 
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
-	"dodo/deploy"
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
+	"dodo/deploy/manifest"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -133,7 +135,7 @@ func hashOf(v any) string {
 
 // release is the app as Helm gets it. A chart with a dodo.yaml also learns its
 // addresses, in .Values.dodo. public has the ports that the app has been given.
-func (a *app) release(public map[string]int) deploy.Release {
+func (a *app) release(public map[string]int) helm.Release {
 	values := map[string]any{}
 	maps.Copy(values, a.Values)
 	if a.revision.HelmNumbers {
@@ -152,27 +154,27 @@ func (a *app) release(public map[string]int) deploy.Release {
 			own["oidc"] = map[string]any{"issuer": auth.Issuer(a.site.env), "clientID": a.name, "clientSecret": a.clientSecret, "adminGroup": auth.Admins}
 		}
 	}
-	return deploy.Release{Space: a.site.space(), Name: a.name, Chart: a.chart.Archive, Values: values, Tweaks: a.revision.Tweaks}
+	return helm.Release{Namespace: a.site.space(), Name: a.name, Chart: a.chart.Archive, Values: values, Patches: a.revision.Tweaks}
 }
 
 // routes finds the pods behind each of the app's websites and ports.
-func (a *app) routes(objects *deploy.Preview, public map[string]int) (routes deploy.Routes, err error) {
+func (a *app) routes(objects *manifest.Manifest, public map[string]int) (routes ingress.Routes, err error) {
 	for i, w := range a.websites {
-		backend, err := objects.Backend(w.Service, w.Port, "TCP")
+		backend, err := ingress.FindBackend(objects, w.Service, w.Port, "TCP")
 		if err != nil {
 			return routes, a.Doc.Errorf(item("websites", i), "%s: %v", w.URL(), err)
 		}
 		if access := a.revision.Access; !access.Private {
-			routes.Websites = append(routes.Websites, deploy.Website{Host: w.Host, Path: w.Path, StripPrefix: w.StripPrefix, Guarded: access.Auth != "", Backend: backend})
+			routes.Websites = append(routes.Websites, ingress.Website{Host: w.Host, Path: w.Path, StripPrefix: w.StripPrefix, Guarded: access.Auth != "", Backend: backend})
 		}
 	}
-	shared := map[string]map[string]deploy.Backend{}
+	shared := map[string]map[string]ingress.Backend{}
 	for i, p := range a.ports {
 		if shared[p.Target()] == nil {
-			shared[p.Target()] = map[string]deploy.Backend{}
-			routes.Ports = append(routes.Ports, deploy.Port{Public: public[p.Target()], Backends: shared[p.Target()]})
+			shared[p.Target()] = map[string]ingress.Backend{}
+			routes.Ports = append(routes.Ports, ingress.Port{Public: public[p.Target()], Backends: shared[p.Target()]})
 		}
-		if shared[p.Target()][p.Transport()], err = objects.Backend(p.Service, string(p.Port), p.Transport()); err != nil {
+		if shared[p.Target()][p.Transport()], err = ingress.FindBackend(objects, p.Service, string(p.Port), p.Transport()); err != nil {
 			return routes, a.Doc.Errorf(item("ports", i), "%s: %v", p, err)
 		}
 	}

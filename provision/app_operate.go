@@ -8,7 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"dodo/deploy"
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
+	"dodo/deploy/workload"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -17,14 +20,14 @@ const restartStep task.Kind[appRef] = "app.restart"
 
 // What the daily operations take and give.
 type (
-	LogOptions = deploy.LogOptions
-	LogLine    = deploy.LogLine
-	Target     = deploy.Target
-	Command    = deploy.Command
+	LogOptions = workload.LogOptions
+	LogLine    = workload.LogLine
+	Target     = workload.Target
+	Command    = workload.Command
 )
 
 // onApp runs fn for an app that the actor may write to, and that is in a cluster.
-func (a *Actor) onApp(ctx context.Context, envName, name string, fn func(context.Context, *cluster, deploy.Space) error) error {
+func (a *Actor) onApp(ctx context.Context, envName, name string, fn func(context.Context, *cluster, kube.Namespace) error) error {
 	env, _, err := a.app(envName, name, store.Write)
 	if err != nil {
 		return err
@@ -33,7 +36,7 @@ func (a *Actor) onApp(ctx context.Context, envName, name string, fn func(context
 		a.rely(reliance{env: refTo(env), pods: true})
 	}
 	err = a.withPods(ctx, env, fn)
-	if errors.Is(err, deploy.ErrNoPods) || errors.Is(err, deploy.ErrNotDeployed) {
+	if errors.Is(err, workload.ErrNoPods) || errors.Is(err, helm.ErrNotDeployed) {
 		return notRunning(siteOf(env), name)
 	}
 	if err != nil && ctx.Err() != nil {
@@ -42,24 +45,24 @@ func (a *Actor) onApp(ctx context.Context, envName, name string, fn func(context
 	return err
 }
 
-func (s *Service) withPods(ctx context.Context, env store.Env, fn func(context.Context, *cluster, deploy.Space) error) error {
+func (s *Service) withPods(ctx context.Context, env store.Env, fn func(context.Context, *cluster, kube.Namespace) error) error {
 	c := s.cluster(env.Cluster)
 	if c == nil {
-		return deploy.ErrNoPods
+		return workload.ErrNoPods
 	}
-	return c.Do(ctx, func(ctx context.Context) error { return fn(ctx, c, siteOf(env).space()) })
+	return c.Kube.Do(ctx, func(ctx context.Context) error { return fn(ctx, c, siteOf(env).space()) })
 }
 
-func dialApp(ctx context.Context, c *cluster, space deploy.Space, app, service, port string) (net.Conn, error) {
-	deployed, err := c.Serving(ctx, space, app)
+func dialApp(ctx context.Context, c *cluster, space kube.Namespace, app, service, port string) (net.Conn, error) {
+	deployed, err := c.Helm.Serving(ctx, space, app)
 	if err != nil {
 		return nil, err
 	}
-	backend, err := deployed.TCPBackend(app, service, port)
+	backend, err := ingress.FindTCPBackend(deployed, app, service, port)
 	if err != nil {
 		return nil, err
 	}
-	return c.Dial(ctx, space, backend)
+	return c.Ingress.Dial(ctx, space, backend)
 }
 
 func notRunning(at site, app string) error {
@@ -68,19 +71,19 @@ func notRunning(at site, app string) error {
 
 // Logs shows what an app's containers print.
 func (a *Actor) Logs(ctx context.Context, env, name string, opts LogOptions, show func(LogLine)) error {
-	return a.onApp(ctx, env, name, func(ctx context.Context, c *cluster, space deploy.Space) error {
-		return c.Logs(ctx, space, name, opts, show)
+	return a.onApp(ctx, env, name, func(ctx context.Context, c *cluster, space kube.Namespace) error {
+		return c.Workloads.Logs(ctx, space, name, opts, show)
 	})
 }
 
 // Exec runs a command in an app, and returns its exit code.
 func (a *Actor) Exec(ctx context.Context, env, name string, target Target, cmd Command) (code int, err error) {
-	err = a.onApp(ctx, env, name, func(ctx context.Context, c *cluster, space deploy.Space) error {
+	err = a.onApp(ctx, env, name, func(ctx context.Context, c *cluster, space kube.Namespace) error {
 		if err := a.auditOnly(); err != nil {
 			return err
 		}
-		code, err = c.Exec(ctx, space, name, target, cmd)
-		if errors.Is(err, deploy.ErrCrashed) {
+		code, err = c.Workloads.Exec(ctx, space, name, target, cmd)
+		if errors.Is(err, workload.ErrCrashed) {
 			return fmt.Errorf("%w; see its last words with `ssh dodo app logs %s %s --previous`, "+
 				"or go back to what ran before with `ssh dodo app rollback %[2]s %[3]s`", err, env, name)
 		}
@@ -102,7 +105,7 @@ func (a *Actor) Dial(ctx context.Context, host string, port uint16) (conn net.Co
 	if len(labels) != 3 {
 		return nil, errors.New("dodo forwards only to apps; name one as APP.ENV or NAME.p.DOMAIN, as in ssh -N -L 5432:postgresql.home:5432 dodo")
 	}
-	err = a.onApp(ctx, labels[2], labels[1], func(work context.Context, c *cluster, space deploy.Space) error {
+	err = a.onApp(ctx, labels[2], labels[1], func(work context.Context, c *cluster, space kube.Namespace) error {
 		conn, err = dialApp(work, c, space, labels[1], labels[0], strconv.Itoa(int(port)))
 		return err
 	})
@@ -156,7 +159,7 @@ func (s *Service) restart(ctx context.Context, run *task.Run, ref appRef) error 
 		ctx, cancel := withinReason(ctx, run)
 		defer cancel()
 		hide := s.secretsOf(ctx, at, record)
-		if err := c.Restart(ctx, at.space(), ref.App, "job "+run.JobID, record.Release, hide.progress(run)); err != nil {
+		if err := c.Workloads.Restart(ctx, at.space(), ref.App, "job "+run.JobID, record.Release, hide.progress(run)); err != nil {
 			return hide.error(err)
 		}
 		run.Note("")

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/ingress"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -47,7 +47,7 @@ func (s *Service) removing(ctx context.Context, run *task.Run, ref appRef, work 
 
 func (s *Service) unpublish(ctx context.Context, run *task.Run, ref appRef) error {
 	return s.removing(ctx, run, ref, func(ctx context.Context, c *cluster, at site, record store.App) error {
-		_, err := c.Publish(ctx, at.space(), ref.App, deploy.Routes{}, record.Routes)
+		_, err := c.Ingress.Publish(ctx, at.space(), ref.App, ingress.Routes{}, record.Routes)
 		return err
 	})
 }
@@ -57,10 +57,10 @@ func (s *Service) uninstall(ctx context.Context, run *task.Run, ref appRef) erro
 		ctx, cancel := withinReason(ctx, run)
 		defer cancel()
 		hide := s.secretsOf(ctx, at, record)
-		if err := c.Uninstall(ctx, at.space(), ref.App, hide.progress(run)); err != nil {
+		if err := c.Helm.Uninstall(ctx, at.space(), ref.App, hide.progress(run)); err != nil {
 			return hide.error(err)
 		}
-		hasVolumes, err := c.HasVolumes(ctx, at.space(), ref.App)
+		hasVolumes, err := c.Volumes.HasAny(ctx, at.space(), ref.App)
 		if err != nil {
 			return err
 		}
@@ -75,10 +75,10 @@ func (s *Service) uninstall(ctx context.Context, run *task.Run, ref appRef) erro
 
 func (s *Service) purge(ctx context.Context, run *task.Run, ref appRef) error {
 	err := s.removing(ctx, run, ref, func(ctx context.Context, c *cluster, at site, _ store.App) error {
-		if err := c.StopMover(ctx, at.space(), ref.App); err != nil {
+		if err := c.Volumes.StopMover(ctx, at.space(), ref.App); err != nil {
 			return err
 		}
-		return c.Purge(ctx, at.space(), ref.App, run.Await)
+		return c.Volumes.Purge(ctx, at.space(), ref.App, run.Await)
 	})
 	if err != nil {
 		return err

@@ -10,8 +10,9 @@ import (
 	"strings"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/helm"
 	"dodo/deploy/volume"
+	"dodo/deploy/volume/busybox"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -127,7 +128,7 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 		if err != nil || len(backup.Volumes)+len(secrets) == 0 {
 			return err
 		}
-		running, err := c.Running(ctx, at.space(), args.App, record.Applied.Tweaks)
+		running, err := c.Helm.Running(ctx, at.space(), args.App, record.Applied.Tweaks)
 		if err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 		filled = len(backup.Volumes) > 0
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
 		defer cancel()
-		return c.StopMover(brief, at.space(), args.App)
+		return c.Volumes.StopMover(brief, at.space(), args.App)
 	})
 	if err == nil && filled {
 		err = s.store.Update(func(tx *store.Tx) error {
@@ -169,17 +170,17 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 
 // fill replaces no Secret and no volume's content until all volumes have been unpacked.
 func (s *Service) fill(ctx context.Context, run *task.Run, c *cluster, a *app, record store.App,
-	backup *apps.BackupReader, secrets []deploy.ChartSecret,
+	backup *apps.BackupReader, secrets []helm.ChartSecret,
 ) error {
-	preview, err := deploy.NewPreview(ctx, s.renderer, a.release(record.Ports), deploy.PreviewOptions{Cluster: c.Cluster, Lookup: true})
+	preview, err := helm.Preview(ctx, s.renderer, a.release(record.Ports), helm.PreviewOptions{Cluster: c.Kube, Lookup: true})
 	if err != nil {
 		return err
 	}
-	var volumes []deploy.Volume
+	var volumes []volume.Volume
 	for _, v := range backup.Volumes {
-		volumes = append(volumes, deploy.Volume(v))
+		volumes = append(volumes, volume.Volume(v))
 	}
-	claims, err := c.ClaimVolumes(ctx, preview, a.name, backup.App, volumes)
+	claims, err := c.Volumes.Claim(ctx, preview, a.name, backup.App, volumes)
 	if err != nil {
 		return err
 	}
@@ -188,10 +189,10 @@ func (s *Service) fill(ctx context.Context, run *task.Run, c *cluster, a *app, r
 	}
 	bounded, cancel := withinReason(ctx, run)
 	defer cancel()
-	mover, err := c.StartMover(bounded, a.site.space(), a.name, claims, run.Await)
+	mover, err := c.Volumes.StartMover(bounded, a.site.space(), a.name, claims, run.Await)
 	for i := 0; i < len(claims) && err == nil; i++ {
 		run.Await("filling "+claims[i], false)
-		err = mover.Stage(ctx, claims[i], func(w *volume.Unpacker) error { return backup.CopyVolume(volumes[i].Name, w) })
+		err = mover.Stage(ctx, claims[i], func(w *busybox.Unpacker) error { return backup.CopyVolume(volumes[i].Name, w) })
 	}
 	// Until the last swap is done, nothing may start the app: no repair, and no later attempt that fails.
 	if err == nil {
@@ -207,7 +208,7 @@ func (s *Service) fill(ctx context.Context, run *task.Run, c *cluster, a *app, r
 	}
 	// Once begun, the swap is not given up for a cancel.
 	ctx = context.WithoutCancel(ctx)
-	if err := c.RestoreSecrets(ctx, a.site.space(), a.name, secrets); err != nil {
+	if err := c.Helm.RestoreSecrets(ctx, a.site.space(), a.name, secrets); err != nil {
 		return err
 	}
 	for _, claim := range claims {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/helm"
 	"dodo/store"
 )
 
@@ -129,16 +129,16 @@ func (r *secretRestorer) notef(format string, args ...any) {
 
 // chartSecretsToRestore returns the backup's Secrets that an app lacks, named as its chart looks them up.
 func chartSecretsToRestore(ctx context.Context, c *cluster, a *app, record store.App, backup apps.Backup) (
-	secrets []deploy.ChartSecret, err error,
+	secrets []helm.ChartSecret, err error,
 ) {
 	for _, secret := range backup.ChartSecrets {
-		secrets = append(secrets, deploy.ChartSecret(secret))
+		secrets = append(secrets, helm.ChartSecret(secret))
 	}
 	if len(secrets) > 0 && backup.App != a.name {
-		secrets, err = c.RenameSecrets(ctx, a.release(record.Ports), backup.App, secrets)
+		secrets, err = c.Helm.RenameSecrets(ctx, a.release(record.Ports), backup.App, secrets)
 		if err != nil {
 			return nil, a.hide.error(err)
 		}
 	}
-	return c.SecretsToRestore(ctx, a.site.space(), a.name, secrets)
+	return c.Helm.SecretsToRestore(ctx, a.site.space(), a.name, secrets)
 }

@@ -9,7 +9,8 @@ import (
 
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
-	"dodo/deploy"
+	"dodo/deploy/kube"
+	"dodo/deploy/workload"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -85,7 +86,7 @@ func (a *Actor) Apps(ctx context.Context, name string) ([]App, error) {
 // AppsChangedBy lists the apps whose latest change is a job's.
 func (a *Actor) AppsChangedBy(ctx context.Context, job Job) ([]App, error) {
 	if job.Env == InfraName {
-		list, err := a.InfraApps(ctx, deploy.AllClusters)
+		list, err := a.InfraApps(ctx, kube.AllClusters)
 		return slices.DeleteFunc(list, func(app App) bool { return app.Job != job.ID }), err
 	}
 	env, err := a.env(job.Env, store.Read)
@@ -109,8 +110,8 @@ func (a *Actor) App(ctx context.Context, envName, name string) (App, error) {
 func (a *Actor) AppNotes(ctx context.Context, envName, name string) (notes string, err error) {
 	env, record, err := a.app(envName, name, store.Write)
 	if c := a.cluster(env.Cluster); err == nil && c != nil && record.Applied.HasNotes {
-		err = c.Glance(ctx, func(ctx context.Context) (err error) {
-			notes, err = c.Notes(ctx, siteOf(env).space(), name)
+		err = c.Kube.BestEffort(ctx, func(ctx context.Context) (err error) {
+			notes, err = c.Helm.Notes(ctx, siteOf(env).space(), name)
 			return err
 		})
 		notes = strings.TrimSpace(a.secretsOf(ctx, siteOf(env), record).text(notes))
@@ -119,10 +120,10 @@ func (a *Actor) AppNotes(ctx context.Context, envName, name string) (notes strin
 }
 
 // Event is something that Kubernetes has said about an app.
-type Event = deploy.Event
+type Event = workload.Event
 
 // Failure is a crash, or a failed run of a CronJob.
-type Failure = deploy.Failure
+type Failure = kube.Failure
 
 // AppStatus is an app with what has lately happened to it.
 type AppStatus struct {
@@ -146,8 +147,8 @@ func (a *Actor) AppStatus(ctx context.Context, envName, name string) (AppStatus,
 		return status, nil
 	}
 	hide := a.podSecretsOf(ctx, siteOf(env), record)
-	_ = c.Glance(ctx, func(ctx context.Context) error { // Problem says so if the cluster cannot be asked
-		events, err := c.Events(ctx, siteOf(env).space(), name, record.Release)
+	_ = c.Kube.BestEffort(ctx, func(ctx context.Context) error { // Problem says so if the cluster cannot be asked
+		events, err := c.Workloads.Events(ctx, siteOf(env).space(), name, record.Release)
 		for _, event := range events {
 			event.Message = censor(role)(hide.text(event.Message))
 			status.Events = append(status.Events, event)
@@ -155,7 +156,7 @@ func (a *Actor) AppStatus(ctx context.Context, envName, name string) (AppStatus,
 		if err != nil {
 			return err
 		}
-		failures, err := c.Failures(ctx, siteOf(env).space(), name, record.Release)
+		failures, err := c.Workloads.Failures(ctx, siteOf(env).space(), name, record.Release)
 		status.Failures = append(status.Failures, failures...)
 		return err
 	})
@@ -195,12 +196,12 @@ func (s *Service) appViews(ctx context.Context, env store.Env) ([]App, error) {
 }
 
 func (s *Service) describe(ctx context.Context, env store.Env, records ...store.App) []App {
-	health := make([]deploy.Health, len(records))
+	health := make([]workload.Health, len(records))
 	blind := error(nil)
 	if c := s.cluster(env.Cluster); c != nil && len(records) > 0 {
-		blind = c.Glance(ctx, func(ctx context.Context) (err error) {
+		blind = c.Kube.BestEffort(ctx, func(ctx context.Context) (err error) {
 			for i := 0; i < len(records) && err == nil; i++ {
-				health[i], err = c.Health(ctx, siteOf(env).space(), records[i].Name, records[i].Release)
+				health[i], err = c.Workloads.Health(ctx, siteOf(env).space(), records[i].Name, records[i].Release)
 			}
 			return err
 		})
@@ -236,7 +237,7 @@ func (s *Service) describe(ctx context.Context, env store.Env, records ...store.
 
 // appState weighs what dodo has recorded against what the cluster shows. job is
 // the state of the app's unfinished job, and blind why the cluster shows nothing.
-func appState(env store.Env, record store.App, job task.State, h deploy.Health, blind error) (AppState, string) {
+func appState(env store.Env, record store.App, job task.State, h workload.Health, blind error) (AppState, string) {
 	installed, failure := record.Applied.Hash != "", ""
 	if record.Error != "" && job == "" {
 		failure = fmt.Sprintf("job %s: %s", record.JobOfChange(), text.FirstLine(record.Error))

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"dodo/deploy"
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -200,9 +202,9 @@ func (s *Service) installRelease(ctx context.Context, run *task.Run, ref appRef)
 	return task.Explain(errors.Join(err, s.undo(context.WithoutCancel(ctx), at, ref, record)))
 }
 
-func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *app, record store.App, progress deploy.Progress) error {
+func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *app, record store.App, progress kube.Progress) error {
 	if len(a.ports) > 0 {
-		taken, err := c.TakenPorts(ctx, a.site.space(), a.name)
+		taken, err := c.Ingress.TakenPorts(ctx, a.site.space(), a.name)
 		if err != nil {
 			return err
 		}
@@ -225,7 +227,7 @@ func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *a
 	ref.Revision.Tweaks = a.revision.Tweaks
 	release := a.release(record.Ports)
 	release.FailFast = replaces && !record.Applied.Stopped
-	objects, err := c.Install(ctx, release, record.Release, progress)
+	objects, err := c.Helm.Install(ctx, release, record.Release, progress)
 	if err != nil {
 		return err
 	}
@@ -238,7 +240,7 @@ func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *a
 	if s.recheckRights(); err != nil || !a.Stopped {
 		return err
 	}
-	return c.AwaitStopped(ctx, a.site.space(), a.name, progress)
+	return c.Workloads.AwaitStopped(ctx, a.site.space(), a.name, progress)
 }
 
 // undo takes an app whose update failed back to its last good release, and
@@ -251,8 +253,8 @@ func (s *Service) undo(ctx context.Context, at site, ref appRef, record store.Ap
 	if c == nil {
 		return nil
 	}
-	err := c.Do(ctx, func(ctx context.Context) error {
-		objects, err := c.Undo(ctx, at.space(), ref.App, record.Applied.Tweaks)
+	err := c.Kube.Do(ctx, func(ctx context.Context) error {
+		objects, err := c.Helm.Rollback(ctx, at.space(), ref.App, record.Applied.Tweaks)
 		if err != nil || objects == nil {
 			return err
 		}
@@ -277,10 +279,10 @@ func (s *Service) publish(ctx context.Context, run *task.Run, ref appRef) error 
 		var objects []store.Object
 		routes, err := deployedRoutes(ctx, c, a, record)
 		if err == nil {
-			objects, err = c.Publish(ctx, at.space(), ref.App, routes, record.Routes)
+			objects, err = c.Ingress.Publish(ctx, at.space(), ref.App, routes, record.Routes)
 		}
 		// The release knows its ports, so it is applied again with another. A crash may have cut that short.
-		if errors.Is(err, deploy.ErrPortHeld) || errors.Is(err, deploy.ErrNotDeployed) {
+		if errors.Is(err, ingress.ErrPortHeld) || errors.Is(err, helm.ErrNotDeployed) {
 			return cmp.Or(s.installRelease(ctx, run, ref), task.Retry(err))
 		}
 		held := targets(a.heldPorts())
@@ -292,26 +294,26 @@ func (s *Service) publish(ctx context.Context, run *task.Run, ref appRef) error 
 			store.Apps.Edit(tx, ref.key(), func(record *store.App) { record.Routes = objects })
 			return nil
 		})
-		if pods, _ := c.Pods(ctx, at.space(), ref.App); len(pods) > 0 && err == nil {
+		if pods, _ := c.Workloads.Pods(ctx, at.space(), ref.App); len(pods) > 0 && err == nil {
 			run.Await("", false)
 			for _, site := range routes.Websites {
 				if !site.Guarded && record.Previous.Access.Auth != "" {
-					c.AwaitUnguarded(ctx, site)
+					c.Ingress.AwaitUnguarded(ctx, site)
 				}
-				c.AwaitWebsite(ctx, ref.App, site)
+				c.Ingress.AwaitWebsite(ctx, ref.App, site)
 			}
 			for i := 0; a.IsPrivate() && !record.Previous.Access.Private && i < len(record.Previous.URLs); i++ {
-				c.AwaitWithdrawn(ctx, record.Previous.URLs[i])
+				c.Ingress.AwaitWithdrawn(ctx, record.Previous.URLs[i])
 			}
 		}
 		return err
 	})
 }
 
-func deployedRoutes(ctx context.Context, c *cluster, a *app, record store.App) (deploy.Routes, error) {
-	deployed, err := c.Deployed(ctx, a.site.space(), a.name)
+func deployedRoutes(ctx context.Context, c *cluster, a *app, record store.App) (ingress.Routes, error) {
+	deployed, err := c.Helm.Deployed(ctx, a.site.space(), a.name)
 	if err != nil {
-		return deploy.Routes{}, err
+		return ingress.Routes{}, err
 	}
 	return a.routes(deployed, record.Ports)
 }

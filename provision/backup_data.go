@@ -100,9 +100,9 @@ func (c *copier) copyApp(ctx context.Context, env store.Env, app string) (spool 
 	c.progress(fmt.Sprintf("Pausing %s to copy its volumes", ref.key()))
 	failed := make(chan error, 1)
 	go func() {
-		ended, err := c.engine.Follow(ctx, job.ID, func(task.Job) bool { return cluster.Unreachable() == nil })
+		ended, err := c.engine.Follow(ctx, job.ID, func(task.Job) bool { return cluster.Kube.Unreachable() == nil })
 		if err == nil {
-			err = cluster.Unreachable()
+			err = cluster.Kube.Unreachable()
 		}
 		if err == nil && ended.State != task.Done {
 			err = errors.New("job " + job.ID + " failed: " + ended.Error)

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"dodo/deploy"
+	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -53,8 +54,8 @@ func clusterClaim(name string) task.Claim { return task.Claim{Key: "cluster/" + 
 
 func (s *Service) handleClusterSteps() {
 	for kind, step := range map[task.Kind[siteRef]]func(context.Context, *task.Run, *cluster) error{
-		prepareStep:         func(ctx context.Context, _ *task.Run, c *cluster) error { return c.Prepare(ctx) },
-		checkPolicyStep:     func(ctx context.Context, _ *task.Run, c *cluster) error { return c.CheckPolicy(ctx) },
+		prepareStep:         func(ctx context.Context, _ *task.Run, c *cluster) error { return c.Tenancy.Prepare(ctx) },
+		checkPolicyStep:     func(ctx context.Context, _ *task.Run, c *cluster) error { return c.Tenancy.CheckAdmissionPolicy(ctx) },
 		recogniseStep:       s.recognise,
 		accountStep:         s.switchAccount,
 		chooseIngressStep:   s.chooseIngress,
@@ -75,7 +76,7 @@ func (s *Service) handleClusterSteps() {
 // bootstrapClusters starts a bootstrap where one is due, as after an upgrade of dodo.
 func (s *Service) bootstrapClusters() error {
 	return s.store.Update(func(tx *store.Tx) error {
-		for _, record := range matching(tx, deploy.AllClusters) {
+		for _, record := range matching(tx, kube.AllClusters) {
 			// One that a restart has resumed may be past the steps that are needed now.
 			job, _ := s.engine.Get(record.Job)
 			resumed := s.engine.Claimed(clusterClaim(record.Name).Key) && len(job.Tasks) > 0 && job.Tasks[0].Kind == string(recogniseStep)
@@ -96,12 +97,12 @@ func (s *Service) switchAccount(ctx context.Context, run *task.Run, c *cluster) 
 	}
 	others, err := s.otherServers(ctx, c)
 	for i := 0; i < len(others) && record.TakeOver && err == nil; i++ {
-		err = c.LockOut(ctx, others[i], nil)
+		err = c.Accounts.LockOut(ctx, others[i], nil)
 	}
 	if err != nil {
 		return err
 	}
-	kubeconfig, token, err := c.NewAccount(ctx, s.id)
+	kubeconfig, token, err := c.Accounts.Create(ctx, s.id)
 	if err != nil {
 		return err
 	}
@@ -114,23 +115,23 @@ func (s *Service) switchAccount(ctx context.Context, run *task.Run, c *cluster) 
 		return nil
 	})
 	if err == nil {
-		err = c.UseKubeconfig(kubeconfig)
+		err = c.Kube.UseKubeconfig(kubeconfig)
 	}
 	if err != nil {
 		return err
 	}
-	return c.DropTokens(ctx, s.id, token)
+	return c.Accounts.DropTokens(ctx, s.id, token)
 }
 
 func (s *Service) otherServers(ctx context.Context, c *cluster) ([]string, error) {
-	ids, err := c.Servers(ctx)
+	ids, err := c.Accounts.Servers(ctx)
 	return slices.DeleteFunc(ids, func(id string) bool { return id == s.id }), err
 }
 
 // chooseIngress takes the cluster's own Traefik, or commits dodo's.
 func (s *Service) chooseIngress(ctx context.Context, run *task.Run, c *cluster) error {
 	at := infraSite(c.name)
-	ingress, found, err := c.FindIngress(ctx)
+	controller, found, err := c.Ingress.FindController(ctx)
 	if err != nil {
 		return err
 	}
@@ -138,25 +139,25 @@ func (s *Service) chooseIngress(ctx context.Context, run *task.Run, c *cluster) 
 	others, failed := s.otherServers(ctx, c)
 	switch err = errors.Join(err, failed); {
 	case err != nil:
-	case found && ingress.Foreign:
-		run.Note(fmt.Sprintf("using the one in %s", ingress.Namespace))
-		err = c.AddRedirect(ctx)
-	case !found && c.TraefikIsComing(ctx):
+	case found && controller.Foreign:
+		run.Note(fmt.Sprintf("using the one in %s", controller.Namespace))
+		err = c.Ingress.AddRedirect(ctx)
+	case !found && c.Ingress.TraefikIsComing(ctx):
 		soon, cancel := context.WithTimeout(s.life, 2*time.Second)
 		context.AfterFunc(soon, cancel)
 		return task.Wait("k3s has not installed its Traefik yet", soon.Done())
 	case found && !installed && len(others) > 0:
 		run.Note("using the one that another dodo installed")
 	default:
-		ingress, err = deploy.OwnIngress, s.commitIngress(ctx, at)
+		controller, err = ingress.OwnController, s.commitIngress(ctx, at)
 	}
 	if err != nil {
 		return err
 	}
-	c.UseIngress(ingress)
+	c.Ingress.UseController(controller)
 	return s.store.Update(func(tx *store.Tx) error {
 		store.Clusters.Edit(tx, c.name, func(record *store.Cluster) {
-			record.IngressClass, record.IngressNamespace, record.IngressForeign = ingress.Class, ingress.Namespace, ingress.Foreign
+			record.IngressClass, record.IngressNamespace, record.IngressForeign = controller.Class, controller.Namespace, controller.Foreign
 		})
 		return nil
 	})

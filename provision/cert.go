@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"dodo/apps/builtin/certs"
-	"dodo/deploy"
+	"dodo/deploy/apply"
+	"dodo/deploy/ingress"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -139,7 +140,7 @@ func (s *Service) issueCertificate(_ context.Context, _ *task.Run, env store.Env
 }
 
 // pairs returns what an environment's domains serve, and when that must next be looked at.
-func (s *Service) pairs(tx *store.Tx, env store.Env) (pairs []deploy.Certificate, due time.Time, err error) {
+func (s *Service) pairs(tx *store.Tx, env store.Env) (pairs []ingress.Certificate, due time.Time, err error) {
 	for _, domain := range env.Domains() {
 		pair, trusted, ok := s.serving(tx, domain)
 		own, _ := certs.Current(tx, domain)
@@ -154,18 +155,18 @@ func (s *Service) pairs(tx *store.Tx, env store.Env) (pairs []deploy.Certificate
 		if leaf, _ := pair.Leaf(); trusted && leaf.NotAfter.Before(at) {
 			at = leaf.NotAfter
 		}
-		if pairs = append(pairs, deploy.Certificate{Domain: domain, Chain: pair.Chain, Key: pair.Key}); due.IsZero() || at.Before(due) {
+		if pairs = append(pairs, ingress.Certificate{Domain: domain, Chain: pair.Chain, Key: pair.Key}); due.IsZero() || at.Before(due) {
 			due = at
 		}
 	}
 	return pairs, due, nil
 }
 
-func (s *Service) certificates(c *cluster, env store.Env) (set deploy.Set, due time.Time, err error) {
+func (s *Service) certificates(c *cluster, env store.Env) (set apply.Set, due time.Time, err error) {
 	err = s.store.View(func(tx *store.Tx) error {
-		var pairs []deploy.Certificate
+		var pairs []ingress.Certificate
 		pairs, due, err = s.pairs(tx, env)
-		set = c.Certificates(siteOf(env).space(), pairs)
+		set = c.Ingress.Certificates(siteOf(env).space(), pairs)
 		return err
 	})
 	return set, due, err

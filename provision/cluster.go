@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 
 	"dodo/deploy"
+	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -47,7 +49,7 @@ func (c *cluster) isReady() bool {
 	}
 }
 
-func (c *cluster) isUsable() bool { return c.isReady() && c.Unreachable() == nil }
+func (c *cluster) isUsable() bool { return c.isReady() && c.Kube.Unreachable() == nil }
 
 func kubeconfigName(cluster string) string { return store.Key("cluster", cluster, "kubeconfig") }
 
@@ -82,7 +84,7 @@ func Register(st *store.Store, kubeconfig []byte) error {
 // and connects to all. It waits for none.
 func (s *Service) connectClusters() error {
 	if s.config.KubeconfigName != "" {
-		given, err := deploy.ReadKubeconfig(s.config.KubeconfigName, s.config.Kubeconfig)
+		given, err := kube.ReadKubeconfig(s.config.KubeconfigName, s.config.Kubeconfig)
 		if err != nil {
 			return fmt.Errorf("--kubeconfig %w", err)
 		}
@@ -103,7 +105,7 @@ func (s *Service) reconnect(tx *store.Tx, name string) error {
 	record, _ := store.Clusters.Get(tx, name)
 	kubeconfig, _ := tx.Unseal(kubeconfigName(name))
 	if c := s.cluster(name); c != nil && (record.Bootstrap >= bootstrapVersion || !c.isReady() && !record.Restored) {
-		tx.AfterCommit(func() { s.complain(c.UseKubeconfig(kubeconfig)) })
+		tx.AfterCommit(func() { s.complain(c.Kube.UseKubeconfig(kubeconfig)) })
 		return nil
 	}
 	conn, err := deploy.Connect(name, kubeconfig, s.renderer)
@@ -113,7 +115,7 @@ func (s *Service) reconnect(tx *store.Tx, name string) error {
 	if _, ok := tx.Unseal(doorKeyName(name)); !ok {
 		tx.Seal(doorKeyName(name), []byte(name+":"+rand.Text()))
 	}
-	conn.UseIngress(deploy.Ingress{Class: record.IngressClass, Namespace: record.IngressNamespace, Foreign: record.IngressForeign})
+	conn.Ingress.UseController(ingress.Controller{Class: record.IngressClass, Namespace: record.IngressNamespace, Foreign: record.IngressForeign})
 	c := &cluster{Cluster: conn, name: name, ready: make(chan struct{})}
 	if c.setReady = sync.OnceFunc(func() { close(c.ready) }); record.Bootstrap >= bootstrapVersion {
 		c.setReady()
@@ -135,7 +137,7 @@ func (s *Service) replaceCluster(name string, c *cluster) {
 	defer s.mu.Unlock()
 	if old := s.clusters[name]; old != nil {
 		old.stop()
-		old.Close()
+		old.Kube.Close()
 		old.setReady()
 	}
 	if delete(s.clusters, name); c != nil {
@@ -158,10 +160,10 @@ func envsOn(tx *store.Tx, cluster string) []store.Env {
 // chooseCluster returns, of those that a name or selector means, the healthy one
 // with the fewest environments. With nothing asked, none is a valid answer.
 func (s *Service) chooseCluster(tx *store.Tx, asked string) (string, error) {
-	if _, err := deploy.Selects(asked, nil); err != nil && deploy.IsSelector(asked) {
+	if _, err := kube.Selects(asked, nil); err != nil && kube.IsSelector(asked) {
 		return "", err
 	}
-	candidates, all := matching(tx, cmp.Or(asked, deploy.AllClusters)), store.Clusters.Keys(tx, "")
+	candidates, all := matching(tx, cmp.Or(asked, kube.AllClusters)), store.Clusters.Keys(tx, "")
 	switch {
 	case len(candidates) == 1:
 		return candidates[0].Name, nil
@@ -194,7 +196,7 @@ func (s *Service) Ready() error {
 }
 
 func (s *Service) notReady(c *cluster) string {
-	if err := c.Unreachable(); err != nil {
+	if err := c.Kube.Unreachable(); err != nil {
 		return err.Error()
 	}
 	record, _, _ := store.Clusters.Read(s.store, c.name) // only the wording depends on it
@@ -211,12 +213,12 @@ func (s *Service) onCluster(ctx context.Context, run *task.Run, at site, work fu
 		return nil
 	case !at.early && !c.isReady():
 		// A step that began before the first request failed would name the wrong cause.
-		if err := c.Do(ctx, c.Ping); err != nil {
+		if err := c.Kube.Do(ctx, c.Kube.Ping); err != nil {
 			return outcome(err)
 		}
 		return task.Wait(s.notReady(c), c.ready)
 	}
-	err := c.Do(ctx, func(ctx context.Context) error { return work(ctx, c) })
+	err := c.Kube.Do(ctx, func(ctx context.Context) error { return work(ctx, c) })
 	if err != nil && s.cluster(at.cluster) != c {
 		return task.Retry(err)
 	}
@@ -225,10 +227,10 @@ func (s *Service) onCluster(ctx context.Context, run *task.Run, at site, work fu
 
 // outcome turns the cluster's faults into waiting and trying again.
 func outcome(err error) error {
-	if down, ok := errors.AsType[*deploy.UnreachableError](err); ok {
+	if down, ok := errors.AsType[*kube.UnreachableError](err); ok {
 		return task.Wait(down.Error()+"; this goes on when it is back", down.Back)
 	}
-	if errors.As(err, new(deploy.TransientError)) {
+	if errors.As(err, new(kube.TransientError)) {
 		return task.Retry(err)
 	}
 	return err

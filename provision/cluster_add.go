@@ -11,6 +11,7 @@ import (
 
 	"dodo/apps"
 	"dodo/deploy"
+	"dodo/deploy/kube"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -47,7 +48,7 @@ func (a *Actor) AddCluster(ctx context.Context, req NewCluster) (job Job, err er
 	if err != nil {
 		return job, err
 	}
-	defer trial.Close()
+	defer trial.Kube.Close()
 	kubeconfig, token, err := tryAccount(ctx, trial, a.id)
 	if err != nil {
 		return job, fmt.Errorf("dodo cannot work as its own account at %s, so %s stays as it was: %s",
@@ -55,7 +56,7 @@ func (a *Actor) AddCluster(ctx context.Context, req NewCluster) (job Job, err er
 	}
 	job, err = a.registerCluster(ctx, req, check, kubeconfig)
 	if err != nil {
-		trial.DropToken(ctx, token)
+		trial.Accounts.DropToken(ctx, token)
 	}
 	return job, err
 }
@@ -63,10 +64,10 @@ func (a *Actor) AddCluster(ctx context.Context, req NewCluster) (job Job, err er
 func tryAccount(ctx context.Context, c *deploy.Cluster, server string) (kubeconfig []byte, token string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if err := c.Prepare(ctx); err != nil {
+	if err := c.Tenancy.Prepare(ctx); err != nil {
 		return nil, "", err
 	}
-	return c.NewAccount(ctx, server)
+	return c.Accounts.Create(ctx, server)
 }
 
 func (a *Actor) registerCluster(ctx context.Context, req NewCluster, check Check, kubeconfig []byte) (Job, error) {
@@ -97,7 +98,7 @@ func (a *Actor) registerCluster(ctx context.Context, req NewCluster, check Check
 }
 
 func checkClusterName(name string) error {
-	if name == deploy.AllClusters {
+	if name == kube.AllClusters {
 		return errors.New("all stands for every cluster; choose another name")
 	}
 	return apps.CheckName("cluster", name)

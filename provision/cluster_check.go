@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"dodo/deploy"
+	"dodo/deploy/kube"
+	"dodo/deploy/preflight"
 	"dodo/store"
 	"dodo/store/util/text"
 )
@@ -78,28 +80,28 @@ func CheckKubeconfig(ctx context.Context, file string, data []byte) (Check, []by
 	return check, kubeconfig, err
 }
 
-func inspect(ctx context.Context, file string, req Candidate) (check Check, kubeconfig []byte, found deploy.Findings, err error) {
-	if kubeconfig, err = deploy.ReadKubeconfig(file, req.Kubeconfig); err != nil {
+func inspect(ctx context.Context, file string, req Candidate) (check Check, kubeconfig []byte, found preflight.Findings, err error) {
+	if kubeconfig, err = kube.ReadKubeconfig(file, req.Kubeconfig); err != nil {
 		return check, nil, found, err
 	}
 	conn, err := deploy.Connect(cmp.Or(req.Name, "to check"), kubeconfig, nil)
 	if err != nil {
 		return check, nil, found, err
 	}
-	defer conn.Close()
-	check = Check{Server: conn.APIAddress(), Problems: []string{}, Warnings: []string{}}
+	defer conn.Kube.Close()
+	check = Check{Server: conn.Kube.APIAddress(), Problems: []string{}, Warnings: []string{}}
 	// No credential goes to a server that the hash does not vouch for.
-	if check.CAHash, err = conn.CheckCAHash(req.CAHash); err != nil {
+	if check.CAHash, err = conn.Kube.CheckCAHash(req.CAHash); err != nil {
 		return check, nil, found, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if found, err = conn.Inspect(ctx); err != nil {
+	if found, err = preflight.Inspect(ctx, conn.Kube); err != nil {
 		check.add(false, "dodo cannot ask it (%s); check the kubeconfig's credentials, and that dodo's machine reaches that address", requestFailure(err))
-		return check, kubeconfig, deploy.Findings{}, nil
+		return check, kubeconfig, preflight.Findings{}, nil
 	}
 	if check.Version, check.identity = found.Version, found.Identity; found.TooOld {
-		check.add(false, "its version is %s, and dodo needs %s or later; upgrade it", found.Version, deploy.MinVersion)
+		check.add(false, "its version is %s, and dodo needs %s or later; upgrade it", found.Version, kube.MinVersion)
 	}
 	if len(found.Missing) > 0 {
 		check.add(false, "the credentials are missing rights: %s; give those of a cluster admin", strings.Join(found.Missing, ", "))
@@ -150,14 +152,14 @@ func checkUnique(tx *store.Tx, name, identity string) error {
 	return nil
 }
 
-func (s *Service) leftovers(tx *store.Tx, found deploy.Findings) string {
+func (s *Service) leftovers(tx *store.Tx, found preflight.Findings) string {
 	var list []string
 	for _, id := range found.Servers {
 		if id != s.id {
 			list = append(list, "the account dodo-"+id)
 		}
 	}
-	for _, space := range found.Spaces {
+	for _, space := range found.Namespaces {
 		if env, _ := store.Envs.Get(tx, space.Env); env.ID != space.ID {
 			list = append(list, "the namespace "+space.Namespace())
 		}

@@ -33,7 +33,7 @@ func (a *Actor) RemoveCluster(ctx context.Context, name string, force bool, opts
 		title := "Forget its credentials"
 		if !force {
 			title = "Remove dodo's account and routes from it, and forget it"
-			if err := a.cluster(name).Unreachable(); err != nil {
+			if err := a.cluster(name).Kube.Unreachable(); err != nil {
 				return "", fmt.Errorf("%w; to forget it all the same, and leave dodo's account in it, add --force", err)
 			}
 		}
@@ -100,10 +100,10 @@ func (s *Service) leave(ctx context.Context, run *task.Run, ref siteRef) error {
 		// An opening that is under way would put the routes back. Later ones see that the cluster is leaving.
 		c.opening.Lock()
 		defer c.opening.Unlock()
-		return c.LockOut(ctx, s.id, record.Door.Objects)
+		return c.Accounts.LockOut(ctx, s.id, record.Door.Objects)
 	})
 	// An earlier run, or a request whose answer was cut off, may have taken away the right to.
-	if c := s.cluster(ref.Cluster); err != nil && c != nil && c.LockedOut(context.WithoutCancel(ctx)) {
+	if c := s.cluster(ref.Cluster); err != nil && c != nil && c.Accounts.LockedOut(context.WithoutCancel(ctx)) {
 		return nil
 	}
 	return err

@@ -7,13 +7,13 @@ import (
 	"net/netip"
 	"slices"
 
-	"dodo/deploy"
+	"dodo/deploy/kube"
 	"dodo/store"
 	"dodo/store/util/text"
 )
 
 // Node is one machine of a cluster.
-type Node = deploy.Node
+type Node = kube.Node
 
 // Cluster is a cluster as server admins see it.
 type Cluster struct {
@@ -85,12 +85,12 @@ func (s *Service) clusterView(ctx context.Context, record store.Cluster) Cluster
 		view.State = "removing"
 		return view
 	}
-	view.Server = c.APIAddress()
-	blind := c.Glance(ctx, func(ctx context.Context) (err error) {
-		if view.Version, err = c.Version(ctx); err != nil {
+	view.Server = c.Kube.APIAddress()
+	blind := c.Kube.BestEffort(ctx, func(ctx context.Context) (err error) {
+		if view.Version, err = c.Kube.Version(ctx); err != nil {
 			return err
 		}
-		nodes, err := c.Nodes(ctx)
+		nodes, err := c.Kube.Nodes(ctx)
 		view.Nodes = append(view.Nodes, nodes...)
 		return err
 	})

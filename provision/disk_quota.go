@@ -3,7 +3,7 @@ package provision
 import (
 	"fmt"
 
-	"dodo/deploy"
+	"dodo/deploy/tenancy"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/text"
@@ -28,13 +28,13 @@ func (d envDisk) used() int64 {
 }
 
 func (d envDisk) quota() string {
-	quota, _ := deploy.QuotaOf(d.env.Quota) // it was checked when it was set
+	quota, _ := tenancy.QuotaOf(d.env.Quota) // it was checked when it was set
 	return quota.Disk
 }
 
 // exceeds reports whether that many bytes are too many. The infra repository has no quota.
 func (d envDisk) exceeds(size int64) bool {
-	return d.env.ID != InfraName && size > deploy.Bytes(d.quota())
+	return d.env.ID != InfraName && size > tenancy.Bytes(d.quota())
 }
 
 // newChartBytes is what keeping the staged charts would add.

@@ -170,7 +170,7 @@ func (e *exam) checkApps(ctx context.Context) string {
 		env := at.env
 		e.checkEnv(env)
 		// checkClusters has said why its apps cannot be seen.
-		if c := e.cluster(env.Cluster); c != nil && c.Unreachable() != nil {
+		if c := e.cluster(env.Cluster); c != nil && c.Kube.Unreachable() != nil {
 			continue
 		}
 		list, _ := e.appViews(ctx, env) // checkStore reports a failing store

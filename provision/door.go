@@ -15,7 +15,8 @@ import (
 	"strings"
 
 	"dodo/apps/builtin/certs"
-	"dodo/deploy"
+	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -46,7 +47,7 @@ func doorKeyName(cluster string) string { return store.Key("cluster", cluster, "
 
 func (s *Service) doorCertificate() (pair certs.Pair, err error) {
 	data, err := s.store.SecretOnce("door/certificate", func() ([]byte, error) {
-		pair, err := certs.SelfSigned(deploy.DoorHost(s.id))
+		pair, err := certs.SelfSigned(ingress.CallbackHost(s.id))
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +73,7 @@ func (s *Service) useDoor(c *cluster, door store.Door) error {
 		pair, err = s.doorCertificate()
 	}
 	if err == nil {
-		c.UseDoor(deploy.Door{Server: s.id, Addr: door.Addr, Key: string(key), Certificate: pair.Chain})
+		c.Ingress.UseCallback(ingress.Callback{Server: s.id, Addr: door.Addr, Key: string(key), Certificate: pair.Chain})
 	}
 	return err
 }
@@ -90,10 +91,10 @@ func (s *Service) locate(ctx context.Context, c *cluster, address string) (netip
 	}
 	ip := ips[max(0, slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap().Is4() }))].Unmap()
 	if ip.IsUnspecified() {
-		if ip, err = c.NodeHere(ctx); err != nil {
+		if ip, err = c.Kube.LocalNodeAddress(ctx); err != nil {
 			return netip.AddrPort{}, err
 		} else if !ip.IsValid() {
-			ip = s.addressToward(c.APIHost())
+			ip = s.addressToward(c.Kube.APIHost())
 		}
 	}
 	if ip.IsLoopback() {
@@ -134,12 +135,12 @@ func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door st
 	if err = s.useDoor(c, door); err != nil {
 		return door, err
 	}
-	refusal := c.Do(ctx, func(ctx context.Context) (err error) {
-		door.Objects, door.Service, err = c.OpenDoor(ctx, before)
+	refusal := c.Kube.Do(ctx, func(ctx context.Context) (err error) {
+		door.Objects, door.Service, err = c.Ingress.ApplyCallback(ctx, before)
 		return err
 	})
 	if refusal != nil {
-		if ctx.Err() != nil || c.Unreachable() != nil || errors.As(refusal, new(*deploy.UnreachableError)) || errors.As(refusal, new(deploy.TransientError)) {
+		if ctx.Err() != nil || c.Kube.Unreachable() != nil || errors.As(refusal, new(*kube.UnreachableError)) || errors.As(refusal, new(kube.TransientError)) {
 			return door, refusal
 		}
 		door.Objects, door.Service = before.Objects, before.Service
@@ -147,7 +148,7 @@ func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door st
 	}
 	changed := !slices.Equal(door.Objects, before.Objects) || door.URL != before.URL || door.Addr != before.Addr
 	if problem == nil && refusal == nil && (changed || retry && door.Problem != "") {
-		door.Problem, problem = "", c.ProbeDoor(ctx)
+		door.Problem, problem = "", c.Ingress.ProbeCallback(ctx)
 	}
 	if problem != nil {
 		door.Problem = fmt.Sprintf("the ingress of cluster %s does not reach dodo at %s (%v); the server's operator must set --http-listen, or --advertise-url of `dodo serve` or `cluster set`, to an address that pods can reach",
@@ -160,7 +161,7 @@ func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door st
 		})
 	}
 	if c.doorKnown.Store(c.doorKnown.Load() || err == nil); door.Addr != before.Addr {
-		c.patrol.mark(deploy.Everywhere) // it is in every environment's walls
+		c.patrol.mark(kube.AllEnvs) // it is in every environment's walls
 	}
 	if mayMend(door) {
 		nudge(c.patrol.doorFailed)
@@ -179,7 +180,7 @@ func (p *patrol) retryDoor() {
 			if record, _, err := store.Clusters.Read(p.store, p.cluster.name); err != nil || !mayMend(record.Door) {
 				break
 			}
-			_ = p.cluster.Do(p.life, func(ctx context.Context) error { // the record keeps its problem
+			_ = p.cluster.Kube.Do(p.life, func(ctx context.Context) error { // the record keeps its problem
 				_, err := p.openDoor(ctx, p.cluster, true)
 				return err
 			})

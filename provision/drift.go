@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/deploy"
+	"dodo/deploy/apply"
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -19,10 +21,10 @@ const (
 )
 
 // Drift is how one object in the cluster differs from what dodo applied.
-type Drift = deploy.Drift
+type Drift = apply.Drift
 
 // review is Set.Diff or Set.Repair.
-type review func(deploy.Set, context.Context, []store.Object) ([]store.Object, []Drift, error)
+type review func(apply.Set, context.Context, []store.Object) ([]store.Object, []Drift, error)
 
 // reviewEnv reviews an environment's own objects, and returns it with their records renewed.
 func (s *Service) reviewEnv(ctx context.Context, c *cluster, env store.Env, how review) (store.Env, []Drift, error) {
@@ -42,24 +44,24 @@ func (s *Service) reviewEnv(ctx context.Context, c *cluster, env store.Env, how 
 }
 
 // reviewApp does the same for an app's applied revision. It returns
-// deploy.ErrNotDeployed if the release itself has been removed or replaced.
+// helm.ErrNotDeployed if the release itself has been removed or replaced.
 func (s *Service) reviewApp(ctx context.Context, c *cluster, at site, record store.App, how review) (store.App, []Drift, error) {
-	if touched, err := c.Touched(ctx, slices.Concat(record.Release, record.Routes)); !touched || err != nil {
+	if touched, err := c.Kube.Watches.MayHaveDrifted(ctx, slices.Concat(record.Release, record.Routes)); !touched || err != nil {
 		return record, nil, err
 	}
 	a, err := s.loadRevision(ctx, at, record.Name, record.Applied)
 	if err != nil {
 		return record, nil, err
 	}
-	release, err := c.Installed(ctx, at.space(), record.Name, record.Applied.Tweaks, record.Release)
+	release, err := c.Helm.Installed(ctx, at.space(), record.Name, record.Applied.Tweaks, record.Release)
 	if err != nil {
 		return record, nil, err
 	}
 	var drifts, more []Drift
 	if record.Release, drifts, err = how(release, ctx, record.Release); err == nil && len(record.Routes) > 0 {
-		var routes deploy.Routes
+		var routes ingress.Routes
 		if routes, err = deployedRoutes(ctx, c, a, record); err == nil {
-			record.Routes, more, err = how(c.Routes(at.space(), a.name, routes), ctx, record.Routes)
+			record.Routes, more, err = how(c.Ingress.Routes(at.space(), a.name, routes), ctx, record.Routes)
 		}
 	}
 	drifts = append(drifts, more...)
@@ -97,10 +99,10 @@ func noteRepairs(run *task.Run, drifts []Drift) {
 
 func (s *Service) repairEnv(ctx context.Context, run *task.Run, env store.Env) error {
 	return s.onCluster(ctx, run, siteOf(env), func(ctx context.Context, c *cluster) error {
-		if err := c.ClaimNamespace(ctx, siteOf(env).space(), env.Walls, run.Await); err != nil {
+		if err := c.Tenancy.ClaimNamespace(ctx, siteOf(env).space(), env.Walls, run.Await); err != nil {
 			return err
 		}
-		now, drifts, err := s.reviewEnv(ctx, c, env, deploy.Set.Repair)
+		now, drifts, err := s.reviewEnv(ctx, c, env, apply.Set.Repair)
 		if err != nil {
 			return err
 		}
@@ -126,14 +128,14 @@ func (s *Service) repairApp(ctx context.Context, run *task.Run, ref appRef) erro
 		return err
 	}
 	err = s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) error {
-		now, drifts, err := s.reviewApp(ctx, c, at, record, deploy.Set.Repair)
+		now, drifts, err := s.reviewApp(ctx, c, at, record, apply.Set.Repair)
 		if err != nil {
 			return err
 		}
 		noteRepairs(run, drifts)
 		return s.editApp(ref, func(record *store.App) { record.Release, record.Routes = now.Release, now.Routes })
 	})
-	if !errors.Is(err, deploy.ErrNotDeployed) {
+	if !errors.Is(err, helm.ErrNotDeployed) {
 		return err
 	}
 	run.Logf("the Helm release was removed or replaced; installing it again")

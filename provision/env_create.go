@@ -11,7 +11,8 @@ import (
 
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
-	"dodo/deploy"
+	"dodo/deploy/kube"
+	"dodo/deploy/tenancy"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -94,8 +95,8 @@ func (a *Actor) checkNewEnv(ctx context.Context, req NewEnv) (_ NewEnv, err erro
 	}
 	if c := a.cluster(req.Cluster); err == nil && c != nil && req.Name != "" && !a.envExists(req.Name) {
 		// The job checks again, in case the cluster cannot be asked now.
-		space := deploy.Space{Env: req.Name, ID: "new"}
-		if err := c.Glance(ctx, func(ctx context.Context) error { return c.CheckNamespace(ctx, space) }); errors.Is(err, deploy.ErrForeignNamespace) {
+		space := kube.Namespace{Env: req.Name, ID: "new"}
+		if err := c.Kube.BestEffort(ctx, func(ctx context.Context) error { return c.Tenancy.CheckNamespace(ctx, space) }); errors.Is(err, tenancy.ErrForeignNamespace) {
 			return req, fmt.Errorf("%w; choose another name, or have the namespace removed", err)
 		}
 	}

@@ -32,7 +32,7 @@ func (a *Actor) DeleteEnv(name, confirm string, force bool, timeout time.Duratio
 			if err := a.needAdmin(tx); err != nil {
 				return err
 			}
-			if c := a.cluster(env.Cluster); c == nil || c.Unreachable() == nil {
+			if c := a.cluster(env.Cluster); c == nil || c.Kube.Unreachable() == nil {
 				return fmt.Errorf("--force is for an environment whose cluster is unreachable, which that of %s is not; leave it out", name)
 			}
 		}
@@ -58,7 +58,7 @@ func (s *Service) deleteNamespace(ctx context.Context, run *task.Run, env store.
 		return nil
 	}
 	// Unlike other steps this needs no bootstrap, which may never have worked.
-	return outcome(c.Do(ctx, func(ctx context.Context) error { return c.DeleteNamespace(ctx, siteOf(env).space(), run.Await) }))
+	return outcome(c.Kube.Do(ctx, func(ctx context.Context) error { return c.Tenancy.DeleteNamespace(ctx, siteOf(env).space(), run.Await) }))
 }
 
 func (s *Service) deleteZone(_ context.Context, _ *task.Run, env store.Env) error {

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/deploy"
+	"dodo/deploy/apply"
+	"dodo/deploy/helm"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/text"
@@ -19,10 +20,10 @@ type Difference struct {
 	App string `json:"app"`
 	// Change is install, update or remove for what is not applied yet, and
 	// missing or edited for what has drifted since.
-	Change string               `json:"change"`
-	Object string               `json:"object,omitempty"`
-	Detail string               `json:"detail,omitempty"`
-	Fields []deploy.FieldChange `json:"fields,omitempty"`
+	Change string              `json:"change"`
+	Object string              `json:"object,omitempty"`
+	Detail string              `json:"detail,omitempty"`
+	Fields []apply.FieldChange `json:"fields,omitempty"`
 }
 
 // Diff compares git with the cluster. Readers see which fields differ, and not how.
@@ -45,16 +46,16 @@ func (a *Actor) Diff(ctx context.Context, name string) (list []Difference, err e
 		return list, nil
 	}
 	add := a.differences(&list, name)
-	err = c.Do(ctx, func(ctx context.Context) (err error) {
+	err = c.Kube.Do(ctx, func(ctx context.Context) (err error) {
 		var drifts []Drift
 		if !a.infra {
-			_, drifts, err = a.reviewEnv(ctx, c, env, deploy.Set.Diff)
+			_, drifts, err = a.reviewEnv(ctx, c, env, apply.Set.Diff)
 		}
 		add("", drifts)
 		// Without its walls, the installer cannot look at the apps.
 		for i := 0; i < len(records) && err == nil && !slices.ContainsFunc(drifts, func(d Drift) bool { return strings.HasPrefix(d.Object, "RoleBinding/") }); i++ {
 			var more []Drift
-			if _, more, err = a.reviewApp(ctx, c, siteOf(env), records[i], deploy.Set.Diff); errors.Is(err, deploy.ErrNotDeployed) {
+			if _, more, err = a.reviewApp(ctx, c, siteOf(env), records[i], apply.Set.Diff); errors.Is(err, helm.ErrNotDeployed) {
 				more, err = []Drift{{Object: "Helm release", Missing: true}}, nil
 			}
 			add(records[i].Name, more)

@@ -62,7 +62,7 @@ func (s *Service) watchEnv(ctx context.Context, env store.Env, changed func()) e
 	var objects <-chan struct{}
 	if c := s.cluster(env.Cluster); c != nil {
 		var stop func()
-		objects, stop = c.Changes(siteOf(env).space(), "")
+		objects, stop = c.Kube.Watches.Subscribe(siteOf(env).space(), "")
 		defer stop()
 	}
 	// A rollout is a burst of changes, and nobody reads faster than this.
@@ -90,10 +90,10 @@ func (f *podFollower) report(ctx context.Context, s *Service, at site, w EnvWatc
 		return
 	}
 	if f.changes == nil {
-		f.changes, f.stop = c.Changes(space, "")
+		f.changes, f.stop = c.Kube.Watches.Subscribe(space, "")
 	}
 	var pods []Pod
-	if c.Glance(ctx, func(ctx context.Context) (err error) { pods, err = c.Pods(ctx, space, ""); return err }) != nil {
+	if c.Kube.BestEffort(ctx, func(ctx context.Context) (err error) { pods, err = c.Workloads.Pods(ctx, space, ""); return err }) != nil {
 		return
 	}
 	before := f.known

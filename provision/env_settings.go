@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"dodo/deploy"
+	"dodo/deploy/tenancy"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/text"
@@ -176,7 +176,7 @@ func (a *Actor) checkGranted(tx *store.Tx, g Granted) error {
 	if err := a.needAdmin(tx); err != nil {
 		return err
 	}
-	_, err := deploy.QuotaOf(g.Quota)
+	_, err := tenancy.QuotaOf(g.Quota)
 	if g.Owner != nil && err == nil {
 		_, err = a.findUser(tx, *g.Owner)
 	}

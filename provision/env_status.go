@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"dodo/apps/builtin/auth"
-	"dodo/deploy"
+	"dodo/deploy/kube"
+	"dodo/deploy/tenancy"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -32,7 +33,7 @@ type Env struct {
 }
 
 func envView(env store.Env) Env {
-	quota, _ := deploy.QuotaOf(env.Quota) // it was checked when it was set
+	quota, _ := tenancy.QuotaOf(env.Quota) // it was checked when it was set
 	return Env{
 		Portal: auth.Issuer(env), Domains: env.Domains(), Quota: quota, Sources: append([]string{}, env.Sources...),
 		Name: env.Name, Domain: env.Domain, Cluster: env.Cluster, Namespace: siteOf(env).space().Namespace(),
@@ -93,7 +94,7 @@ func (a *Actor) EnvStatus(ctx context.Context, name string) (EnvStatus, error) {
 }
 
 // Pod is how one pod is doing.
-type Pod = deploy.Pod
+type Pod = kube.Pod
 
 // notYet explains why an environment lacks something that its creation makes.
 func notYet(env store.Env, what string) error {

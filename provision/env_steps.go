@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"dodo/apps/builtin/vpn"
-	"dodo/deploy"
+	"dodo/deploy/apply"
+	"dodo/deploy/tenancy"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -173,19 +174,19 @@ func (s *Service) publishZone(_ context.Context, _ *task.Run, env store.Env) err
 	})
 }
 
-func (s *Service) walls(ctx context.Context, c *cluster, env store.Env) (deploy.Set, error) {
-	w := deploy.Walls{Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota}
+func (s *Service) walls(ctx context.Context, c *cluster, env store.Env) (apply.Set, error) {
+	w := tenancy.Policy{Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota}
 	var err error
 	if w.ForeignHosts, err = s.foreignDomains(w.Domains); err != nil {
-		return deploy.Set{}, err
+		return apply.Set{}, err
 	}
-	return c.Walls(ctx, siteOf(env).space(), w)
+	return c.Tenancy.Isolation(ctx, siteOf(env).space(), w)
 }
 
 func (s *Service) buildWalls(ctx context.Context, run *task.Run, env store.Env) error {
 	return s.onCluster(ctx, run, siteOf(env), func(ctx context.Context, c *cluster) error {
 		space := siteOf(env).space()
-		if err := c.ClaimNamespace(ctx, space, env.Walls, run.Await); err != nil {
+		if err := c.Tenancy.ClaimNamespace(ctx, space, env.Walls, run.Await); err != nil {
 			return err
 		}
 		set, err := s.walls(ctx, c, env)

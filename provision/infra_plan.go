@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -26,7 +26,7 @@ func selectorOf(tree *repo.Tree, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := deploy.Selects(file.Clusters, nil); file.Clusters == "" {
+	if _, err := kube.Selects(file.Clusters, nil); file.Clusters == "" {
 		return "", file.Doc.Errorf(nil, "clusters is missing; add a line such as `clusters: all` or `clusters: region=eu`")
 	} else if err != nil {
 		return "", file.Doc.Errorf([]string{"clusters"}, "%v", err)
@@ -107,7 +107,7 @@ func checkClusterFolders(tree *repo.Tree, changed []string, clusters map[string]
 func (s *Service) planCluster(ctx context.Context, ws *workspace, record store.Cluster, tree *repo.Tree, selectors map[string]string, opts planOptions) (change, []error) {
 	names, errs := appNames(ws.site.appDir(), tree)
 	for _, name := range slices.Sorted(maps.Keys(selectors)) {
-		if selected, _ := deploy.Selects(selectors[name], record.Labels); selected && !slices.Contains(names, name) {
+		if selected, _ := kube.Selects(selectors[name], record.Labels); selected && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"dodo/deploy"
+	"dodo/deploy/apply"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/guard"
@@ -53,7 +54,7 @@ type fight struct {
 func newPatrol(s *Service, c *cluster) *patrol {
 	p := &patrol{Service: s, cluster: c, life: c.life, marks: map[string]bool{}, wake: make(chan struct{}, 1), fights: map[string]fight{}}
 	p.doorFailed = make(chan struct{}, 1)
-	c.OnTouched(p.mark)
+	c.Kube.Watches.OnPossibleDrift(p.mark)
 	return p
 }
 
@@ -69,24 +70,24 @@ func (p *patrol) run() {
 	defer retries.Wait()
 	retries.Go(p.retryDoor)
 	// Anything may have happened while dodo was stopped.
-	p.mark(deploy.Everywhere)
+	p.mark(kube.AllEnvs)
 	for p.await(p.started) && p.await(p.cluster.ready) && p.await(p.wake) && p.pause(settleTime) {
 		p.own.Lock()
 		names := slices.Collect(maps.Keys(p.marks))
 		clear(p.marks)
 		p.own.Unlock()
-		if slices.Contains(names, deploy.Everywhere) {
+		if slices.Contains(names, kube.AllEnvs) {
 			_ = p.store.View(func(tx *store.Tx) error { // listing keys cannot fail
 				names = append([]string{InfraName}, store.Envs.Keys(tx, "")...)
 				return nil
 			})
 		}
 		for _, name := range names {
-			err := p.cluster.Do(p.life, func(ctx context.Context) (err error) {
+			err := p.cluster.Kube.Do(p.life, func(ctx context.Context) (err error) {
 				defer guard.Catch(&err, "env", name)
 				return p.inspect(ctx, name)
 			})
-			if down, ok := errors.AsType[*deploy.UnreachableError](err); ok {
+			if down, ok := errors.AsType[*kube.UnreachableError](err); ok {
 				p.mark(name)
 				p.await(down.Back)
 			} else if err != nil && p.life.Err() == nil {
@@ -170,10 +171,10 @@ func (p *patrol) inspectEnv(ctx context.Context, env store.Env, found *finding) 
 	if env.RepairPaused {
 		return nil
 	}
-	if touched, err := p.cluster.Touched(ctx, slices.Concat(env.Walls, env.Certificate)); !touched || err != nil {
+	if touched, err := p.cluster.Kube.Watches.MayHaveDrifted(ctx, slices.Concat(env.Walls, env.Certificate)); !touched || err != nil {
 		return err
 	}
-	now, drifts, err := p.reviewEnv(ctx, p.cluster, env, deploy.Set.Diff)
+	now, drifts, err := p.reviewEnv(ctx, p.cluster, env, apply.Set.Diff)
 	switch {
 	case err != nil:
 		return err
@@ -195,7 +196,7 @@ func (p *patrol) inspectApp(ctx context.Context, at site, record store.App, foun
 	if record.Applied.Hash == "" || record.Desired.Hash == "" || record.Held || p.engine.Claimed(ref.claim().Key) {
 		return nil
 	}
-	now, drifts, err := p.reviewApp(ctx, p.cluster, at, record, deploy.Set.Diff)
+	now, drifts, err := p.reviewApp(ctx, p.cluster, at, record, apply.Set.Diff)
 	if ctx.Err() != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/web"
-	"dodo/deploy"
+	"dodo/deploy/kube"
 	"dodo/store"
 )
 
@@ -37,7 +37,7 @@ func (b webBackend) Certificate(domain string) (cert *tls.Certificate, err error
 }
 
 func (b webBackend) DialSite(ctx context.Context, env store.Env, app string, site store.Site) (conn net.Conn, err error) {
-	err = b.withPods(ctx, env, func(ctx context.Context, c *cluster, space deploy.Space) error {
+	err = b.withPods(ctx, env, func(ctx context.Context, c *cluster, space kube.Namespace) error {
 		conn, err = dialApp(ctx, c, space, app, site.Service, site.Port)
 		return err
 	})

@@ -16,7 +16,9 @@ import (
 	"dodo/apps/builtin/dns"
 	"dodo/apps/builtin/vpn"
 	"dodo/apps/builtin/web"
-	"dodo/deploy"
+	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
+	"dodo/deploy/manifest"
 	"dodo/store"
 )
 
@@ -103,10 +105,10 @@ func (s *Service) dialInside(ctx context.Context, in insider, to netip.AddrPort)
 	}
 	var conn net.Conn
 	var stillOpen func(*store.Tx) error
-	err := s.withPods(ctx, in.Env, func(ctx context.Context, c *cluster, space deploy.Space) (err error) {
-		var found []deploy.Backend
+	err := s.withPods(ctx, in.Env, func(ctx context.Context, c *cluster, space kube.Namespace) (err error) {
+		var found []ingress.Backend
 		for _, app := range here {
-			if deployed, err := c.Serving(ctx, space, app.Name); err == nil && in.who.MayOpen(app.Applied.Access) {
+			if deployed, err := c.Helm.Serving(ctx, space, app.Name); err == nil && in.who.MayOpen(app.Applied.Access) {
 				if backend, ok := openPort(deployed, app, to.Port()); ok {
 					found, stillOpen = append(found, backend), in.mayStay(deployed, app.Name, to.Port())
 				}
@@ -115,7 +117,7 @@ func (s *Service) dialInside(ctx context.Context, in insider, to netip.AddrPort)
 		if len(found) != 1 {
 			return fmt.Errorf("no one private app that is open to you has port %d there", to.Port())
 		}
-		conn, err = c.Dial(ctx, space, found[0])
+		conn, err = c.Ingress.Dial(ctx, space, found[0])
 		return err
 	})
 	if err == nil {
@@ -126,7 +128,7 @@ func (s *Service) dialInside(ctx context.Context, in insider, to netip.AddrPort)
 }
 
 // mayStay returns the check of an open connection to an app's port.
-func (in insider) mayStay(deployed *deploy.Preview, name string, port uint16) func(*store.Tx) error {
+func (in insider) mayStay(deployed *manifest.Manifest, name string, port uint16) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
 		app, _ := store.Apps.Get(tx, store.Key(in.Env.Name, name))
 		if _, open := openPort(deployed, app, port); !open || !app.Applied.Access.Private || !in.identify(tx).MayOpen(app.Applied.Access) {
@@ -137,12 +139,12 @@ func (in insider) mayStay(deployed *deploy.Preview, name string, port uint16) fu
 }
 
 // openPort finds a port of an app. That of a guarded website would lead around the gate.
-func openPort(deployed *deploy.Preview, app store.App, port uint16) (deploy.Backend, bool) {
-	backend, err := deployed.TCPBackend(app.Name, "", strconv.Itoa(int(port)))
+func openPort(deployed *manifest.Manifest, app store.App, port uint16) (ingress.Backend, bool) {
+	backend, err := ingress.FindTCPBackend(deployed, app.Name, "", strconv.Itoa(int(port)))
 	access := app.Applied.Access
 	return backend, err == nil && (access.Auth == "" || !slices.ContainsFunc(access.Sites, func(site store.Site) bool {
-		guarded, err := deployed.TCPBackend(app.Name, site.Service, site.Port)
-		return err != nil || deployed.SharePort(guarded, backend)
+		guarded, err := ingress.FindTCPBackend(deployed, app.Name, site.Service, site.Port)
+		return err != nil || ingress.SharePort(deployed, guarded, backend)
 	}))
 }
 

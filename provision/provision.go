@@ -170,7 +170,7 @@ func (s *Service) Stop(ctx context.Context) {
 	s.background.Wait()
 	s.renderer.Close()
 	for _, c := range s.allClusters() {
-		c.Close()
+		c.Kube.Close()
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"dodo/deploy"
+	"dodo/deploy/helm"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -18,7 +19,7 @@ import (
 // recognise is the bootstrap's first step. After a restore, or in another cluster
 // under an old name, it finds out what is no longer there.
 func (s *Service) recognise(ctx context.Context, run *task.Run, c *cluster) error {
-	identity, err := c.Identity(ctx)
+	identity, err := c.Kube.Identity(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func (s *Service) recognise(ctx context.Context, run *task.Run, c *cluster) erro
 type losses struct{ envs, apps []string }
 
 func (s *Service) survey(ctx context.Context, c *cluster) (lost losses, err error) {
-	present, err := c.Spaces(ctx)
+	present, err := c.Kube.EnvNamespaces(ctx)
 	if err != nil {
 		return lost, err
 	}
@@ -66,12 +67,12 @@ func (s *Service) survey(ctx context.Context, c *cluster) (lost losses, err erro
 		for i := 0; i < len(records) && err == nil; i++ {
 			isThere := !gone
 			if at.isInfra() {
-				_, err = c.Deployed(ctx, deploy.System, records[i].Name)
-				if isThere = err == nil; errors.Is(err, deploy.ErrNotDeployed) {
+				_, err = c.Helm.Deployed(ctx, kube.System, records[i].Name)
+				if isThere = err == nil; errors.Is(err, helm.ErrNotDeployed) {
 					err = nil
 				}
 			} else if isThere && records[i].IsStateful() {
-				isThere, err = c.HasVolumes(ctx, at.space(), records[i].Name)
+				isThere, err = c.Volumes.HasAny(ctx, at.space(), records[i].Name)
 			}
 			if !isThere {
 				lost.apps = append(lost.apps, at.ref().appKey(records[i].Name))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"dodo/deploy"
+	"dodo/deploy/kube"
 	"dodo/provision/task"
 )
 
@@ -123,6 +123,6 @@ func (r redactor) error(err error) error {
 }
 
 // progress shows what a step waits for, without the secrets.
-func (r redactor) progress(run *task.Run) deploy.Progress {
+func (r redactor) progress(run *task.Run) kube.Progress {
 	return func(note string, stuck bool) { run.Await(r.text(note), stuck) }
 }

@@ -5,7 +5,7 @@ import (
 	"path"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/kube"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -48,17 +48,17 @@ func (s *Service) loadSite(ref siteRef) (site, error) {
 	return siteOf(env), err
 }
 
-func (s site) space() deploy.Space {
+func (s site) space() kube.Namespace {
 	if s.isInfra() {
-		return deploy.System
+		return kube.System
 	}
-	return deploy.Space{Env: s.env.Name, ID: s.env.ID}
+	return kube.Namespace{Env: s.env.Name, ID: s.env.ID}
 }
 
 // command spells one for the site's apps.
 func (s site) command(verb string) string {
 	if s.isInfra() {
-		return "ssh dodo infra " + verb + " " + cmp.Or(s.cluster, deploy.AllClusters)
+		return "ssh dodo infra " + verb + " " + cmp.Or(s.cluster, kube.AllClusters)
 	}
 	return "ssh dodo app " + verb + " " + s.env.Name
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dodo/apps"
-	"dodo/deploy"
+	"dodo/deploy/tenancy"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -67,7 +67,7 @@ func (s *Service) spool(env store.Env, from io.Reader) (name string, backup apps
 	if err != nil {
 		return "", backup, err
 	}
-	quota, err := deploy.QuotaOf(env.Quota)
+	quota, err := tenancy.QuotaOf(env.Quota)
 	name = rand.Text()
 	if err = errors.Join(err, os.MkdirAll(s.spoolPath(""), 0o700)); err != nil {
 		return "", backup, err
@@ -78,7 +78,7 @@ func (s *Service) spool(env store.Env, from io.Reader) (name string, backup apps
 	}
 	sealed, err := age.Encrypt(sparing{s.life, file, spareRoom}, v.identity.Recipient())
 	if err == nil {
-		limited := &io.LimitedReader{R: from, N: deploy.Bytes(quota.Storage) + 2*apps.MaxChartSize}
+		limited := &io.LimitedReader{R: from, N: tenancy.Bytes(quota.Storage) + 2*apps.MaxChartSize}
 		if backup, err = checkBackup(io.TeeReader(limited, sealed)); limited.N == 0 {
 			err = fmt.Errorf("the backup is larger than the %s of storage that %s may have", quota.Storage, env.Name)
 		}

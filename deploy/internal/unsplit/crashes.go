@@ -1,0 +1,79 @@
+package unsplit
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// steadyAfter is how long a pod with no real check must stay up before it counts as good.
+	steadyAfter = 5 * time.Second
+	// hopelessAfter covers the kubelet's first three restarts, which come at once, after 10 s and after 30 s.
+	hopelessAfter = 40 * time.Second
+)
+
+// crashes follows the new pods of a rollout. Kubernetes calls a pod ready whenever
+// it happens to be up, and goes on restarting one that never will be.
+type crashes map[types.UID]*trouble
+
+// trouble is timed by dodo's clock, as a node's may differ.
+type trouble struct {
+	// since is when the pod was first seen failing with nothing else to wait for, and from its restarts then.
+	since time.Time
+	from  int
+	// restarted is when its restarts were last seen to rise.
+	restarted time.Time
+	restarts  int
+}
+
+// note takes in how the new pods are doing.
+func (c crashes) note(pods []*seen, now time.Time) {
+	for _, s := range pods {
+		if s.pod.Restarts == 0 && !s.pod.down {
+			delete(c, s.UID)
+			continue
+		}
+		t := c[s.UID]
+		if t == nil {
+			t = &trouble{}
+			c[s.UID] = t
+		}
+		// Another workload of the app that is still starting may be this one's database.
+		waits := slices.ContainsFunc(pods, func(other *seen) bool {
+			return other.pod.owner != s.pod.owner && !other.pod.Ready && other.pod.Restarts == 0 && !other.pod.down
+		})
+		if t.since.IsZero() || waits {
+			t.since, t.from = now, s.pod.Restarts
+		}
+		if t.restarts != s.pod.Restarts {
+			t.restarted, t.restarts = now, s.pod.Restarts
+		}
+	}
+}
+
+// unsteady returns a pod that has crashed and has not stayed up since, or nil.
+func (c crashes) unsteady(pods []*seen, now time.Time) *seen {
+	for _, s := range pods {
+		if t := c[s.UID]; t != nil && !s.pod.checked && (!s.pod.Ready || now.Sub(t.restarted) < steadyAfter) {
+			return s
+		}
+	}
+	return nil
+}
+
+// hopeless returns a pod that keeps crashing, or nil. One that cannot even
+// start counts too if the app is down for it, and not while old pods serve.
+func (c crashes) hopeless(pods []*seen, appIsDown bool, now time.Time) *seen {
+	for _, s := range pods {
+		t := c[s.UID]
+		if t == nil || !s.pod.down || now.Sub(t.since) < hopelessAfter {
+			continue
+		}
+		if s.pod.Restarts > t.from || s.pod.Restarts == 0 && appIsDown {
+			return s
+		}
+	}
+	return nil
+}

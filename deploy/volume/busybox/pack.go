@@ -1,0 +1,75 @@
+// Package busybox is how a volume's files are copied through a pod of busybox
+// 1.35: the scripts that run there, in the volume's root, and what they are sent.
+package busybox
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+)
+
+const (
+	// staging is the folder in which a restore is unpacked, beside the old content.
+	staging = ".dodo-restore"
+	// endMark follows a whole archive. One that is cut off between two files
+	// would otherwise look whole.
+	endMark = "dodo-end-of-volume"
+)
+
+// PackScript writes what ReadPacked reads.
+const PackScript = "tar -cf - . && printf " + endMark
+
+// UnstageScript removes what UnpackScript has staged.
+const UnstageScript = "rm -rf " + staging
+
+// SwapScript replaces the volume's content with what UnpackScript has staged.
+const SwapScript = `staged=` + staging + `
+modified=$(stat -c %Y $staged)
+find . -mindepth 1 -maxdepth 1 ! -name $staged ! -name lost+found -exec rm -rf {} +
+chown "$(stat -c %u:%g $staged)" .
+chmod "$(stat -c %a $staged)" .
+find $staged -mindepth 1 -maxdepth 1 -exec mv {} . ';'
+rmdir $staged
+touch -d "@$modified" .`
+
+// ErrCutOff means that PackScript's output lacks its end.
+var ErrCutOff = errors.New("the copy was cut off")
+
+// ReadPacked calls each with every entry of a volume. Names are relative, and "./" is its root.
+func ReadPacked(packed io.Reader, each func(*tar.Header, io.Reader) error) error {
+	entries := tar.NewReader(packed)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		top, _, _ := strings.Cut(strings.TrimPrefix(header.Name, "./"), "/")
+		if top == staging || top == "lost+found" {
+			continue
+		}
+		header.Uid, header.Gid = wholeID(header.Uid, header.Uname), wholeID(header.Gid, header.Gname)
+		if err := each(header, entries); err != nil {
+			return err
+		}
+	}
+	rest, err := io.ReadAll(io.LimitReader(packed, 1<<20))
+	if err == nil && !bytes.HasSuffix(rest, []byte(endMark)) {
+		return ErrCutOff
+	}
+	return err
+}
+
+// wholeID mends an owner's number, which busybox cuts to 24 bits. It writes all
+// of it as the name of an owner that it does not know.
+func wholeID(id int, name string) int {
+	if whole, err := strconv.Atoi(name); err == nil {
+		return whole
+	}
+	return id
+}
