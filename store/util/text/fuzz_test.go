@@ -35,8 +35,11 @@ func FuzzLine(f *testing.F) {
 	f.Add("a\x1b[2J\u202e\x9b\r\n\t")
 	f.Fuzz(func(t *testing.T, s string) {
 		line := Line(s)
-		if !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) || Line(line) != line || utf8.RuneCountInString(Shorten(s, 5)) > 5 {
+		if !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) || Line(line) != line {
 			t.Fatalf("got %q", line)
+		}
+		if short := Shorten(s, 5); utf8.RuneCountInString(short) > 5 {
+			t.Fatalf("shortened to %q", short)
 		}
 	})
 }

@@ -3,48 +3,12 @@
 package text
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	utf16 "golang.org/x/text/encoding/unicode"
 )
-
-// Decode returns data as UTF-8 with LF line ends. It takes UTF-8 and UTF-16,
-// with or without a byte order mark, and any kind of line end.
-func Decode(data []byte) (string, error) {
-	if order, ok := utf16Order(data); ok {
-		decoded, err := utf16.UTF16(order, utf16.UseBOM).NewDecoder().Bytes(data)
-		if err != nil {
-			return "", errors.New("it is damaged UTF-16; save it as UTF-8")
-		}
-		data = decoded
-	}
-	s := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
-	lines := strings.Split(s, "\n")
-	for i, line := range lines {
-		// Files joined with cat have a mark at the start of each, and one converted twice has two.
-		lines[i] = strings.TrimLeft(line, "\ufeff")
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return "", fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", i+1)
-		}
-	}
-	return strings.Join(lines, "\n"), nil
-}
-
-func utf16Order(data []byte) (utf16.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-		return utf16.BigEndian, false
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		return utf16.LittleEndian, true
-	}
-	return utf16.BigEndian, bytes.HasPrefix(data, []byte{0xfe, 0xff}) || data[0] == 0 && data[1] != 0
-}
 
 // Plain spells out whatever a terminal would obey, except line feeds and tabs.
 func Plain(s string) string {

@@ -4,35 +4,61 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"dodo/store/util/errs"
 )
 
-func TestDecode(t *testing.T) {
-	const clean = "a: grüße\nb: 2\n"
-	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		s, err := unicode.UTF16(order, bom).NewEncoder().String(crlf)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return s
+const clean = "a: 1\nb: grüße\n"
+
+var crlf = strings.ReplaceAll(clean, "\n", "\r\n")
+
+func savedAs(t *testing.T, e encoding.Encoding) string {
+	s, err := e.NewEncoder().String(crlf)
+	if err != nil {
+		t.Fatal(err)
 	}
+	return s
+}
+
+func TestDecode(t *testing.T) {
 	for name, saved := range map[string]string{
 		"clean":           clean,
 		"crlf":            crlf,
 		"cr":              strings.ReplaceAll(clean, "\n", "\r"),
+		"converted twice": strings.ReplaceAll(clean, "\n", "\r\r\n"),
 		"bom":             "\ufeff" + crlf,
-		"joined files":    "\ufeffa: grüße\n\ufeffb: 2\n",
-		"utf-16le":        utf16(unicode.LittleEndian, unicode.UseBOM),
-		"utf-16be":        utf16(unicode.BigEndian, unicode.UseBOM),
-		"utf-16, no mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"joined files":    "\ufeffa: 1\n\ufeffb: grüße\n",
+		"utf-16le":        savedAs(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"utf-16be":        savedAs(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
 	} {
 		if got, err := Decode([]byte(saved)); got != clean || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
-	if _, err := Decode([]byte("a: 1\nb: gr\xfc\xdfe\n")); err == nil || !strings.Contains(err.Error(), "line 2") {
-		t.Errorf("Latin-1: got %v, want an error for line 2", err)
+}
+
+func TestOtherEncodingsAreRefusedWithTheCause(t *testing.T) {
+	const zeros = "line 1 is not UTF-8 text: it has zero bytes, as UTF-16 with no byte order mark and UTF-32 do"
+	for _, c := range []struct {
+		encoding encoding.Encoding
+		cause    string
+	}{
+		{charmap.ISO8859_1, "line 2 is not UTF-8 text"},
+		{unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), zeros},
+		{unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), zeros},
+		{utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), zeros},
+		{utf32.UTF32(utf32.BigEndian, utf32.UseBOM), zeros},
+		{utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), zeros},
+	} {
+		_, err := Decode([]byte(savedAs(t, c.encoding)))
+		want := errs.Report{Error: c.cause, Hint: "save the file as UTF-8", Code: errs.Invalid}
+		if err == nil || errs.ReportOf(err) != want {
+			t.Errorf("%v: got %v, want %+v", c.encoding, err, want)
+		}
 	}
 }
 
@@ -45,7 +71,8 @@ func TestPlain(t *testing.T) {
 
 func TestSuggest(t *testing.T) {
 	choices := []string{"values", "version", "source"}
-	for word, want := range map[string]string{"vaules": "values", "Source": "source", "verison": "version", "ports": ""} {
+	meant := map[string]string{"vaules": "values", "Source": "source", "verison": "version", "ports": ""}
+	for word, want := range meant {
 		if got := Suggest(word, choices); !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("%s: got %q, want %q", word, got, want)
 		}
