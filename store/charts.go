@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"dodo/store/util/errs"
 )
 
 var digestForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
@@ -57,10 +59,13 @@ func (s *Store) Chart(digest string) ([]byte, error) {
 		return nil, fs.ErrNotExist
 	}
 	archive, err := os.ReadFile(s.chartPath(digest))
-	if err == nil && Digest(archive) != digest {
-		return nil, fmt.Errorf("%s is damaged: %w", s.chartPath(digest), fs.ErrNotExist)
+	if err != nil {
+		return nil, err
 	}
-	return archive, err
+	if Digest(archive) != digest {
+		return nil, errs.Damaged.Errorf("%s is damaged: %w", s.chartPath(digest), fs.ErrNotExist)
+	}
+	return archive, nil
 }
 
 // ChartBytes is the size of the kept charts that the environment of an ID was granted.

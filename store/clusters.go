@@ -33,7 +33,7 @@ type Cluster struct {
 	Door           Door `json:"door,omitzero"`
 }
 
-// Door is how a cluster's ingress and pods reach dodo.
+// Door is dodo's callback endpoint: how a cluster's ingress and pods reach it.
 type Door struct {
 	URL  string         `json:"url"`
 	Addr netip.AddrPort `json:"addr,omitzero"`

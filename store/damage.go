@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -27,10 +28,12 @@ var ErrDamaged = errors.New("the store is damaged")
 type DamageError struct{ Cause string }
 
 func (e DamageError) Error() string {
-	return fmt.Sprintf("%v (%s); the server's operator must %s", ErrDamaged, e.Cause, RestoreAdvice)
+	return fmt.Sprintf("%v (%s); %s", ErrDamaged, e.Cause, e.ShellHint())
 }
 
-func (e DamageError) Unwrap() error { return ErrDamaged }
+func (DamageError) Unwrap() error     { return ErrDamaged }
+func (DamageError) Code() errs.Code   { return errs.Damaged }
+func (DamageError) ShellHint() string { return "the server's operator must " + RestoreAdvice }
 
 var errCutShort = DamageError{"its file is cut short"}
 

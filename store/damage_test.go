@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
+
+	"dodo/store/util/errs"
 )
 
 const notes Table[string] = "notes"
@@ -40,6 +42,9 @@ func wantDamage(t *testing.T, what string, err error) {
 	t.Helper()
 	if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "dodo restore") {
 		t.Errorf("%s: got %v, want damage and the way to restore", what, err)
+	}
+	if report := errs.ReportOf(err); report.Code != errs.Damaged || !strings.Contains(report.Hint, "dodo restore") {
+		t.Errorf("%s: reported as %+v", what, report)
 	}
 }
 
@@ -142,14 +147,15 @@ func TestDamageToAnOpenStoreIsAnError(t *testing.T) {
 			damage(s, path)
 			// A lock that the first round leaves held would stop the second.
 			for range 2 {
-				_, err := readNotes(s)
-				wantDamage(t, "View", err)
+				_, viewErr := readNotes(s)
+				wantDamage(t, "View", viewErr)
 				wantDamage(t, "Update", s.Update(func(tx *Tx) error {
 					notes.Put(tx, "new", "n")
 					return nil
 				}))
 				wantDamage(t, "Check", s.Check())
-				wantDamage(t, "CopyTo", s.View(func(tx *Tx) error { return tx.CopyTo(filepath.Join(t.TempDir(), "copy")) }))
+				err := s.View(func(tx *Tx) error { return tx.CopyTo(filepath.Join(t.TempDir(), "copy")) })
+				wantDamage(t, "CopyTo", err)
 			}
 			if err := s.Close(); err != nil {
 				wantDamage(t, "Close", err)

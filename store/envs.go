@@ -54,7 +54,7 @@ type Env struct {
 	Lost bool `json:"lost,omitempty"`
 	// RepairPaused mirrors env.yaml at that commit.
 	RepairPaused bool `json:"repairPaused,omitempty"`
-	// Walls and Certificate are the environment's own objects in its cluster.
+	// Walls (its tenant isolation) and Certificate are the environment's own objects in its cluster.
 	Walls       []Object  `json:"walls,omitempty"`
 	Certificate []Object  `json:"certificate,omitempty"`
 	RenewAt     time.Time `json:"renewAt,omitzero"`

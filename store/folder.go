@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
+
+	"dodo/store/util/errs"
 )
 
 // ReposFolder holds the git repositories, in the data folder.
@@ -41,8 +43,9 @@ func CheckNotLost(dir string) error {
 }
 
 func lostError(dir string) error {
-	return fmt.Errorf("%s is missing or empty, but the repositories of a server are beside it; put the file back, or %s. "+
-		"For a new server, choose an empty folder with --data", filepath.Join(dir, FileName), RestoreAdvice)
+	path := filepath.Join(dir, FileName)
+	return errs.Damaged.Errorf("%s is missing or empty, but the repositories of a server are beside it", path).
+		Hint("put the file back, or %s. For a new server, choose an empty folder with --data", RestoreAdvice)
 }
 
 // ensureFile gives a new data folder its store. That appears whole or not at all,

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+
+	"dodo/store/util/errs"
 )
 
 // format is the version of the data folder's layout that this dodo writes.
@@ -45,7 +47,8 @@ func (s *Store) Format() int { return format }
 // CheckFormat refuses what a newer dodo wrote.
 func CheckFormat(what string, found int) error {
 	if found > format || found < 1 {
-		return fmt.Errorf("%s has format %d, and this dodo reads up to format %d; run the newer dodo that wrote it", what, found, format)
+		return errs.Invalid.Errorf("%s has format %d, and this dodo reads up to format %d", what, found, format).
+			Hint("run the newer dodo that wrote it")
 	}
 	return nil
 }

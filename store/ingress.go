@@ -10,5 +10,6 @@ const (
 	ProbeHeader = "X-Dodo-Probe"
 	// ReplacedHeaders are those that an app gets from dodo and never from a visitor,
 	// in all the spellings that some framework reads alike.
-	ReplacedHeaders = `(?i)^(cookie|x.dodo..*|(remote|x.forwarded|x.auth.request|x.webauth).(user|email|name|groups|preferred.username))$`
+	ReplacedHeaders = `(?i)^(cookie|x.dodo..*|` +
+		`(remote|x.forwarded|x.auth.request|x.webauth).(user|email|name|groups|preferred.username))$`
 )

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -59,7 +60,8 @@ func (s *Store) SecretOnce(name string, generate func() ([]byte, error)) ([]byte
 	if secret != nil || err != nil {
 		return secret, err
 	}
-	if secret, err = generate(); err != nil {
+	secret, err = generate()
+	if err != nil {
 		return nil, err
 	}
 	err = s.Update(func(tx *Tx) error {
@@ -81,7 +83,8 @@ func (s *Store) loadMasterKey(path string) error {
 	data, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && used:
-		return fmt.Errorf("the master key %s is missing, and this store's secrets are sealed under it; put it back, or name it with --master-key", path)
+		return errs.NotFound.Errorf("the master key %s is missing, and this store's secrets are sealed under it", path).
+			Hint("put it back, or name it with --master-key")
 	case errors.Is(err, fs.ErrNotExist):
 		key := make([]byte, chacha20poly1305.KeySize)
 		_, _ = rand.Read(key) // never fails
@@ -92,17 +95,23 @@ func (s *Store) loadMasterKey(path string) error {
 		return fmt.Errorf("master key: %w", err)
 	}
 	s.masterKey, s.masterKeyPath = data, path
-	spelled, _ := text.Decode(data)
+	spelled, err := text.Decode(data)
+	if err != nil {
+		return fmt.Errorf("the master key %s must hold 64 hex digits, but %w", path, err)
+	}
 	key, err := hex.DecodeString(strings.TrimSpace(spelled))
 	if err != nil || len(key) != chacha20poly1305.KeySize {
-		return fmt.Errorf("the master key %s must hold 64 hex digits, as `openssl rand -hex 32` prints them", path)
+		return errs.Invalid.Errorf(
+			"the master key %s must hold 64 hex digits, as `openssl rand -hex 32` prints them", path)
 	}
-	if s.aead, err = chacha20poly1305.NewX(key); err != nil {
+	s.aead, err = chacha20poly1305.NewX(key)
+	if err != nil {
 		return err
 	}
 	_, err = s.SecretOnce(proofName, func() ([]byte, error) { return []byte(proofName), nil })
 	if err != nil && used {
-		return fmt.Errorf("the master key %s is not the one that this store was sealed under; name the right one with --master-key", path)
+		return errs.Invalid.Errorf("the master key %s is not the one that this store was sealed under", path).
+			Hint("name the right one with --master-key")
 	}
 	return err
 }

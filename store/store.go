@@ -18,6 +18,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"dodo/store/util/errs"
 )
 
 const (
@@ -58,14 +60,15 @@ func Open(dir, masterKey string) (*Store, error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("create the data folder: %w; choose another with --data", err)
+		return nil, errs.Invalid.Errorf("create the data folder: %w", err).Hint("choose another with --data")
 	}
 	if err := ensureFile(dir); err != nil {
 		return nil, err
 	}
 	db, file, err := openSound(filepath.Join(dir, FileName))
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("the data folder %s is %w; stop that one, or choose another folder with --data", dir, ErrInUse)
+		return nil, errs.Conflict.Errorf("the data folder %s is %w", dir, ErrInUse).
+			Hint("stop that one, or choose another folder with --data")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", filepath.Join(dir, FileName), err)
@@ -129,8 +132,9 @@ func (s *Store) Update(fn func(*Tx) error) error {
 	})
 	// bbolt keeps only the text of some errors.
 	if err != nil && refusal == nil && strings.Contains(err.Error(), syscall.ENOSPC.Error()) {
-		return fmt.Errorf("write the store: %w", syscall.ENOSPC)
-	} else if err != nil {
+		return errs.DiskFull.Errorf("write the store: %w", syscall.ENOSPC)
+	}
+	if err != nil {
 		return err
 	}
 	for _, fn := range tx.after {
@@ -152,8 +156,11 @@ func (s *Store) transact(write bool, fn func(*bolt.Tx) error) error {
 		}
 		// Unlike the rollback in bbolt's Update, this one reads no page. After a commit it does nothing.
 		defer func() { _ = tx.Rollback() }()
-		if err := fn(tx); err != nil || !write {
+		if err := fn(tx); err != nil {
 			return err
+		}
+		if !write {
+			return nil
 		}
 		return tx.Commit()
 	})

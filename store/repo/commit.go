@@ -13,6 +13,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"dodo/store/util/errs"
 )
 
 // Author is who a commit is by.
@@ -21,6 +23,14 @@ type Author struct{ Name, Email string }
 // Commit makes t the new head of main, on top of the commit that t started
 // from, and returns once that is on disk. The caller holds the Lock.
 func (r *Repo) Commit(t *Tree, by Author, message string) (string, error) {
+	hash, err := r.commit(t, by, message)
+	if err != nil {
+		return "", fmt.Errorf("commit: %w", err)
+	}
+	return hash.String(), nil
+}
+
+func (r *Repo) commit(t *Tree, by Author, message string) (hash plumbing.Hash, err error) {
 	w := objectWriter{storage: r.storage(), dir: filepath.Join(r.dir, "objects"), tree: t}
 	now := time.Now()
 	commit := &object.Commit{
@@ -31,22 +41,19 @@ func (r *Repo) Commit(t *Tree, by Author, message string) (string, error) {
 	if t.Commit != "" {
 		commit.ParentHashes = []plumbing.Hash{plumbing.NewHash(t.Commit)}
 	}
-	var hash plumbing.Hash
-	var err error
-	if commit.TreeHash, err = w.writeTree("", t.Paths("")); err == nil {
-		hash, err = w.write(commit.Encode)
+	commit.TreeHash, err = w.writeTree("", t.Paths(""))
+	if err != nil {
+		return hash, err
+	}
+	hash, err = w.write(commit.Encode)
+	if err != nil {
+		return hash, err
 	}
 	// go-git syncs nothing, and main must never point at what a crash can lose.
-	if err == nil {
-		err = syncAll(append(w.written, w.dir)...)
+	if err := syncAll(append(w.written, w.dir)...); err != nil {
+		return hash, err
 	}
-	if err == nil {
-		err = r.setRef(Main, hash)
-	}
-	if err != nil {
-		return "", fmt.Errorf("commit: %w", err)
-	}
-	return hash.String(), nil
+	return hash, r.setRef(Main, hash)
 }
 
 type objectWriter struct {
@@ -64,9 +71,11 @@ func (w *objectWriter) writeTree(dir string, paths []string) (hash plumbing.Hash
 		e, n := w.tree.files[paths[0]], 1
 		if isDir {
 			if w.tree.Has(dir + name) {
-				return hash, fmt.Errorf("%s is a file and must be a folder; remove it with git", dir+name)
+				return hash, errs.Conflict.Errorf("%s is a file and must be a folder", dir+name).
+					Hint("remove it with git")
 			}
-			if n = slices.IndexFunc(paths, func(p string) bool { return !strings.HasPrefix(p, dir+name+"/") }); n < 0 {
+			n = slices.IndexFunc(paths, func(p string) bool { return !strings.HasPrefix(p, dir+name+"/") })
+			if n < 0 {
 				n = len(paths)
 			}
 			e.mode = filemode.Dir
@@ -88,9 +97,10 @@ func (w *objectWriter) writeBlob(data []byte) error {
 	_, err := w.write(func(o plumbing.EncodedObject) error {
 		o.SetType(plumbing.BlobObject)
 		body, err := o.Writer()
-		if err == nil {
-			_, err = body.Write(data)
+		if err != nil {
+			return err
 		}
+		_, err = body.Write(data)
 		return err
 	})
 	return err

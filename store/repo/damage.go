@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -17,10 +18,15 @@ var ErrDamaged = errors.New("the repository is damaged")
 type DamageError struct{ Cause string }
 
 func (e DamageError) Error() string {
-	return fmt.Sprintf("%v (%s); a server admin can see how to repair it with: ssh dodo doctor", ErrDamaged, e.Cause)
+	return fmt.Sprintf("%v (%s); %s", ErrDamaged, e.Cause, e.ShellHint())
 }
 
-func (e DamageError) Unwrap() error { return ErrDamaged }
+func (DamageError) Unwrap() error   { return ErrDamaged }
+func (DamageError) Code() errs.Code { return errs.Damaged }
+
+func (DamageError) ShellHint() string {
+	return "a server admin can see how to repair it with: ssh dodo doctor"
+}
 
 func (r *Repo) checkFolder() error {
 	if r.isMissing(".") {
@@ -57,15 +63,15 @@ func (r *Repo) verify(ctx context.Context, args ...string) error {
 	if err := r.checkFolder(); err != nil {
 		return err
 	}
-	var complaint text.Head
+	var output text.Head
 	cmd := r.command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = &complaint, &complaint
+	cmd.Stdout, cmd.Stderr = &output, &output
 	err := cmd.Run()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return DamageError{text.FirstLine(strings.TrimSpace(string(complaint)))}
+		return DamageError{text.FirstLine(strings.TrimSpace(string(output)))}
 	}
 	return err
 }

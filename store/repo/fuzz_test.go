@@ -63,7 +63,8 @@ func TestAPushIsMeasuredAsItUnpacks(t *testing.T) {
 		"the push unpacks to more than the limit of 500 MiB":    pushOf(20, maxObject),
 	} {
 		var passed bytes.Buffer
-		if err := copyPush(&passed, bytes.NewReader(push), func(string) {}); err == nil || !strings.HasPrefix(err.Error(), want) || passed.String() != "0007ref0000" {
+		err := copyPush(&passed, bytes.NewReader(push), func(string) {})
+		if err == nil || !strings.HasPrefix(err.Error(), want) || passed.String() != "0007ref0000" {
 			t.Errorf("got %v, and git got %q; want %s", err, passed.String(), want)
 		}
 	}
@@ -78,7 +79,11 @@ func FuzzCopyPush(f *testing.F) {
 		if !bytes.HasPrefix(push, passed.Bytes()) {
 			t.Fatalf("git got %q", passed.Bytes())
 		}
-		if err == nil && !errors.Is(copyPush(io.Discard, bytes.NewReader(push[:passed.Len()-1]), func(string) {}), io.EOF) {
+		if err != nil {
+			return
+		}
+		err = copyPush(io.Discard, bytes.NewReader(push[:passed.Len()-1]), func(string) {})
+		if !errors.Is(err, io.EOF) {
 			t.Fatal("git got more or less than the push")
 		}
 	})

@@ -1,7 +1,6 @@
 package repo
 
 import (
-	"fmt"
 	"iter"
 	"regexp"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -30,7 +30,9 @@ func (r *Repo) Log(head string) iter.Seq2[Entry, error] {
 		}
 		stopped := false
 		err = object.NewCommitIterCTime(tip, nil, nil).ForEach(func(c *object.Commit) error {
-			if stopped = !yield(Entry{c.Hash.String(), c.Author.Name, text.FirstLine(c.Message), c.Committer.When.UTC()}, nil); stopped {
+			commit := Entry{c.Hash.String(), c.Author.Name, text.FirstLine(c.Message), c.Committer.When.UTC()}
+			stopped = !yield(commit, nil)
+			if stopped {
 				return plumbing.ErrObjectNotFound // any error ends the walk
 			}
 			return nil
@@ -79,7 +81,8 @@ func (r *Repo) Resolve(head, revision string) (found string, err error) {
 		return r.ancestor(head, back+len(m[2]))
 	}
 	if !hashForm.MatchString(spelled) {
-		return "", fmt.Errorf("%q is not a revision, which is the start of a commit's hash or HEAD~N", text.Shorten(revision, 50))
+		return "", errs.Invalid.Errorf("%q is not a revision, which is the start of a commit's hash or HEAD~N",
+			text.Shorten(revision, 50))
 	}
 	for entry, err := range r.Log(head) {
 		switch {
@@ -87,13 +90,13 @@ func (r *Repo) Resolve(head, revision string) (found string, err error) {
 			return "", err
 		case !strings.HasPrefix(entry.Commit, spelled):
 		case found != "":
-			return "", fmt.Errorf("several commits start with %s", spelled)
+			return "", errs.Invalid.Errorf("several commits start with %s", spelled)
 		default:
 			found = entry.Commit
 		}
 	}
 	if found == "" {
-		return "", fmt.Errorf("main has no commit %s", spelled)
+		return "", errs.NotFound.Errorf("main has no commit %s", spelled)
 	}
 	return found, nil
 }
@@ -101,14 +104,17 @@ func (r *Repo) Resolve(head, revision string) (found string, err error) {
 func (r *Repo) ancestor(head string, back int) (string, error) {
 	o := r.objects()
 	c, err := o.commit(plumbing.NewHash(head))
-	for i := 0; i < back && err == nil; i++ {
-		if c.NumParents() == 0 {
-			return "", fmt.Errorf("main goes back only %s", text.Count(i, "commit"))
-		}
-		c, err = o.commit(c.ParentHashes[0])
-	}
 	if err != nil {
 		return "", err
+	}
+	for i := range back {
+		if c.NumParents() == 0 {
+			return "", errs.NotFound.Errorf("main goes back only %s", text.Count(i, "commit"))
+		}
+		c, err = o.commit(c.ParentHashes[0])
+		if err != nil {
+			return "", err
+		}
 	}
 	return c.Hash.String(), nil
 }

@@ -1,10 +1,10 @@
 package repo
 
 import (
-	"fmt"
 	"math"
 	"path"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -42,11 +42,12 @@ func (t *Tree) nextLimit() extent {
 
 func (limit extent) check(entries int, path string) error {
 	if entries > limit.entries {
-		return fmt.Errorf("the commit holds more than %d files and folders; keep only configuration on main, "+
-			"and leave out of a chart what it does not need", maxEntries)
+		return errs.Limit.Errorf("the commit holds more than %d files and folders", maxEntries).
+			Hint("keep only configuration on main, and leave out of a chart what it does not need")
 	}
 	if len(path) > limit.path {
-		return fmt.Errorf("the path %q is longer than the limit of %d bytes; shorten it", text.Shorten(path, 60), maxPath)
+		return errs.Limit.Errorf("the path %q is longer than the limit of %d bytes", text.Shorten(path, 60), maxPath).
+			Hint("shorten it")
 	}
 	return nil
 }

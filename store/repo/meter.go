@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"dodo/store/util/errs"
 )
 
 // These are far above any configuration, with its charts and its history.
@@ -31,7 +33,13 @@ type tooLarge struct {
 }
 
 func (e tooLarge) Error() string {
-	return fmt.Sprintf("%s the limit of %d MiB, so nothing was changed; take large files out of the commits, as with git reset --soft origin/main", e.what, e.limit>>20)
+	return fmt.Sprintf("%s the limit of %d MiB, so nothing was changed; %s", e.what, e.limit>>20, e.ShellHint())
+}
+
+func (tooLarge) Code() errs.Code { return errs.Limit }
+
+func (tooLarge) ShellHint() string {
+	return "take large files out of the commits, as with git reset --soft origin/main"
 }
 
 // meter passes on what is read through it. git bounds only a pack's own size,
@@ -46,7 +54,8 @@ type meter struct {
 }
 
 func (m *meter) ReadByte() (byte, error) {
-	if m.passed++; m.passed > maxPush {
+	m.passed++
+	if m.passed > maxPush {
 		return 0, tooLarge{"the push is larger than", maxPush}
 	}
 	b, err := m.from.ReadByte()
@@ -58,11 +67,12 @@ func (m *meter) ReadByte() (byte, error) {
 
 func (m *meter) Read(p []byte) (n int, err error) {
 	for ; n < len(p); n++ {
-		if p[n], err = m.ReadByte(); err != nil {
-			break
+		p[n], err = m.ReadByte()
+		if err != nil {
+			return n, err
 		}
 	}
-	return n, err
+	return n, nil
 }
 
 func (m *meter) skip(n int64) error {
@@ -83,9 +93,12 @@ func copyPush(to io.Writer, from io.Reader, shallow func(commit string)) error {
 			return m.pack()
 		}
 		length, err := strconv.ParseUint(string(word), 16, 16)
-		if err == nil && length > 4 {
+		if err != nil {
+			return err
+		}
+		if length > 4 {
 			err = m.line(int(length)-4, shallow)
-		} else if err == nil {
+		} else {
 			err = m.to.Flush() // a push that only deletes ends here, and waits for the answer
 		}
 		if err != nil {
@@ -117,7 +130,8 @@ func (m *meter) pack() error {
 		if err != nil {
 			return err
 		}
-		if total += max(size, leastObject); total > maxUnpacked {
+		total += max(size, leastObject)
+		if total > maxUnpacked {
 			return tooLarge{"the push unpacks to more than", maxUnpacked}
 		}
 	}
@@ -130,29 +144,12 @@ func (m *meter) pack() error {
 var errLargeObject = tooLarge{"a file in the push is larger than", maxObject}
 
 // object returns the size that the next object unpacks to.
-func (m *meter) object() (size uint64, err error) {
-	first, err := m.ReadByte()
-	if first&0x80 != 0 && err == nil {
-		size, err = binary.ReadUvarint(m)
-	}
-	if size = min(size, maxObject)<<4 | uint64(first&0x0f); size > maxObject {
-		return 0, errLargeObject
-	}
-	kind := plumbing.ObjectType(first >> 4 & 7)
-	if err == nil && kind == plumbing.OFSDeltaObject {
-		_, err = binary.ReadUvarint(m)
-	} else if err == nil && kind == plumbing.REFDeltaObject {
-		err = m.skip(int64(len(plumbing.ZeroHash)))
-	}
+func (m *meter) object() (uint64, error) {
+	kind, size, err := m.objectHeader()
 	if err != nil {
 		return 0, err
 	}
-	if again, ok := m.zipped.(zlib.Resetter); ok {
-		err = again.Reset(m, nil)
-	} else {
-		m.zipped, err = zlib.NewReader(m)
-	}
-	if err != nil {
+	if err := m.startUnzipping(); err != nil {
 		return 0, err
 	}
 	limited := &io.LimitedReader{R: m.zipped, N: int64(size) + 1}
@@ -160,16 +157,55 @@ func (m *meter) object() (size uint64, err error) {
 	if kind.IsDelta() {
 		// It starts with the sizes of its base and of its result.
 		_, baseErr := binary.ReadUvarint(content)
-		result, err := binary.ReadUvarint(content)
-		if err = errors.Join(baseErr, err); err != nil {
+		result, resultErr := binary.ReadUvarint(content)
+		if err := errors.Join(baseErr, resultErr); err != nil {
 			return 0, err
 		}
-		if size = max(size, result); size > maxObject {
+		size = max(size, result)
+		if size > maxObject {
 			return 0, errLargeObject
 		}
 	}
-	if _, err = io.Copy(io.Discard, content); err == nil && limited.N != 1 {
-		err = errors.New("an object is not of the size that it states")
+	if _, err := io.Copy(io.Discard, content); err != nil {
+		return 0, err
 	}
-	return size, err
+	if limited.N != 1 {
+		return 0, errors.New("an object is not of the size that it states")
+	}
+	return size, nil
+}
+
+// objectHeader reads up to the compressed content of an object, whose size it returns.
+func (m *meter) objectHeader() (kind plumbing.ObjectType, size uint64, err error) {
+	first, err := m.ReadByte()
+	if err != nil {
+		return 0, 0, err
+	}
+	if first&0x80 != 0 {
+		size, err = binary.ReadUvarint(m)
+	}
+	// This comes first, as a size that overflows is too large too.
+	size = min(size, maxObject)<<4 | uint64(first&0x0f)
+	if size > maxObject {
+		return 0, 0, errLargeObject
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	kind = plumbing.ObjectType(first >> 4 & 7)
+	switch kind {
+	case plumbing.OFSDeltaObject:
+		_, err = binary.ReadUvarint(m)
+	case plumbing.REFDeltaObject:
+		err = m.skip(int64(len(plumbing.ZeroHash)))
+	}
+	return kind, size, err
+}
+
+func (m *meter) startUnzipping() (err error) {
+	if again, ok := m.zipped.(zlib.Resetter); ok {
+		return again.Reset(m, nil)
+	}
+	m.zipped, err = zlib.NewReader(m)
+	return err
 }

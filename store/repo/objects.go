@@ -39,7 +39,8 @@ func (o *objects) find(fn func(*filesystem.Storage) error) (err error) {
 	// A second try finds objects that git has packed meanwhile.
 	for range 2 {
 		for _, s := range o.stores {
-			if err = fn(s); !isNotFound(err) {
+			err = fn(s)
+			if !isNotFound(err) {
 				return err
 			}
 			s.Reindex()

@@ -57,15 +57,21 @@ func (r *Repo) Pack(ctx context.Context, applied string) error {
 		return err
 	}
 	defer unlock()
-	if _, continues, err := r.MainContinues(applied); err != nil || !continues {
+	_, continues, err := r.MainContinues(applied)
+	if err != nil {
 		return err
+	}
+	if !continues {
+		return nil
 	}
 	// The day of grace spares the objects of a push to another branch that is under way.
 	prune, due := "--prune=1.day.ago", grown && time.Since(r.packed) >= packRest
-	if r.HasGarbage() && r.receiving.TryLock() {
-		defer r.receiving.Unlock()
-		r.garbage.Store(false)
-		prune, due = "--prune=now", true
+	if r.HasGarbage() {
+		if r.receiving.TryLock() {
+			defer r.receiving.Unlock()
+			r.garbage.Store(false)
+			prune, due = "--prune=now", true
+		}
 	}
 	if !due {
 		return nil

@@ -1,12 +1,13 @@
 package repo
 
 import (
-	"errors"
 	"io"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"dodo/store/util/errs"
 )
 
 // RefUpdate is one ref that a push moves. Old is empty for a new ref, and New
@@ -47,12 +48,15 @@ func (p *Push) Size() int64 {
 }
 
 // ErrShallow is why a push from a shallow clone is not stored.
-var ErrShallow = errors.New("this clone is shallow, and its history stops at a commit that dodo does not have; " +
-	"fetch the rest from where you cloned it, then push again: git fetch --unshallow")
+var ErrShallow error = errs.Invalid.
+	Errorf("this clone is shallow, and its history stops at a commit that dodo does not have").
+	Hint("fetch the rest from where you cloned it, then push again: git fetch --unshallow")
 
 // IsShallow reports whether the push brings a commit without its history, which git would not store.
 func (p *Push) IsShallow() bool {
-	return slices.ContainsFunc(p.shallow, func(commit string) bool { return !p.objects.lacks(plumbing.NewHash(commit)) })
+	return slices.ContainsFunc(p.shallow, func(commit string) bool {
+		return !p.objects.lacks(plumbing.NewHash(commit))
+	})
 }
 
 // IsCommit reports whether a pushed object is a commit, as against a tag, tree or file.

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 //go:embed hook.sh
@@ -27,11 +28,15 @@ var hookScript []byte
 func (rs *Repos) hookDir() string { return filepath.Join(rs.dir, ".hooks") }
 
 func (rs *Repos) writeHooks() error {
-	err := os.MkdirAll(rs.hookDir(), 0o700)
-	for _, name := range []string{"pre-receive", "post-receive"} {
-		err = errors.Join(err, store.WriteFile(filepath.Join(rs.hookDir(), name), hookScript, 0o700))
+	if err := os.MkdirAll(rs.hookDir(), 0o700); err != nil {
+		return err
 	}
-	return err
+	for _, name := range []string{"pre-receive", "post-receive"} {
+		if err := store.WriteFile(filepath.Join(rs.hookDir(), name), hookScript, 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Receiver decides on a push.
@@ -46,10 +51,11 @@ type Receiver interface {
 func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver) error {
 	// git skips a hook that it cannot run, and would then accept anything.
 	if err := unix.Access(filepath.Join(r.repos.hookDir(), "pre-receive"), unix.X_OK); err != nil {
-		return fmt.Errorf("dodo cannot run its git hooks (%w); its data folder must not be mounted noexec", err)
+		return errs.Unavailable.Errorf("dodo cannot run its git hooks (%w)", err).
+			Hint("its data folder must not be mounted noexec")
 	}
-	cmd := r.command(ctx, "-c", "core.hooksPath="+r.repos.hookDir(), "-c", "receive.fsckObjects=true", "-c", "receive.autogc=false",
-		"-c", "receive.advertisePushOptions=true", "receive-pack", ".")
+	cmd := r.command(ctx, "-c", "core.hooksPath="+r.repos.hookDir(), "-c", "receive.fsckObjects=true",
+		"-c", "receive.autogc=false", "-c", "receive.advertisePushOptions=true", "receive-pack", ".")
 	requests, hookOut, err := os.Pipe()
 	if err != nil {
 		return err
@@ -90,21 +96,21 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 			push.shallow = append(push.shallow, <-shallow)
 		}
 		verdict := "accept"
-		if hook == "post-receive" {
+		switch hook {
+		case "post-receive":
 			unmoved -= len(push.Refs)
 			if push.dropsCommits() {
 				r.SuspectGarbage()
 			}
 			received()
 			receiver.Received(push)
-		} else if receiver.Check(push) != nil {
-			verdict = "refuse"
-		} else {
-			unmoved += len(push.Refs)
-			if _, ok := push.Main(); ok {
-				// The receiver holds the Lock, so this can only be left from a crash.
-				_ = os.Remove(r.path(Main + ".lock"))
+		default:
+			if err := receiver.Check(push); err != nil {
+				verdict = "refuse"
+				break
 			}
+			unmoved += len(push.Refs)
+			r.unlockMain(push)
 		}
 		_, _ = fmt.Fprintln(answers, verdict) // with no hook left, git has ended
 	}
@@ -121,6 +127,14 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 		_, _ = fmt.Fprintf(client.Stderr, "warning: %v\n", ErrShallow) // the client may have left
 	}
 	return err
+}
+
+// unlockMain removes git's lock on a main that a push moves. The receiver holds
+// the Lock, so that file can only be left from a crash.
+func (r *Repo) unlockMain(push *Push) {
+	if _, ok := push.Main(); ok {
+		_ = os.Remove(r.path(Main + ".lock")) // as a rule it is not there
+	}
 }
 
 func (r *Repo) readPush(lines *bufio.Scanner) *Push {

@@ -20,6 +20,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // Main is the branch that dodo applies.
@@ -36,7 +37,8 @@ type Repos struct {
 func Open(dataDir string) (*Repos, error) {
 	program, err := exec.LookPath("git")
 	if err != nil {
-		return nil, errors.New("git is not on the PATH, and dodo needs it to serve repositories; install it, as with `apt install git`")
+		return nil, errs.Unavailable.Errorf("git is not on the PATH, and dodo needs it to serve repositories").
+			Hint("install it, as with `apt install git`")
 	}
 	rs := &Repos{dir: filepath.Join(dataDir, store.ReposFolder), git: program, byName: map[string]*Repo{}}
 	return rs, rs.writeHooks()
@@ -80,7 +82,7 @@ func (r *Repo) Lock(ctx context.Context) (unlock func(), err error) {
 	}
 }
 
-// Init makes the repository, or mends a half-made one, unless main exists.
+// Init makes the repository, or repairs a half-made one, unless main exists.
 func (r *Repo) Init() error {
 	if head, err := r.Head(); err == nil && head != "" {
 		return nil
@@ -91,7 +93,7 @@ func (r *Repo) Init() error {
 	if _, err := git.InitWithOptions(r.storage(), nil, git.InitOptions{DefaultBranch: Main}); err != nil {
 		return fmt.Errorf("create the repository: %w", err)
 	}
-	return syncAll(filepath.Join(r.dir, "HEAD"), filepath.Join(r.dir, "config"), filepath.Join(r.dir, "refs"), r.dir, r.repos.dir)
+	return syncAll(r.path("HEAD"), r.path("config"), r.path("refs"), r.dir, r.repos.dir)
 }
 
 // Remove deletes the repository. Its transfers end with ErrRemoved.
@@ -131,13 +133,13 @@ func (r *Repo) setRef(name string, commit plumbing.Hash) error {
 
 // syncAll syncs side by side, so that the file system can share the work.
 func syncAll(paths ...string) error {
-	errs := make([]error, len(paths))
+	results := make([]error, len(paths))
 	var wg sync.WaitGroup
 	for i, path := range paths {
-		wg.Go(func() { errs[i] = store.Sync(path) })
+		wg.Go(func() { results[i] = store.Sync(path) })
 	}
 	wg.Wait()
-	return errors.Join(errs...)
+	return errors.Join(results...)
 }
 
 // Short abbreviates a commit as git does.

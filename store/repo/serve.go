@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/guard"
 )
 
@@ -47,9 +48,11 @@ func (r *Repo) UploadPack(ctx context.Context, client Client) error {
 func (r *Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, r.repos.git, append([]string{"-c", "core.fsync=all"}, args...)...)
 	cmd.Dir = r.dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "LC_ALL=C"}
-	// Left to search, git would take a repository above a damaged one.
-	cmd.Env = append(cmd.Env, "GIT_DIR=.")
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "LC_ALL=C",
+		// Left to search, git would take a repository above a damaged one.
+		"GIT_DIR=.",
+	}
 	// git removes its lock files on SIGTERM. The group includes its helpers.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
@@ -58,7 +61,7 @@ func (r *Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // ErrRemoved ends a transfer whose repository is removed.
-var ErrRemoved = errors.New("the repository was removed")
+var ErrRemoved error = errs.NotFound.Errorf("the repository was removed")
 
 // transfer is a git that talks to a client.
 type transfer struct {

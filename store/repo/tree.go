@@ -2,7 +2,6 @@ package repo
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -13,6 +12,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"dodo/store/util/errs"
 )
 
 // maxFileSize is the most that dodo reads of one file, as for Helm.
@@ -67,7 +68,9 @@ func (t *Tree) add(dir string, hash plumbing.Hash, limit extent, entries *int) e
 		}
 		if e.Mode != filemode.Dir {
 			t.files[dir+e.Name] = entry{hash: e.Hash, mode: e.Mode}
-		} else if err := t.add(dir+e.Name+"/", e.Hash, limit, entries); err != nil {
+			continue
+		}
+		if err := t.add(dir+e.Name+"/", e.Hash, limit, entries); err != nil {
 			return err
 		}
 	}
@@ -90,7 +93,8 @@ func (t *Tree) Hash(path string) string {
 
 // Paths lists the files whose paths start with prefix, in order.
 func (t *Tree) Paths(prefix string) []string {
-	paths := slices.DeleteFunc(slices.Collect(maps.Keys(t.files)), func(p string) bool { return !strings.HasPrefix(p, prefix) })
+	paths := slices.Collect(maps.Keys(t.files))
+	paths = slices.DeleteFunc(paths, func(p string) bool { return !strings.HasPrefix(p, prefix) })
 	slices.Sort(paths)
 	return paths
 }
@@ -106,9 +110,10 @@ func (t *Tree) Read(path string) (data []byte, err error) {
 	e, ok := t.files[path]
 	switch {
 	case !ok:
-		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+		return nil, errs.NotFound.Errorf("%s: %w", path, fs.ErrNotExist)
 	case t.IsLink(path):
-		return nil, fmt.Errorf("%s: dodo follows no symbolic link or submodule; commit the files themselves", path)
+		return nil, errs.Invalid.Errorf("%s: dodo follows no symbolic link or submodule", path).
+			Hint("commit the files themselves")
 	case e.data != nil:
 		return e.data, nil
 	}
@@ -118,7 +123,8 @@ func (t *Tree) Read(path string) (data []byte, err error) {
 		if err != nil {
 			return err
 		}
-		if size = blob.Size(); size > maxFileSize {
+		size = blob.Size()
+		if size > maxFileSize {
 			return nil
 		}
 		r, err := blob.Reader()
@@ -129,14 +135,15 @@ func (t *Tree) Read(path string) (data []byte, err error) {
 		return errors.Join(err, r.Close())
 	})
 	if size > maxFileSize {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, maxFileSize>>20)
+		return nil, errs.Limit.Errorf("%s: the file is larger than the limit of %d MiB", path, maxFileSize>>20)
 	}
 	return data, err
 }
 
 // Write sets a file's content.
 func (t *Tree) Write(path string, data []byte) {
-	t.files[path] = entry{hash: plumbing.ComputeHash(plumbing.BlobObject, data), mode: filemode.Regular, data: append([]byte{}, data...)}
+	hash := plumbing.ComputeHash(plumbing.BlobObject, data)
+	t.files[path] = entry{hash: hash, mode: filemode.Regular, data: append([]byte{}, data...)}
 }
 
 // Delete removes a file, if it is there.

@@ -4,7 +4,6 @@ package archive
 
 import (
 	"archive/tar"
-	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"io"
@@ -44,20 +43,26 @@ func Write(to io.Writer, recipients []age.Recipient, m Manifest, dir string) err
 	zipped, _ := gzip.NewWriterLevel(sealed, gzip.BestSpeed)
 	w := tar.NewWriter(zipped)
 	manifest, err := json.Marshal(m)
-	if err == nil {
-		err = w.WriteHeader(&tar.Header{Name: manifestName, Mode: 0o600, Size: int64(len(manifest)), ModTime: m.Created})
-	}
-	if err == nil {
-		_, err = w.Write(manifest)
-	}
-	if err == nil {
-		err = w.AddFS(os.DirFS(dir))
-	}
-	// An archive that is not whole must not get the ending of one.
 	if err != nil {
 		return err
 	}
-	return cmp.Or(w.Close(), zipped.Close(), sealed.Close())
+	// After an error nothing is closed: an archive that is not whole must not get the ending of one.
+	header := &tar.Header{Name: manifestName, Mode: 0o600, Size: int64(len(manifest)), ModTime: m.Created}
+	if err := w.WriteHeader(header); err != nil {
+		return err
+	}
+	if _, err := w.Write(manifest); err != nil {
+		return err
+	}
+	if err := w.AddFS(os.DirFS(dir)); err != nil {
+		return err
+	}
+	for _, layer := range []io.Closer{w, zipped, sealed} {
+		if err := layer.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Link gives dir the files under a path of another folder, as they are now,
@@ -73,9 +78,7 @@ func Link(dir, from, path string, skip func(name string) bool) error {
 		case entry.IsDir():
 			err = os.MkdirAll(target, 0o700)
 		default:
-			if err = os.MkdirAll(filepath.Dir(target), 0o700); err == nil {
-				err = link(file, target)
-			}
+			err = link(file, target)
 		}
 		if os.IsNotExist(err) {
 			return nil
@@ -86,7 +89,11 @@ func Link(dir, from, path string, skip func(name string) bool) error {
 
 // link copies where a file system has no hard links.
 func link(file, target string) error {
-	if err := os.Link(file, target); err == nil || os.IsNotExist(err) {
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return err
+	}
+	err := os.Link(file, target)
+	if err == nil || os.IsNotExist(err) {
 		return err
 	}
 	from, err := os.Open(file)
@@ -102,6 +109,9 @@ func create(path string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
-	return cmp.Or(err, file.Close())
+	if _, err := io.Copy(file, content); err != nil {
+		_ = file.Close() // the first error says more
+		return err
+	}
+	return file.Close()
 }

@@ -11,7 +11,8 @@ import (
 // Describe says in lines what a backup holds and what it leaves out.
 func (m Manifest) Describe() []string {
 	lines := []string{
-		fmt.Sprintf("dodo's keys, users and %s, and the data of %s.", text.Count(m.Environments, "environment"), text.Count(len(m.Data), "app")),
+		fmt.Sprintf("dodo's keys, users and %s, and the data of %s.",
+			text.Count(m.Environments, "environment"), text.Count(len(m.Data), "app")),
 		"It leaves out:",
 	}
 	for _, app := range slices.Sorted(maps.Keys(m.LeftOut)) {

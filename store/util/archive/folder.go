@@ -40,7 +40,8 @@ func (f Folder) list() (all []saved) {
 			if other != nil || gone != nil || !info.Mode().IsRegular() {
 				continue
 			}
-			b := saved{path: filepath.Join(f.Dir, entry.Name()), taken: taken, size: info.Size(), partial: layout == partialName}
+			path := filepath.Join(f.Dir, entry.Name())
+			b := saved{path: path, taken: taken, size: info.Size(), partial: layout == partialName}
 			if file, err := os.Open(b.path); err == nil {
 				b.mark = readMark(file)
 				_ = file.Close() // it was only read
@@ -88,18 +89,18 @@ func (f Folder) Summary() (s Summary) {
 func (f Folder) Prune(keep int) error {
 	type kind struct{ partial, damaged bool }
 	newer := map[kind]int{}
-	var errs []error
+	var failures []error
 	for _, b := range slices.Backward(f.list()) {
 		if !f.owns(b) {
 			continue
 		}
 		own := kind{b.partial, b.damaged}
 		if newer[own] >= keep || newer[kind{}] >= keep {
-			errs = append(errs, os.Remove(b.path))
+			failures = append(failures, os.Remove(b.path))
 		}
 		newer[own]++
 	}
-	return errors.Join(errs...)
+	return errors.Join(failures...)
 }
 
 // Begin opens the file that a backup is written to, until Finish gives it its name.

@@ -64,7 +64,8 @@ func pruneLeaves(t *testing.T, f Folder, keep int, want ...string) {
 func TestWorseBackupsPushOutNoBetterOne(t *testing.T) {
 	f := Folder{t.TempDir(), "A"}
 	var names []string
-	for i, m := range []Manifest{whole, partial, harmed, whole, whole, partial, partial, partial, harmed, harmed, harmed} {
+	manifests := []Manifest{whole, partial, harmed, whole, whole, partial, partial, partial, harmed, harmed, harmed}
+	for i, m := range manifests {
 		names = append(names, save(t, f, i+1, m))
 	}
 	pruneLeaves(t, f, 2, names[3], names[4], names[6], names[7], names[9], names[10])

@@ -29,7 +29,9 @@ func FuzzUnpack(f *testing.F) {
 		w := tar.NewWriter(zipped)
 		_ = w.WriteHeader(&tar.Header{Name: manifestName, Size: int64(len(manifest))})
 		_, _ = w.Write([]byte(manifest))
-		if errors.Join(w.WriteHeader(&tar.Header{Name: name, Typeflag: kind, Linkname: ".."}), w.Close(), zipped.Close(), sealed.Close()) != nil {
+		err := w.WriteHeader(&tar.Header{Name: name, Typeflag: kind, Linkname: ".."})
+		err = errors.Join(err, w.Close(), zipped.Close(), sealed.Close())
+		if err != nil {
 			t.Skip("no tar file holds that")
 		}
 		cut %= uint(file.Len())
@@ -39,7 +41,8 @@ func FuzzUnpack(f *testing.F) {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			t.Fatal(err)
 		}
-		if Unpack(&file, []age.Identity{key}, dir) == nil && cut > 0 {
+		err = Unpack(&file, []age.Identity{key}, dir)
+		if err == nil && cut > 0 {
 			t.Error("a backup that is cut off was read")
 		}
 		if beside, _ := os.ReadDir(outer); len(beside) != 1 {

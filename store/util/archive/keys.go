@@ -2,13 +2,13 @@ package archive
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"filippo.io/age"
 	"filippo.io/age/agessh"
 	"golang.org/x/crypto/ssh"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -20,7 +20,8 @@ func Recipient(typed string) (age.Recipient, error) {
 	if list, err := age.ParseRecipients(strings.NewReader(strings.TrimSpace(typed))); err == nil {
 		return list[0], nil
 	}
-	return nil, errors.New("a recipient is a public key: one that starts with age1, as age-keygen prints it, or in quotes an Ed25519 or RSA key of SSH")
+	return nil, errs.Invalid.Errorf("a recipient is a public key: one that starts with age1, " +
+		"as age-keygen prints it, or in quotes an Ed25519 or RSA key of SSH")
 }
 
 // Identities reads a file of age keys, or a private SSH key, whose passphrase it may ask for.
@@ -37,10 +38,12 @@ func Identities(file []byte, passphrase func() ([]byte, error)) ([]age.Identity,
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok && locked.PublicKey != nil {
 		id, err = agessh.NewEncryptedSSHIdentity(locked.PublicKey, pem, passphrase)
 	}
-	if _, isPublic := Recipient(spelled); isPublic == nil {
-		return nil, errors.New("that is a public key; give its private half, which is the file without .pub")
-	} else if err != nil {
-		return nil, fmt.Errorf("that is no age key, and no Ed25519 or RSA key in OpenSSH's format (%w)", err)
+	if _, notPublic := Recipient(spelled); notPublic == nil {
+		return nil, errs.Invalid.Errorf("that is a public key").
+			Hint("give its private half, which is the file without .pub")
+	}
+	if err != nil {
+		return nil, errs.Invalid.Errorf("that is no age key, and no Ed25519 or RSA key in OpenSSH's format (%w)", err)
 	}
 	return []age.Identity{id}, nil
 }

@@ -2,16 +2,17 @@
 package guard
 
 import (
-	"errors"
 	"log/slog"
 	"runtime/debug"
+
+	"dodo/store/util/errs"
 )
 
 // Catch, when deferred, turns a panic into an error. attrs go to the log.
 func Catch(err *error, attrs ...any) {
 	if p := recover(); p != nil {
 		Log(p, attrs...)
-		*err = errors.New("internal error; the server's log has the details")
+		*err = errs.Internal.Errorf("internal error").Hint("the server's log has the details")
 	}
 }
 

@@ -53,12 +53,14 @@ func (d *Doc) checkType(n *yaml.Node, t reflect.Type, name string) error {
 		}
 		return nil
 	}
-	if n.Kind != yaml.ScalarNode || n.Decode(reflect.New(t).Interface()) != nil {
+	if n.Kind != yaml.ScalarNode || !fits(n, t) {
 		want := map[reflect.Kind]string{reflect.String: "text", reflect.Bool: "true or false"}[t.Kind()]
 		return d.errorAt(n.Line, "%s must be %s", name, cmp.Or(want, "a whole number"))
 	}
 	return nil
 }
+
+func fits(n *yaml.Node, t reflect.Type) bool { return n.Decode(reflect.New(t).Interface()) == nil }
 
 // maxKeys is for mappings that the library decodes, as it compares each key with every other. It is as many as
 // a commit can have files, so an app can still name every secret.
@@ -86,8 +88,8 @@ func (d *Doc) checkKeys(n *yaml.Node, t reflect.Type) error {
 			continue
 		}
 		if field == nil {
-			return d.errorAt(key.Line, "unknown key %q%s; the keys here are %s",
-				key.Value, text.Suggest(key.Value, valid), strings.Join(valid, ", "))
+			return d.errorAt(key.Line, "unknown key %q%s", key.Value, text.Suggest(key.Value, valid)).
+				hint("the keys here are %s", strings.Join(valid, ", "))
 		}
 		if err := d.checkType(n.Content[i+1], field, key.Value); err != nil {
 			return err
@@ -105,7 +107,8 @@ func fieldType(t reflect.Type, key string) (found reflect.Type, valid []string) 
 		if name == "" || name == "-" {
 			continue
 		}
-		if valid = append(valid, name); name == key {
+		valid = append(valid, name)
+		if name == key {
 			found = field.Type
 		}
 	}
@@ -147,7 +150,8 @@ var oldBooleans = map[string]bool{
 }
 
 func helmValue(n *yaml.Node) any {
-	switch n = resolve(n); n.Kind {
+	n = resolve(n)
+	switch n.Kind {
 	case yaml.SequenceNode:
 		list := make([]any, len(n.Content))
 		for i, item := range n.Content {
@@ -168,8 +172,11 @@ func helmValue(n *yaml.Node) any {
 	if b, ok := oldBooleans[n.Value]; ok && n.Style == 0 {
 		return b
 	}
+	if n.Tag == "!!timestamp" {
+		return n.Value
+	}
 	var v any
-	if n.Tag == "!!timestamp" || n.Decode(&v) != nil {
+	if err := n.Decode(&v); err != nil {
 		return n.Value
 	}
 	if f, ok := v.(float64); ok && (math.IsInf(f, 0) || math.IsNaN(f)) {

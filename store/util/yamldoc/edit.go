@@ -29,7 +29,8 @@ func (d *Doc) Set(path []string, value any) error {
 		}
 		open(n, kind)
 		if isItem && index > len(n.Content) {
-			return d.errorAt(0, "%s has %d items, so set [%d] before [%d]", strings.Join(path[:i], "."), len(n.Content), len(n.Content), index)
+			return d.errorAt(0, "%s has %d items, so set [%d] before [%d]",
+				strings.Join(path[:i], "."), len(n.Content), len(n.Content), index)
 		}
 		key, next := d.find(n, step)
 		if next == nil {
@@ -144,10 +145,13 @@ func (d *Doc) Bytes() ([]byte, error) {
 		return nil, d.errorAt(0, "with this change %s would be larger than the limit of %d MiB", d.name, maxSize>>20)
 	}
 	// The encoder damages some rare forms, which must not reach a commit.
-	if again, err := Parse(d.name, out); err != nil {
+	again, err := Parse(d.name, out)
+	if err != nil {
 		return nil, err
-	} else if !reflect.DeepEqual(helmValue(again.root()), helmValue(d.root())) {
-		return nil, d.errorAt(0, "%s cannot be rewritten without changing its other values; edit it in git", d.name)
+	}
+	if !reflect.DeepEqual(helmValue(again.root()), helmValue(d.root())) {
+		return nil, d.errorAt(0, "%s cannot be rewritten without changing its other values", d.name).
+			hint("edit it in git")
 	}
 	return out, nil
 }
@@ -169,7 +173,8 @@ func (d *Doc) marked(n *yaml.Node, inFlow bool) *yaml.Node {
 			above -= strings.Count(item.HeadComment, "\n") + 1
 		}
 		isKey := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle == 0 && i%2 == 0
-		if isKey && i > 0 && above > 0 && above < len(d.lines) && strings.TrimSpace(d.lines[above]) == "" && !keepsBlanks(n.Content[i-1]) {
+		followsBlank := above > 0 && above < len(d.lines) && strings.TrimSpace(d.lines[above]) == ""
+		if isKey && i > 0 && followsBlank && !keepsBlanks(n.Content[i-1]) {
 			item.HeadComment = strings.TrimSuffix(blankMark+"\n"+item.HeadComment, "\n")
 		}
 		c.Content = append(c.Content, item)

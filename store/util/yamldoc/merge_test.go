@@ -46,7 +46,9 @@ func TestEditsInARowAreAsIfEachReadTheFileAnew(t *testing.T) {
 			edit := []func(*Doc) error{
 				func(d *Doc) error { return d.Set(path, value) },
 				func(d *Doc) error { d.Delete(path...); return nil },
-				func(d *Doc) error { return d.Merge(t.Context(), "values", map[string]any{"a": Removed{}, "b": value}) },
+				func(d *Doc) error {
+					return d.Merge(t.Context(), "values", map[string]any{"a": Removed{}, "b": value})
+				},
 			}[random.IntN(3)]
 			want = edited(t, want, edit)
 			err := edit(doc)
@@ -60,7 +62,8 @@ func TestEditsInARowAreAsIfEachReadTheFileAnew(t *testing.T) {
 func TestDeleteChangesOnePlace(t *testing.T) {
 	const before = "a: &a {b: 1, c: 2}\nd: *a\ne: [{f: 1}, 2]\ng: {h: {i: 1}}\n"
 	got := edited(t, before, func(d *Doc) error {
-		for path, want := range map[string]bool{"d b": true, "e [0] f": true, "e [1]": false, "g h i": true, "a x": false} {
+		deletes := map[string]bool{"d b": true, "e [0] f": true, "e [1]": false, "g h i": true, "a x": false}
+		for path, want := range deletes {
 			if d.Delete(strings.Fields(path)...) != want {
 				t.Errorf("%s: want %t", path, want)
 			}
@@ -81,10 +84,9 @@ func keys(n int, indent string) string {
 }
 
 func TestWhatWouldCostTooMuchIsRefused(t *testing.T) {
-	for source, want := range map[string]string{
-		"values: {a: &a " + strings.Repeat("x", 1<<16) + ", b: [" + strings.Repeat("*a,", 300) + "]}": "limit of 16 MiB",
-		"values: &a\n" + keys(maxKeys+1, " ") + "<<: [*a]\n":                                          "limit of 20000 keys",
-	} {
+	muchText := "values: {a: &a " + strings.Repeat("x", 1<<16) + ", b: [" + strings.Repeat("*a,", 300) + "]}"
+	manyKeys := "values: &a\n" + keys(maxKeys+1, " ") + "<<: [*a]\n"
+	for source, want := range map[string]string{muchText: "limit of 16 MiB", manyKeys: "limit of 20000 keys"} {
 		if _, err := decode(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"dodo/store/util/errs"
 )
 
 type sample struct {
@@ -17,9 +19,10 @@ type sample struct {
 
 func decode(source string) (s sample, err error) {
 	doc, err := Parse("a.yaml", []byte(source))
-	if err == nil {
-		err = doc.Decode(&s)
+	if err != nil {
+		return s, err
 	}
+	err = doc.Decode(&s)
 	return s, err
 }
 
@@ -47,9 +50,25 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 	}
 }
 
+func TestAnErrorKeepsItsHintApart(t *testing.T) {
+	_, duplicate := decode("source: a\nsource: b\n")
+	placed := New("a.yaml").Wrap(nil, errs.NotFound.Errorf("there is no such app").Hint("choose another"))
+	for err, want := range map[error]errs.Report{
+		duplicate: {Error: `a.yaml:2: duplicate key "source", first on line 1`, Hint: "keep one", Code: errs.Invalid},
+		placed:    {Error: "a.yaml: there is no such app", Hint: "choose another", Code: errs.Invalid},
+	} {
+		if got := errs.ReportOf(err); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
 func TestValuesAreTypedAsHelmDoes(t *testing.T) {
 	s, err := decode("---\nvalues:\n  a: &a {x: yes, 1: '2'}\n  b: {<<: *a, x: 'yes', day: 2026-01-02}\n---\n")
-	want := Values{"a": map[string]any{"x": true, "1": "2"}, "b": map[string]any{"x": "yes", "1": "2", "day": "2026-01-02"}}
+	want := Values{
+		"a": map[string]any{"x": true, "1": "2"},
+		"b": map[string]any{"x": "yes", "1": "2", "day": "2026-01-02"},
+	}
 	if err != nil || !reflect.DeepEqual(s.Values, want) {
 		t.Errorf("got %v, %v", s.Values, err)
 	}
@@ -58,10 +77,10 @@ func TestValuesAreTypedAsHelmDoes(t *testing.T) {
 func edited(t *testing.T, source string, edit func(*Doc) error) string {
 	t.Helper()
 	doc, err := Parse("a.yaml", []byte(source))
-	if err == nil {
-		err = edit(doc)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := edit(doc); err != nil {
 		t.Fatal(err)
 	}
 	out, err := doc.Bytes()
@@ -73,7 +92,8 @@ func edited(t *testing.T, source string, edit func(*Doc) error) string {
 
 func TestEditKeepsTheRest(t *testing.T) {
 	const before = "# mine\nvalues:\n    zebra: 1 # why\n\n    # about apple\n    apple: 'x'\n\nsource: a\n# the end\n"
-	const after = "# mine\nvalues:\n    zebra: 2 # why\n\n    # about apple\n    apple: 'x'\n    new:\n        - z\n\nsource: a\n# the end\n"
+	const after = "# mine\nvalues:\n    zebra: 2 # why\n\n    # about apple\n    apple: 'x'\n" +
+		"    new:\n        - z\n\nsource: a\n# the end\n"
 	for _, eol := range []string{"\n", "\r\n"} {
 		got := edited(t, strings.ReplaceAll(before, "\n", eol), func(d *Doc) error {
 			if err := d.Set([]string{"values", "zebra"}, 2); err != nil {
@@ -88,14 +108,17 @@ func TestEditKeepsTheRest(t *testing.T) {
 }
 
 func TestAnyTextSurvives(t *testing.T) {
-	pieces := []string{"a", " ", "\n", "\t", "\r", ":", "#", "'", `"`, "-", "{", "*", "no", "1", "ü", "\x1b", "\ufeff", "---", "null"}
+	pieces := []string{
+		"a", " ", "\n", "\t", "\r", ":", "#", "'", `"`, "-", "{", "*", "no", "1", "ü", "\x1b", "\ufeff", "---", "null",
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		var want string
 		for range random.IntN(6) {
 			want += pieces[random.IntN(len(pieces))]
 		}
-		out := edited(t, "values:\n  x: old # note\n\nsource: a\n", func(d *Doc) error { return d.Set([]string{"values", "x"}, want) })
+		set := func(d *Doc) error { return d.Set([]string{"values", "x"}, want) }
+		out := edited(t, "values:\n  x: old # note\n\nsource: a\n", set)
 		if s, err := decode(out); err != nil || s.Values["x"] != want {
 			t.Fatalf("%q came back as %q, %v, from:\n%s", want, s.Values["x"], err, out)
 		}
