@@ -1,7 +1,8 @@
 // Package dotenv reads .env files: all that Docker Compose reads, and a few more.
 //
-// Compose's own parser is not used, as it always expands variables, sets no bound on the result, and puts parts of
-// values into errors and the log. The tests compare the two. No error or note here quotes the file.
+// Compose's own parser is not used, as it reads some released files differently: it always expands variables, and
+// treats some comments and quotes otherwise (see TestWhereComposeDiffers). It also sets no bound on the result, quotes
+// values in its errors, and logs parts of them. No error or note here quotes the file.
 package dotenv
 
 import (
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -26,7 +28,7 @@ var nameForm = regexp.MustCompile(`^\w[\w.-]*$`)
 // CheckName refuses what cannot name a variable.
 func CheckName(name string) error {
 	if !nameForm.MatchString(name) || len(name) > maxName {
-		return fmt.Errorf("a variable's name has up to %d of the letters A to Z, digits and _ . -", maxName)
+		return errs.Invalid.Errorf("a variable's name has up to %d of the letters A to Z, digits and _ . -", maxName)
 	}
 	return nil
 }
@@ -92,7 +94,7 @@ func read(data []byte, quoting []*regexp.Regexp, valueOf func(statement) (string
 		}
 		value, err := valueOf(s)
 		if err != nil {
-			return File{}, errorAt(s.line, err.Error())
+			return File{}, errorAt(s.line, err)
 		}
 		if CheckName(s.name) != nil {
 			unusable.add(s.line)
@@ -101,7 +103,7 @@ func read(data []byte, quoting []*regexp.Regexp, valueOf func(statement) (string
 		file.Variables[s.name] = value
 	}
 	if len(file.Variables) > maxVariables {
-		return File{}, fmt.Errorf("the .env file sets more than the limit of %d variables", maxVariables)
+		return File{}, errs.Limit.Errorf("the .env file sets more than the limit of %d variables", maxVariables)
 	}
 	file.note(cut, "has text right after a closing quote, where the value ends, as it does under Docker Compose; "+
 		"if that text belongs to the value, put all of it in one pair of quotes")
@@ -111,8 +113,8 @@ func read(data []byte, quoting []*regexp.Regexp, valueOf func(statement) (string
 	return file, nil
 }
 
-func errorAt(line int, cause string) error {
-	return fmt.Errorf("the .env file, line %d: %s", line, cause)
+func errorAt(line int, cause error) error {
+	return fmt.Errorf("the .env file, line %d: %w", line, cause)
 }
 
 // lineList is the numbers of some lines, in order.
@@ -184,15 +186,16 @@ func scan(source string, quoted *regexp.Regexp) (statements []statement, err err
 		line, counted = line+strings.Count(source[counted:start], "\n"), start
 		m := head.FindStringSubmatch(rest)
 		if m == nil {
-			return nil, errorAt(line, "expected NAME=VALUE; put a value that has quotes or several lines in one pair of quotes")
+			return nil, errorAt(line, errs.Invalid.Errorf("expected NAME=VALUE").
+				Hint("put a value that has quotes or several lines in one pair of quotes"))
 		}
 		s := statement{line: line, name: strings.TrimSpace(m[1]), bare: m[2] != "=" && m[2] != ":"}
 		rest = rest[len(m[0]):]
 		if !s.bare {
 			rest, err = s.takeValue(rest, quoted)
-		}
-		if err != nil {
-			return nil, err
+			if err != nil {
+				return nil, err
+			}
 		}
 		statements = append(statements, s)
 	}
@@ -210,7 +213,8 @@ func (s *statement) takeValue(source string, quoted *regexp.Regexp) (rest string
 		return rest, nil
 	}
 	if strings.HasPrefix(source, `"`) || strings.HasPrefix(source, "'") {
-		return "", errorAt(s.line, "the quote is never closed, or text follows it; put the whole value in one pair of quotes")
+		return "", errorAt(s.line, errs.Invalid.Errorf("the quote is never closed, or text follows it").
+			Hint("put the whole value in one pair of quotes"))
 	}
 	value, rest, _ := strings.Cut(source, "\n")
 	s.raw = strings.TrimSpace(comment.ReplaceAllString(value, ""))

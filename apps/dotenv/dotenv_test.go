@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -75,9 +74,9 @@ func randomFile(random *rand.Rand) string {
 		file.WriteString(pick("A", "B", "C", "a.b-c", "2FA", "x[0]", "É") + pick("=", "=", " = ", ": ") + quote)
 		for range random.IntN(5) {
 			file.WriteString(pick(
-				"x", "ü", "x ", "x#", "x #", "=", "\n", `\n`, `\\`, `\"`, `\'`, `\$`, `\a`, `\c`, `\0101`, `\08`, `\`, `"`, "'",
-				"$ ", "$$", "$1", "$A", "${B}", "$GIVEN", "${", "${A:-d}", "${B-d}", "${C:+p}", "${A+p}", "${A:?no}", "${B?no}",
-				"${C:-${A}}", "${C:-${B:-x}y}"))
+				"x", "ü", "x ", "x#", "x #", "=", "\n", `\n`, `\\`, `\"`, `\'`, `\$`, `\a`, `\c`, `\0101`, `\08`,
+				`\`, `"`, "'", "$ ", "$$", "$1", "$A", "${B}", "$GIVEN", "${", "${A:-d}", "${B-d}", "${C:+p}",
+				"${A+p}", "${A:?no}", "${B?no}", "${C:-${A}}", "${C:-${B:-x}y}"))
 		}
 		file.WriteString(quote + pick("\n", "\n", "\n", "\n\n", "  \n"))
 	}
@@ -104,13 +103,36 @@ func TestExpandAgreesWithCompose(t *testing.T) {
 		}
 		// Without expanding it is read too, and either gives the same or says that it does not.
 		got, err := Read([]byte(source))
-		noted := slices.ContainsFunc(got.Notes, func(note string) bool { return strings.Contains(note, "--expand-env") })
+		noted := strings.Contains(strings.Join(got.Notes, "\n"), "--expand-env")
 		if err != nil || !noted && !maps.Equal(got.Variables, want) && !strings.Contains(source, `\'`) {
 			t.Fatalf("%q: got %q, %v; Compose has %q", source, got, err, want)
 		}
 	}
 	if compared < 1000 {
 		t.Errorf("Compose read only %d files", compared)
+	}
+}
+
+// These are why Compose's parser cannot stand in for Read. An empty theirs is a file that it refuses.
+func TestWhereComposeDiffers(t *testing.T) {
+	logrus.SetOutput(io.Discard)
+	for _, c := range []struct{ file, ours, theirs string }{
+		{"A=pa$word", "pa$word", "pa"},
+		{"A=$$2a$$12", "$$2a$$12", "$2a$12"},
+		{"A=x${", "x${", ""},
+		{`A="C:\bin"`, `C:\bin`, "C:\bin"},
+		{`A='C:\dir\'`, `C:\dir\`, ""},
+		{"A=a\t# note", "a", "a\t# note"},
+		{"A= # none", "", "# none"},
+	} {
+		ours, err := Read([]byte(c.file))
+		if err != nil || ours.Variables["A"] != c.ours {
+			t.Errorf("%q: got %q, %v", c.file, ours.Variables, err)
+		}
+		theirs, err := compose.UnmarshalWithLookup(c.file, nil)
+		if (err != nil) != (c.theirs == "") || theirs["A"] != c.theirs {
+			t.Errorf("%q: Compose has %q, %v", c.file, theirs, err)
+		}
 	}
 }
 

@@ -1,12 +1,11 @@
 package dotenv
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -21,7 +20,8 @@ var (
 	// A reference is what follows a $: another, a name, or a name in braces with any operator.
 	reference = regexp.MustCompile(`^(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(\}|:?[-+?]))`)
 
-	errBadReference = errors.New("a ${ starts no ${NAME} or ${NAME:-DEFAULT}; write $$ for a dollar sign")
+	errBadReference = errs.Invalid.Errorf("a ${ starts no ${NAME} or ${NAME:-DEFAULT}").
+			Hint("write $$ for a dollar sign")
 )
 
 // expander works out values as Compose does.
@@ -59,7 +59,7 @@ func unescape(escape string) string {
 
 func (e *expander) expand(rest string, depth int) (string, error) {
 	if depth > maxNesting {
-		return "", fmt.Errorf("defaults are nested deeper than the limit of %d levels", maxNesting)
+		return "", errs.Limit.Errorf("defaults are nested deeper than the limit of %d levels", maxNesting)
 	}
 	var out strings.Builder
 	for {
@@ -94,7 +94,7 @@ func (e *expander) substitute(source string, depth int) (value string, length in
 	}
 	e.budget -= len(value)
 	if e.budget < 0 {
-		return "", 0, fmt.Errorf("the variables expand to more than the limit of %s", text.Size(maxExpanded))
+		return "", 0, errs.Limit.Errorf("the variables expand to more than the limit of %s", text.Size(maxExpanded))
 	}
 	operator := m[4]
 	if operator == "" || operator == "}" {
@@ -112,7 +112,7 @@ func (e *expander) substitute(source string, depth int) (value string, length in
 	isSet = isSet && (value != "" || !colon)
 	switch {
 	case operator == "?" && !isSet:
-		err = errors.New("it requires a variable that is not set; set that with --env")
+		err = errs.Invalid.Errorf("it requires a variable that is not set").Hint("set that with --env")
 	case operator == "-" && !isSet, operator == "+" && isSet:
 		value, err = e.expand(source[len(m[0]):end], depth+1)
 	}
