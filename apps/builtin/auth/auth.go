@@ -24,10 +24,10 @@ type Service struct {
 
 	hasher   hasher
 	guesses  guesses
-	tickets  brief[ticket]
-	requests brief[*request]
-	codes    brief[*request]
-	traces   brief[Traces]
+	tickets  ttlCache[ticket]
+	requests ttlCache[*request]
+	codes    ttlCache[*request]
+	traces   ttlCache[Traces]
 	// providers are made when an environment's is first asked, by its ID.
 	providers sync.Map
 }
@@ -44,7 +44,8 @@ func sealedName(env store.Env, what string) string { return store.Key("auth", en
 
 // SetUp gives an environment the secret behind its cookies and tokens, unless it has one.
 func (s *Service) SetUp(env store.Env) ([]byte, error) {
-	return s.store.SecretOnce(sealedName(env, "secret"), func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil })
+	generate := func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil }
+	return s.store.SecretOnce(sealedName(env, "secret"), generate)
 }
 
 // Forget removes all that an environment's sign-in has.

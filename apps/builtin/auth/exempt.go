@@ -25,7 +25,8 @@ var (
 // isExemptURL reports whether an address lies below one of some paths, however the app reads it.
 func isExemptURL(u *url.URL, exempt []string) bool {
 	path := optionalEscapes.Replace(u.EscapedPath())
-	return slices.ContainsFunc(exempt, func(folder string) bool { return store.IsBelow(path, folder) }) && !mayClimb(path)
+	isBelow := slices.ContainsFunc(exempt, func(folder string) bool { return store.IsBelow(path, folder) })
+	return isBelow && !mayClimb(path)
 }
 
 func mayClimb(path string) bool {
@@ -53,6 +54,8 @@ func (g gate) isExempt() bool {
 	return signsOut || isExemptURL(g.r.URL, g.Exempt)
 }
 
+var notInPreflight = []string{"Content-Type", "Range", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
 // IsPreflight reports whether a request that the gate would refuse is a browser's CORS preflight
 // for a page of the environment. Browsers send no cookie with one.
 func (s *Service) IsPreflight(r *http.Request, app Guarded) bool {
@@ -69,7 +72,7 @@ func (s *Service) IsPreflight(r *http.Request, app Guarded) bool {
 	if r.ContentLength != 0 {
 		return false
 	}
-	for _, name := range []string{"Content-Type", "Range", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
+	for _, name := range notInPreflight {
 		if r.Header.Get(name) != "" {
 			return false
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // A guarded app has a cookie of its own, which opens nothing else. To get it,
@@ -61,28 +62,37 @@ func (s *Service) Gate(w http.ResponseWriter, r *http.Request, app Guarded) (htt
 	if cookies := AppsCookies(r); cookies != "" {
 		pass.Set("Cookie", cookies)
 	}
-	switch who, known := g.visitor(); {
-	case known:
+	who, known := g.visitor()
+	if known {
 		pass.Set("Remote-User", who.Name)
 		pass.Set("Remote-Name", who.Name)
 		pass.Set("Remote-Email", who.Address(app.Env))
 		pass.Set("Remote-Groups", strings.Join(who.Groups, ","))
-	case g.isExempt():
-	case app.Auth == store.AuthOptional && g.followHint():
-		return nil, false
-	case app.Auth == store.AuthOptional:
-	case g.isEmbedded() && g.isFromOutside():
-		// Signing in would not help, and the browser would go round in circles.
-		http.Error(w, "Only pages of this environment may include this, and they must send a Referer.", http.StatusForbidden)
-		return nil, false
-	case r.Method == http.MethodGet || r.Method == http.MethodHead:
-		g.toPortal(r.URL.RequestURI(), false)
-		return nil, false
-	default:
-		http.Error(w, "Sign in first, at https://"+site.Host+g.root()+LoginPath, http.StatusUnauthorized)
+		return pass, true
+	}
+	if answered := g.answerAnonymous(); answered {
 		return nil, false
 	}
 	return pass, true
+}
+
+// answerAnonymous answers a visitor who is not signed in, unless they may pass.
+func (g gate) answerAnonymous() (answered bool) {
+	switch {
+	case g.isExempt():
+		return false
+	case g.Auth == store.AuthOptional:
+		return g.followHint()
+	case g.isEmbedded() && g.isFromOutside():
+		// Signing in would not help, and the browser would go round in circles.
+		const message = "Only pages of this environment may include this, and they must send a Referer."
+		http.Error(g.w, message, http.StatusForbidden)
+	case g.r.Method == http.MethodGet || g.r.Method == http.MethodHead:
+		g.toPortal(g.r.URL.RequestURI(), false)
+	default:
+		http.Error(g.w, "Sign in first, at https://"+g.site.Host+g.root()+LoginPath, http.StatusUnauthorized)
+	}
+	return true
 }
 
 // StillAdmits reports whether a request that Gate has let through, with a member or without, would still pass so.
@@ -97,7 +107,8 @@ func (s *Service) StillAdmits(r *http.Request, app Guarded, signedIn bool) bool 
 func AppsCookies(r *http.Request) string {
 	var kept []string
 	for pair := range strings.SplitSeq(strings.Join(r.Header.Values("Cookie"), ";"), ";") {
-		if pair = strings.TrimSpace(pair); pair != "" && !strings.HasPrefix(pair, hostCookie) && !strings.HasPrefix(pair, domainCookie) {
+		pair = strings.TrimSpace(pair)
+		if pair != "" && !strings.HasPrefix(pair, hostCookie) && !strings.HasPrefix(pair, domainCookie) {
 			kept = append(kept, pair)
 		}
 	}
@@ -119,13 +130,17 @@ func (g gate) cookie(value string) *http.Cookie {
 
 func (g gate) seal(session string) (string, error) {
 	secret, err := g.SetUp(g.Env)
-	return session + "." + mac(secret, "app", session, g.Name, g.site.Host), err
+	if err != nil {
+		return "", err
+	}
+	return session + "." + mac(secret, "app", session, g.Name, g.site.Host), nil
 }
 
 func (g gate) visitor() (Visitor, bool) {
 	for _, c := range g.r.CookiesNamed(g.cookie("").Name) {
 		session, _, _ := strings.Cut(c.Value, ".")
-		if want, err := g.seal(session); err == nil && equal(want, c.Value) && !g.isFromOutside() {
+		want, err := g.seal(session)
+		if err == nil && equal(want, c.Value) && !g.isFromOutside() {
 			who, ok := g.resume(g.Env, session)
 			return who, ok && who.MayOpen(g.Access)
 		}
@@ -173,9 +188,10 @@ func (g gate) cookieValue(name string) string {
 
 // followHint asks the portal once for each sign-in there.
 func (g gate) followHint() bool {
-	value := g.cookieValue(hint(g.Env, "", 0).Name)
+	value := g.cookieValue(hintCookie(g.Env, "", 0).Name)
 	mode := g.r.Header.Get("Sec-Fetch-Mode")
-	if value == "" || g.cookieValue(triedCookie+"_"+g.Name) == value || g.r.Method != http.MethodGet || mode != "" && mode != "navigate" {
+	navigates := g.r.Method == http.MethodGet && (mode == "" || mode == "navigate")
+	if value == "" || g.cookieValue(triedCookie+"_"+g.Name) == value || !navigates {
 		return false
 	}
 	http.SetCookie(g.w, cookie(triedCookie+"_"+g.Name, value, time.Hour))
@@ -211,33 +227,44 @@ func (g gate) serveOwn(path string) {
 	case forgetPath:
 		g.forget()
 	case returnPath:
-		t, ok := g.tickets.take(g.r.URL.Query().Get("ticket"))
-		value, err := g.seal(t.session)
-		if !ok || err != nil || t.env != g.Env.ID || t.app != g.Name || t.host != g.site.Host || !equal(t.state, digest(g.cookieValue(stateCookie))) {
-			http.Error(g.w, "This sign-in has expired, or began in another browser. Allow cookies, and open https://"+g.site.Host+g.root()+" again.", http.StatusForbidden)
-			return
-		}
-		http.SetCookie(g.w, g.cookie(value))
-		g.redirect(t.to)
+		g.redeemTicket()
 	default:
 		http.NotFound(g.w, g.r)
 	}
 }
 
+// redeemTicket gives the app's cookie to a browser that is back from the portal.
+func (g gate) redeemTicket() {
+	t, found := g.tickets.take(g.r.URL.Query().Get("ticket"))
+	isForHere := t.env == g.Env.ID && t.app == g.Name && t.host == g.site.Host
+	value, err := g.seal(t.session)
+	if err != nil || !found || !isForHere || !equal(t.state, digest(g.cookieValue(stateCookie))) {
+		message := "This sign-in has expired, or began in another browser. " +
+			"Allow cookies, and open https://" + g.site.Host + g.root() + " again."
+		http.Error(g.w, message, http.StatusForbidden)
+		return
+	}
+	http.SetCookie(g.w, g.cookie(value))
+	g.redirect(t.to)
+}
+
 // Errors of Enter.
 var (
-	ErrSignIn     = errors.New("sign in first")
-	ErrNotInGroup = errors.New("you are in none of its groups; ask an admin to add you")
-	errNoApp      = errors.New("there is no such app here")
+	ErrSignIn     error = errs.Denied.Errorf("sign in first")
+	ErrNotInGroup error = errs.Denied.Errorf("you are in none of its groups").Hint("ask an admin to add you")
+	errNoApp      error = errs.NotFound.Errorf("there is no such app here")
 )
 
 // Enter is the portal's answer to a gate. It returns where the browser goes next.
 func (s *Service) Enter(env store.Env, r *http.Request) (string, error) {
 	query := r.URL.Query()
 	app, _, err := store.Apps.Read(s.store, store.Key(env.Name, query.Get("app")))
-	to, bad := url.Parse(query.Get("to"))
-	if err != nil || bad != nil {
+	if err != nil {
 		return "", errors.Join(errNoApp, err)
+	}
+	to, err := url.Parse(query.Get("to"))
+	if err != nil {
+		return "", errNoApp
 	}
 	site, ok := app.Applied.Access.SiteAt(to.Host, to.Path)
 	if !ok {

@@ -1,12 +1,12 @@
 package auth
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"dodo/apps"
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -24,7 +24,9 @@ func CheckGroups(tx *store.Tx, env store.Env, names ...string) error {
 	all := Groups(tx, env)
 	for _, name := range names {
 		if !slices.Contains(all, name) {
-			return fmt.Errorf("%s has no group %q%s; make it with: ssh dodo group create %[1]s %[2]s", env.Name, text.Shorten(name, 60), text.Suggest(name, all))
+			return errs.NotFound.
+				Errorf("%s has no group %q%s", env.Name, text.Shorten(name, 60), text.Suggest(name, all)).
+				Hint("make it with: ssh dodo group create %s %s", env.Name, text.Shorten(name, 60))
 		}
 	}
 	return nil
@@ -34,11 +36,12 @@ func CheckGroups(tx *store.Tx, env store.Env, names ...string) error {
 func CreateGroup(tx *store.Tx, env store.Env, name string) error {
 	switch all := Groups(tx, env); {
 	case slices.Contains(all, name):
-		return fmt.Errorf("%s has a group %s already; add to it with: ssh dodo group add %[1]s %[2]s MEMBER", env.Name, name)
+		return errs.Exists.Errorf("%s has a group %s already", env.Name, name).
+			Hint("add to it with: ssh dodo group add %s %s MEMBER", env.Name, name)
 	case name == "none":
-		return fmt.Errorf("--group none means no group; choose another name")
+		return errs.Invalid.Errorf("--group none means no group").Hint("choose another name")
 	case len(all) >= maxGroups:
-		return fmt.Errorf("an environment may have %d groups at most; remove some first", maxGroups)
+		return errs.Limit.Errorf("an environment may have %d groups at most", maxGroups).Hint("remove some first")
 	}
 	store.Groups.Put(tx, env.Key(name), true)
 	return apps.CheckName("group", name)

@@ -11,7 +11,7 @@ import (
 )
 
 // guesses limits wrong passwords. One network runs out long before a name does,
-// so that a stranger cannot cheaply lock a member out.
+// so that an outsider cannot cheaply lock a member out.
 type guesses struct {
 	mu      sync.Mutex
 	buckets map[string]*rate.Limiter
@@ -39,12 +39,17 @@ func (g *guesses) spend(env store.Env, name, from string) (refund func(), err er
 		key   string
 		burst int
 		every time.Duration
-	}{{env.Key("from " + from), 100, 5 * time.Second}, {account + " from " + from, 10, time.Minute}, {account, 50, 20 * time.Second}} {
+	}{
+		{env.Key("from " + from), 100, 5 * time.Second},
+		{account + " from " + from, 10, time.Minute},
+		{account, 50, 20 * time.Second},
+	} {
 		if g.buckets[limit.key] == nil {
 			g.buckets[limit.key] = rate.NewLimiter(rate.Every(limit.every), limit.burst)
 		}
 		r := g.buckets[limit.key].ReserveN(now, 1)
-		if taken = append(taken, r); r.DelayFrom(now) > 0 {
+		taken = append(taken, r)
+		if r.DelayFrom(now) > 0 {
 			refund()
 			return nil, ErrTooMany
 		}

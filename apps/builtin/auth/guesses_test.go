@@ -29,7 +29,8 @@ func TestGuessesAreLimitedInEachEnvironment(t *testing.T) {
 					t.Fatalf("%s in %s: guess %d: %v", limit.what, env.Name, i+1, err)
 				}
 			}
-			if _, err := g.spend(env, limit.name(limit.allowed), limit.from(limit.allowed)); !errors.Is(err, ErrTooMany) {
+			_, err := g.spend(env, limit.name(limit.allowed), limit.from(limit.allowed))
+			if !errors.Is(err, ErrTooMany) {
 				t.Errorf("%s in %s: one guess too many gave %v", limit.what, env.Name, err)
 			}
 		}

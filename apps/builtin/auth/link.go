@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 const (
@@ -22,7 +22,8 @@ const (
 )
 
 // errNoLink does not say which of these it is.
-var errNoLink = errors.New("this link has been used or withdrawn, has expired, or is not complete; ask for a new one")
+var errNoLink = errs.NotFound.Errorf("this link has been used or withdrawn, has expired, or is not complete").
+	Hint("ask for a new one")
 
 // NewLink stores a link, in place of an earlier one like it, and returns its address.
 func NewLink(tx *store.Tx, env store.Env, link store.Link) (string, error) {
@@ -30,7 +31,8 @@ func NewLink(tx *store.Tx, env store.Env, link store.Link) (string, error) {
 		return isPast(l.Expires) || l.SignIn == link.SignIn && isFor(l, link.Member)
 	})
 	if len(store.Links.Keys(tx, env.Key(""))) >= maxLinks {
-		return "", fmt.Errorf("an environment may have %d open links at most; wait for some to be used or to expire", maxLinks)
+		return "", errs.Limit.Errorf("an environment may have %d open links at most", maxLinks).
+			Hint("wait for some to be used or to expire")
 	}
 	token, page := newToken(), "welcome"
 	if link.SignIn {
@@ -57,14 +59,18 @@ func readLink(tx *store.Tx, env store.Env, key string) (store.Link, error) {
 	if link.SignIn {
 		need = store.Read
 	}
-	if by, _ := store.Users.Get(tx, link.By); !ok || isPast(link.Expires) || !by.RoleIn(tx, env.Name).Includes(need) {
+	by, _ := store.Users.Get(tx, link.By)
+	if !ok || isPast(link.Expires) || !by.RoleIn(tx, env.Name).Includes(need) {
 		return link, errNoLink
 	}
 	if link.Member.ID != "" {
-		if link.Member, ok = store.Members.Get(tx, env.Key(link.Member.ID)); !ok {
+		link.Member, ok = store.Members.Get(tx, env.Key(link.Member.ID))
+		if !ok {
 			return link, errNoLink
 		}
-	} else if member, ok := OfUser(tx, env, link.Member.User); ok {
+		return link, nil
+	}
+	if member, ok := OfUser(tx, env, link.Member.User); ok {
 		if member.Email == "" {
 			member.Email = link.Member.Email
 		}
@@ -75,22 +81,30 @@ func readLink(tx *store.Tx, env store.Env, key string) (store.Link, error) {
 
 // UseLink spends a link. Unless it only signs in, it gives its member a
 // password's hash and, if they are new, a name.
-func UseLink(tx *store.Tx, env store.Env, token, name, hash string) (member store.Member, err error) {
+func UseLink(tx *store.Tx, env store.Env, token, name, hash string) (store.Member, error) {
 	link, err := ReadLink(tx, env, token)
 	store.Links.Delete(tx, env.Key(digest(strings.ToLower(token))))
-	if member = link.Member; err != nil || link.SignIn {
+	member := link.Member
+	if err != nil {
 		return member, err
 	}
-	if member.Password = hash; member.ID == "" {
+	if link.SignIn {
+		return member, nil
+	}
+	member.Password = hash
+	if member.ID == "" {
 		member.Name = strings.ToLower(strings.TrimSpace(name))
 		if member.Name != link.Member.Name && isReserved(tx, env, member.Name) {
-			return member, fmt.Errorf("only an admin can give out the name %s; choose another", member.Name)
+			return member, errs.Denied.Errorf("only an admin can give out the name %s", member.Name).
+				Hint("choose another")
 		}
 	}
-	if member, err = Save(tx, env, member); err == nil {
-		lockOut(tx, env, member, "")
+	member, err = Save(tx, env, member)
+	if err != nil {
+		return member, err
 	}
-	return member, err
+	lockOut(tx, env, member, "")
+	return member, nil
 }
 
 // OpenLink is a link that works, with its member as they are now.

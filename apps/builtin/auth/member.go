@@ -2,12 +2,12 @@ package auth
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"dodo/apps"
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -56,7 +56,8 @@ func identityOf(tx *store.Tx, env store.Env, member store.Member) Identity {
 
 // MayOpen reports whether an app's groups admit the member.
 func (who Identity) MayOpen(access store.Access) bool {
-	return len(access.Groups) == 0 || slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(access.Groups, group) })
+	isListed := func(group string) bool { return slices.Contains(access.Groups, group) }
+	return len(access.Groups) == 0 || slices.ContainsFunc(who.Groups, isListed)
 }
 
 // Address is the member's email address. Many apps need one, so there always is.
@@ -90,8 +91,9 @@ func Find(tx *store.Tx, env store.Env, name string) (store.Member, error) {
 	if member, ok := Named(tx, env, name); ok {
 		return member, nil
 	}
-	return store.Member{}, fmt.Errorf("%s has no member %q%s; list them with: ssh dodo member list %[1]s",
-		env.Name, text.Shorten(name, 60), text.Suggest(name, Names(tx, env)))
+	suggestion := text.Suggest(name, Names(tx, env))
+	return store.Member{}, errs.NotFound.Errorf("%s has no member %q%s", env.Name, text.Shorten(name, 60), suggestion).
+		Hint("list them with: ssh dodo member list %s", env.Name)
 }
 
 // Names lists those of an environment's members.
@@ -115,19 +117,22 @@ func Save(tx *store.Tx, env store.Env, member store.Member) (store.Member, error
 	}
 	address := Identity{Member: member}.Address(env)
 	// Apps tell people apart by either.
-	if other, taken := memberWhere(tx, env, func(m store.Member) bool {
+	other, taken := memberWhere(tx, env, func(m store.Member) bool {
 		return m.ID != member.ID && (m.Name == member.Name || Identity{Member: m}.Address(env) == address)
-	}); taken && other.Name == member.Name {
-		return member, fmt.Errorf("the name %s is taken; choose another", member.Name)
-	} else if taken {
-		return member, fmt.Errorf("another member has the address %s; give a different one", address)
+	})
+	if taken && other.Name == member.Name {
+		return member, errs.Exists.Errorf("the name %s is taken", member.Name).Hint("choose another")
+	}
+	if taken {
+		return member, errs.Exists.Errorf("another member has the address %s", address).Hint("give a different one")
 	}
 	if !store.Members.Has(tx, env.Key(member.ID)) {
 		if err := checkUsable(member.Name); err != nil {
 			return member, err
 		}
 		if len(store.Members.Keys(tx, env.Key(""))) >= maxMembers {
-			return member, fmt.Errorf("an environment may have %d members at most; remove some first", maxMembers)
+			return member, errs.Limit.Errorf("an environment may have %d members at most", maxMembers).
+				Hint("remove some first")
 		}
 		member.ID, member.Created = cmp.Or(member.ID, newToken()), time.Now().UTC()
 		store.FormerMembers.Delete(tx, env.Key(member.Name))

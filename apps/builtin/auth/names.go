@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // giteaNames are the valid names that Gitea keeps for its own pages and users. Any environment may
@@ -15,7 +16,8 @@ var giteaNames = strings.Fields(`api assets attachments avatar avatars captcha e
 
 func checkUsable(name string) error {
 	if slices.Contains(giteaNames, name) {
-		return fmt.Errorf("the name %s is reserved, as Gitea cannot give it an account; choose another", name)
+		return errs.Invalid.Errorf("the name %s is reserved, as Gitea cannot give it an account", name).
+			Hint("choose another")
 	}
 	return nil
 }
@@ -45,9 +47,11 @@ func Readmit(tx *store.Tx, env store.Env, member store.Member) (store.Member, er
 	if len(sessions) == 0 {
 		return member, nil
 	}
+	app := sessions[0].App
 	refuse := func(what, name string) error {
-		return fmt.Errorf("%s belonged to a removed member, whose account in %s would keep this one out; "+
-			"choose another, or delete the account %s there and add --new", what, sessions[0].App, name)
+		return errs.Conflict.
+			Errorf("%s belonged to a removed member, whose account in %s would keep this one out", what, app).
+			Hint("choose another, or delete the account %s there and add --new", name)
 	}
 	if returns && former.ID == "" {
 		return member, refuse("the name "+member.Name, member.Name)

@@ -27,7 +27,8 @@ func TestNamesThatGiteaReserves(t *testing.T) {
 func TestARemovedMemberComesBackAsThemselves(t *testing.T) {
 	inStore(t, func(tx *store.Tx) {
 		store.Apps.Put(tx, "home/gitea", store.App{Name: "gitea", Applied: clientRevision("a")})
-		ana := addMember(t, tx, store.Member{Name: "ana", Email: "ana@example.org", Password: "hash", Groups: []string{Admins}})
+		ana := store.Member{Name: "ana", Email: "ana@example.org", Password: "hash", Groups: []string{Admins}}
+		ana = addMember(t, tx, ana)
 		Remove(tx, home, ana)
 
 		_, err := Readmit(tx, home, store.Member{Name: "anna", Email: ana.Email})

@@ -69,7 +69,7 @@ func (s *Service) ServeOIDC(w http.ResponseWriter, r *http.Request, env store.En
 		return
 	}
 	// The library parses only its own copy of the request.
-	if r.ParseForm() != nil {
+	if err := r.ParseForm(); err != nil {
 		http.Error(w, "the form is not valid", http.StatusBadRequest)
 		return
 	}
@@ -80,8 +80,10 @@ func (s *Service) ServeOIDC(w http.ResponseWriter, r *http.Request, env store.En
 	}
 	// The library offers flows that no client here may use.
 	offer := op.CreateDiscoveryConfig(r.Context(), p.op, p)
-	offer.ResponseTypesSupported, offer.GrantTypesSupported = []string{string(oidc.ResponseTypeCode)}, client{}.GrantTypes()
-	offer.DeviceAuthorizationEndpoint, offer.TokenEndpointAuthMethodsSupported = "", []oidc.AuthMethod{oidc.AuthMethodBasic, oidc.AuthMethodPost}
+	offer.ResponseTypesSupported = []string{string(oidc.ResponseTypeCode)}
+	offer.GrantTypesSupported = client{}.GrantTypes()
+	offer.DeviceAuthorizationEndpoint = ""
+	offer.TokenEndpointAuthMethodsSupported = []oidc.AuthMethod{oidc.AuthMethodBasic, oidc.AuthMethodPost}
 	w.Header().Set("Access-Control-Allow-Origin", "*")
 	op.Discover(w, offer)
 }
@@ -95,25 +97,34 @@ func (s *Service) provider(env store.Env) (*provider, error) {
 		return nil, err
 	}
 	p := &provider{Service: s, env: env}
-	if p.key, err = s.signingKey(env); err != nil {
+	p.key, err = s.signingKey(env)
+	if err != nil {
 		return nil, err
 	}
 	at := func(name string) *op.Endpoint { return op.NewEndpoint(oidcFolder[1:] + name) }
-	p.op, err = op.NewProvider(&op.Config{
-		DefaultLogoutRedirectURI: Issuer(env) + SignInPath, CodeMethodS256: true, AuthMethodPost: true, GrantTypeRefreshToken: true,
-		SupportedScopes: []string{oidc.ScopeOpenID, oidc.ScopeProfile, oidc.ScopeEmail, groupsScope, oidc.ScopeOfflineAccess},
-		SupportedClaims: strings.Fields("sub iss aud exp iat auth_time nonce name nickname preferred_username email email_verified groups"),
-	}, p, op.StaticIssuer(Issuer(env)),
+	config := &op.Config{
+		DefaultLogoutRedirectURI: Issuer(env) + SignInPath,
+		CodeMethodS256:           true,
+		AuthMethodPost:           true,
+		GrantTypeRefreshToken:    true,
+		SupportedScopes: []string{
+			oidc.ScopeOpenID, oidc.ScopeProfile, oidc.ScopeEmail, groupsScope, oidc.ScopeOfflineAccess,
+		},
+		SupportedClaims: strings.Fields(
+			"sub iss aud exp iat auth_time nonce name nickname preferred_username email email_verified groups"),
+	}
+	p.op, err = op.NewProvider(config, p, op.StaticIssuer(Issuer(env)),
 		op.WithCustomEndpoints(at("authorize"), at("token"), at("userinfo"), at("revoke"), at("logout"), at("keys")),
 		op.WithCustomIntrospectionEndpoint(at("introspect")),
 		// The default allows cookies, with which a sibling's page could read a member's code.
 		op.WithCORSOptions(&cors.Options{AllowedHeaders: []string{"Authorization", "Content-Type"}}),
 		// The default also accepts an older form, which has no integrity check.
 		op.WithCrypto(op.NewAES256GCMCrypto(sha256.Sum256([]byte(mac(secret, "tokens"))), "")))
-	if err == nil {
-		s.providers.Store(env.ID, p)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	s.providers.Store(env.ID, p)
+	return p, nil
 }
 
 // signingKey is RSA, the one kind that every client must accept. It takes long

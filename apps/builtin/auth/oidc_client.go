@@ -127,7 +127,6 @@ func unchanged(scopes []string) []string { return scopes }
 
 func (client) ApplicationType() op.ApplicationType                          { return op.ApplicationTypeWeb }
 func (client) AuthMethod() oidc.AuthMethod                                  { return oidc.AuthMethodBasic }
-func (client) ResponseTypes() []oidc.ResponseType                           { return []oidc.ResponseType{oidc.ResponseTypeCode} }
 func (client) AccessTokenType() op.AccessTokenType                          { return op.AccessTokenTypeBearer }
 func (client) IDTokenLifetime() time.Duration                               { return accessLife }
 func (client) DevMode() bool                                                { return false }
@@ -136,3 +135,7 @@ func (client) RestrictAdditionalAccessTokenScopes() func([]string) []string { re
 func (client) IsScopeAllowed(scope string) bool                             { return scope == groupsScope }
 func (client) IDTokenUserinfoClaimsAssertion() bool                         { return true }
 func (client) ClockSkew() time.Duration                                     { return 0 }
+
+func (client) ResponseTypes() []oidc.ResponseType {
+	return []oidc.ResponseType{oidc.ResponseTypeCode}
+}

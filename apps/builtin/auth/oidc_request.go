@@ -12,10 +12,11 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/op"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // request is an app's request to sign a member in. It is stored only once the
-// member is known, so strangers can fill no memory.
+// member is known, so unauthenticated visitors can fill no memory.
 type request struct {
 	grant
 	asked oidc.AuthRequest
@@ -39,9 +40,11 @@ func (r *request) GetCodeChallenge() *oidc.CodeChallenge {
 	return &oidc.CodeChallenge{Challenge: r.asked.CodeChallenge, Method: r.asked.CodeChallengeMethod}
 }
 
-var errNoRequest = errors.New("this sign-in has expired; open the app again")
+var errNoRequest = errs.NotFound.Errorf("this sign-in has expired").Hint("open the app again")
 
-func (p *provider) CreateAuthRequest(ctx context.Context, asked *oidc.AuthRequest, hinted string) (op.AuthRequest, error) {
+func (p *provider) CreateAuthRequest(
+	ctx context.Context, asked *oidc.AuthRequest, hinted string,
+) (op.AuthRequest, error) {
 	if asked.CodeChallenge != "" && asked.CodeChallengeMethod != oidc.CodeChallengeMethodS256 {
 		return nil, oidc.ErrInvalidRequest().WithDescription("code_challenge_method must be S256")
 	}
@@ -51,7 +54,8 @@ func (p *provider) CreateAuthRequest(ctx context.Context, asked *oidc.AuthReques
 	}
 	r := browserOf(ctx).r
 	who, known := p.Visitor(p.env, r)
-	stale := known && (asked.MaxAge != nil && time.Since(who.Since).Seconds() > float64(*asked.MaxAge) || hinted != "" && hinted != who.ID)
+	tooOld := asked.MaxAge != nil && time.Since(who.Since).Seconds() > float64(*asked.MaxAge)
+	stale := known && (tooOld || hinted != "" && hinted != who.ID)
 	silent := slices.Contains(asked.Prompt, oidc.PromptNone)
 	switch {
 	case silent && (!known || stale):
@@ -69,7 +73,10 @@ func (p *provider) CreateAuthRequest(ctx context.Context, asked *oidc.AuthReques
 		return &request{grant: grant{id: DeniedPath}}, nil
 	}
 	req := &request{asked: *asked, grant: grant{newToken(), store.Token{
-		Session: store.Session{Member: who.ID, Started: who.Since}, From: who.Session, App: c.name, Scopes: asked.Scopes,
+		Session: store.Session{Member: who.ID, Started: who.Since},
+		From:    who.Session,
+		App:     c.name,
+		Scopes:  asked.Scopes,
 	}}}
 	p.requests.put(p.env.Key(req.id), who.ID, req)
 	return req, nil
@@ -78,7 +85,8 @@ func (p *provider) CreateAuthRequest(ctx context.Context, asked *oidc.AuthReques
 // AuthRequestByID is asked when the browser comes for its code.
 func (p *provider) AuthRequestByID(ctx context.Context, id string) (op.AuthRequest, error) {
 	req, ok := p.requests.peek(p.env.Key(id))
-	if who, _ := p.Visitor(p.env, browserOf(ctx).r); !ok || who.Session != req.From {
+	who, _ := p.Visitor(p.env, browserOf(ctx).r)
+	if !ok || who.Session != req.From {
 		return nil, errNoRequest
 	}
 	return req, nil
@@ -124,7 +132,9 @@ func (p *provider) TerminateSessionFromRequest(ctx context.Context, req *op.EndS
 			p.signedOut(tx)
 			next = p.AfterSignOut(tx, p.env, who.ID, req.ClientID, next)
 		}
-		store.Tokens.DeleteWhere(tx, p.env.Key(""), func(t store.Token) bool { return t.Member == req.UserID && t.App == req.ClientID })
+		store.Tokens.DeleteWhere(tx, p.env.Key(""), func(t store.Token) bool {
+			return t.Member == req.UserID && t.App == req.ClientID
+		})
 		return nil
 	})
 	return next, err

@@ -39,7 +39,8 @@ var errNoToken = errors.New("the token is not valid")
 // holder returns a token's member, for as long as they may open its app.
 func (p *provider) holder(tx *store.Tx, t store.Token) (Identity, error) {
 	who, ok := Identify(tx, p.env, t.Member)
-	if c, err := p.client(tx, t.App); !ok || err != nil || !c.admits(who) {
+	c, err := p.client(tx, t.App)
+	if !ok || err != nil || !c.admits(who) {
 		return who, errNoToken
 	}
 	return who, nil
@@ -49,7 +50,8 @@ func (p *provider) find(token string) (g *grant, who Identity, err error) {
 	id, _, _ := strings.Cut(token, ".")
 	err = p.store.View(func(tx *store.Tx) error {
 		t, _ := store.Tokens.Get(tx, p.env.Key(id))
-		if g = (&grant{id, t}); isPast(t.Expires) {
+		g = &grant{id, t}
+		if isPast(t.Expires) {
 			return errNoToken
 		}
 		who, err = p.holder(tx, t)
@@ -58,50 +60,69 @@ func (p *provider) find(token string) (g *grant, who Identity, err error) {
 	return g, who, err
 }
 
+// issued is what an app gets for a code or a refresh token.
+type issued struct {
+	access, refresh string
+	expires         time.Time
+}
+
 // issue stores a grant with a new refresh token, if it is to have one. A code or
 // refresh token that comes a second time has been copied, and ends the grant.
-func (p *provider) issue(req op.TokenRequest, refresh bool) (access, refreshToken string, expires time.Time, err error) {
+func (p *provider) issue(req op.TokenRequest, refresh bool) (issued, error) {
 	g, isRefresh := req.(*grant)
 	code, isCode := req.(*request)
 	if isCode {
 		g = &code.grant
 	} else if !isRefresh {
-		return "", "", expires, oidc.ErrUnsupportedGrantType()
+		return issued{}, oidc.ErrUnsupportedGrantType()
 	}
-	t, valid := g.Token, false
-	expires = time.Now().UTC().Add(accessLife)
-	if t.Expires = expires; refresh {
-		refreshToken = g.id + "." + newToken()
-		t.Refresh, t.Expires = digest(refreshToken), time.Now().UTC().Add(refreshLife)
+	expires := time.Now().UTC().Add(accessLife)
+	tokens := issued{access: g.id + "." + strconv.FormatInt(expires.Unix(), 10), expires: expires}
+	t := g.Token
+	t.Expires = expires
+	if refresh {
+		tokens.refresh = g.id + "." + newToken()
+		t.Refresh, t.Expires = digest(tokens.refresh), time.Now().UTC().Add(refreshLife)
 	}
-	err = p.store.Update(func(tx *store.Tx) error {
-		if stored, _ := store.Tokens.Get(tx, p.env.Key(g.id)); isRefresh {
+	// An invalid request commits too, as it must delete the grant.
+	var valid bool
+	err := p.store.Update(func(tx *store.Tx) error {
+		if isRefresh {
+			stored, _ := store.Tokens.Get(tx, p.env.Key(g.id))
 			valid, t.Scopes = stored.Refresh == g.Refresh, stored.Scopes
 		} else {
-			valid = !code.spent.Swap(true) && store.Sessions.Has(tx, p.env.Key(t.From))
+			wasSpent := code.spent.Swap(true)
+			valid = !wasSpent && store.Sessions.Has(tx, p.env.Key(t.From))
 		}
 		store.Tokens.Delete(tx, p.env.Key(g.id))
-		if _, err := p.holder(tx, t); valid && err == nil {
+		if _, err := p.holder(tx, t); err != nil {
+			valid = false
+		}
+		if valid {
 			makeRoom(tx, store.Tokens, p.env, t.Member, func(t store.Token) store.Session { return t.Session })
 			store.Tokens.Put(tx, p.env.Key(g.id), t)
-		} else {
-			valid = false
 		}
 		return nil
 	})
-	if err == nil && !valid {
-		err = oidc.ErrInvalidGrant().WithDescription("it has been used or withdrawn")
+	if err != nil {
+		return issued{}, err
 	}
-	return g.id + "." + strconv.FormatInt(expires.Unix(), 10), refreshToken, expires, err
+	if !valid {
+		return issued{}, oidc.ErrInvalidGrant().WithDescription("it has been used or withdrawn")
+	}
+	return tokens, nil
 }
 
 func (p *provider) CreateAccessToken(_ context.Context, req op.TokenRequest) (string, time.Time, error) {
-	access, _, expires, err := p.issue(req, false)
-	return access, expires, err
+	tokens, err := p.issue(req, false)
+	return tokens.access, tokens.expires, err
 }
 
-func (p *provider) CreateAccessAndRefreshTokens(_ context.Context, req op.TokenRequest, _ string) (string, string, time.Time, error) {
-	return p.issue(req, true)
+func (p *provider) CreateAccessAndRefreshTokens(
+	_ context.Context, req op.TokenRequest, _ string,
+) (access, refresh string, expires time.Time, err error) {
+	tokens, err := p.issue(req, true)
+	return tokens.access, tokens.refresh, tokens.expires, err
 }
 
 // TokenRequestByRefreshToken leaves it to issue to find out whether the token is the latest.
@@ -127,10 +148,11 @@ func (p *provider) RevokeToken(_ context.Context, token, member, app string) *oi
 	if err != nil || g.App != app || g.Member != member {
 		return nil // RFC 7009: an unknown token is no error
 	}
-	if err := p.store.Update(func(tx *store.Tx) error {
+	err = p.store.Update(func(tx *store.Tx) error {
 		store.Tokens.Delete(tx, p.env.Key(g.id))
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return oidc.ErrServerError().WithParent(err)
 	}
 	return nil
@@ -148,7 +170,8 @@ func (p *provider) findAccess(token string) (*grant, Identity, time.Time, error)
 
 // describe gives the groups with the profile too, as many apps cannot ask for another scope.
 func (p *provider) describe(info *oidc.UserInfo, who Identity, scopes []string) {
-	if info.Subject = who.ID; slices.Contains(scopes, oidc.ScopeProfile) {
+	info.Subject = who.ID
+	if slices.Contains(scopes, oidc.ScopeProfile) {
 		info.Name, info.Nickname, info.PreferredUsername = who.Name, who.Name, who.Name
 	}
 	if slices.Contains(scopes, oidc.ScopeEmail) {
@@ -160,11 +183,16 @@ func (p *provider) describe(info *oidc.UserInfo, who Identity, scopes []string) 
 	}
 }
 
-func (p *provider) SetUserinfoFromScopes(_ context.Context, info *oidc.UserInfo, member, app string, scopes []string) error {
+func (p *provider) SetUserinfoFromScopes(
+	_ context.Context, info *oidc.UserInfo, member, app string, scopes []string,
+) error {
 	return p.store.View(func(tx *store.Tx) error {
 		who, err := p.holder(tx, store.Token{Session: store.Session{Member: member}, App: app})
+		if err != nil {
+			return err
+		}
 		p.describe(info, who, scopes)
-		return err
+		return nil
 	})
 }
 
@@ -177,7 +205,9 @@ func (p *provider) SetUserinfoFromToken(_ context.Context, info *oidc.UserInfo, 
 	return nil
 }
 
-func (p *provider) SetIntrospectionFromToken(_ context.Context, out *oidc.IntrospectionResponse, token, _, app string) error {
+func (p *provider) SetIntrospectionFromToken(
+	_ context.Context, out *oidc.IntrospectionResponse, token, _, app string,
+) error {
 	g, who, expires, err := p.findAccess(token)
 	if err != nil || g.App != app {
 		return errNoToken

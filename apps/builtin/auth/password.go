@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/text/unicode/norm"
+
+	"dodo/store/util/errs"
 )
 
 const (
@@ -30,8 +31,9 @@ const (
 
 // Errors of signing in.
 var (
-	ErrWrongPassword = errors.New("that name and password do not match")
-	ErrTooMany       = errors.New("there have been too many attempts; wait a minute, then try again")
+	ErrWrongPassword error = errs.Denied.Errorf("that name and password do not match")
+	ErrTooMany       error = errs.Limit.Errorf("there have been too many attempts").
+				Hint("wait a minute, then try again")
 )
 
 type hasher struct{ running, waiting chan struct{} }
@@ -62,7 +64,7 @@ func (h hasher) hash(ctx context.Context, password string, salt []byte, memory, 
 // HashPassword checks a new password, and returns what is stored of it.
 func (s *Service) HashPassword(ctx context.Context, password string) (string, error) {
 	if utf8.RuneCountInString(password) < MinPassword || len(password) > maxPassword {
-		return "", fmt.Errorf("a password has from %d to %d characters", MinPassword, maxPassword)
+		return "", errs.Invalid.Errorf("a password has from %d to %d characters", MinPassword, maxPassword)
 	}
 	return s.hasher.hash(ctx, password, []byte(rand.Text()), hashMemory, hashPasses)
 }
@@ -75,8 +77,11 @@ func (h hasher) verify(ctx context.Context, password, stored string) error {
 		salt, _ = base64.RawStdEncoding.DecodeString(parts[4])
 	}
 	again, err := h.hash(ctx, password, salt, memory, passes)
-	if err == nil && !equal(again, stored) {
+	if err != nil {
+		return err
+	}
+	if !equal(again, stored) {
 		return ErrWrongPassword
 	}
-	return err
+	return nil
 }

@@ -74,23 +74,28 @@ func FormToken(r *http.Request) string { return mac([]byte(sessionToken(r)), "fo
 func HasFormToken(r *http.Request) bool { return equal(r.PostFormValue("csrf"), FormToken(r)) }
 
 // CheckPassword returns the member with a name or address, if the password is theirs.
-func (s *Service) CheckPassword(ctx context.Context, env store.Env, name, password, from string) (member store.Member, err error) {
+func (s *Service) CheckPassword(
+	ctx context.Context, env store.Env, name, password, from string,
+) (member store.Member, err error) {
 	name = strings.ToLower(strings.TrimSpace(name))
 	refund, err := s.guesses.spend(env, name, from)
 	if err != nil {
 		return member, err
 	}
 	err = s.store.View(func(tx *store.Tx) error {
-		member, _ = memberWhere(tx, env, func(m store.Member) bool { return m.Name == name || name != "" && strings.EqualFold(m.Email, name) })
+		member, _ = memberWhere(tx, env, func(m store.Member) bool {
+			return m.Name == name || name != "" && strings.EqualFold(m.Email, name)
+		})
 		return nil
 	})
-	if err == nil {
-		err = s.hasher.verify(ctx, password, member.Password)
+	if err != nil {
+		return member, err
 	}
-	if err == nil {
-		refund()
+	if err := s.hasher.verify(ctx, password, member.Password); err != nil {
+		return member, err
 	}
-	return member, err
+	refund()
+	return member, nil
 }
 
 // SignIn starts a session for a member as they were when they proved themselves,
@@ -114,7 +119,7 @@ func SignIn(tx *store.Tx, w http.ResponseWriter, r *http.Request, env store.Env,
 	tx.AfterCommit(func() {
 		http.SetCookie(w, cookie(sessionCookie, token, sessionLife))
 		http.SetCookie(w, cookie(lastCookie, member.ID, lastLife))
-		http.SetCookie(w, hint(env, newToken()[:8], sessionLife))
+		http.SetCookie(w, hintCookie(env, newToken()[:8], sessionLife))
 	})
 	return Visitor{identityOf(tx, env, member), digest(token), now}, nil
 }
@@ -137,7 +142,9 @@ func makeRoom[T any](tx *store.Tx, table store.Table[T], env store.Env, member s
 	}
 	if len(ends) >= maxSessions {
 		first := slices.MinFunc(ends, time.Time.Compare)
-		table.DeleteWhere(tx, env.Key(""), func(v T) bool { return session(v).Member == member && session(v).Expires.Equal(first) })
+		table.DeleteWhere(tx, env.Key(""), func(v T) bool {
+			return session(v).Member == member && session(v).Expires.Equal(first)
+		})
 	}
 }
 
@@ -158,19 +165,24 @@ func lockOut(tx *store.Tx, env store.Env, member store.Member, keep string) {
 	kept, isKept := store.Sessions.Get(tx, env.Key(keep))
 	store.Links.DeleteWhere(tx, env.Key(""), func(l store.Link) bool { return isFor(l, member) })
 	store.Sessions.DeleteWhere(tx, env.Key(""), func(s store.Session) bool { return s.Member == member.ID })
-	store.Tokens.DeleteWhere(tx, env.Key(""), func(t store.Token) bool { return t.Member == member.ID && t.From != keep })
+	store.Tokens.DeleteWhere(tx, env.Key(""), func(t store.Token) bool {
+		return t.Member == member.ID && t.From != keep
+	})
 	if isKept {
 		store.Sessions.Put(tx, env.Key(keep), kept)
 	}
 }
 
 func cookie(name, value string, life time.Duration) *http.Cookie {
-	return &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	return &http.Cookie{
+		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()),
+		Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	}
 }
 
-// hint opens nothing. It tells the gate of an app whose sign-in is optional
-// that the portal is worth asking, which spares strangers the detour.
-func hint(env store.Env, value string, life time.Duration) *http.Cookie {
+// hintCookie opens nothing. It tells the gate of an app whose sign-in is optional
+// that the portal is worth asking, which spares anonymous visitors the detour.
+func hintCookie(env store.Env, value string, life time.Duration) *http.Cookie {
 	c := cookie(domainCookie+"_hint_"+env.ID, value, life)
 	c.Domain = env.Domain
 	return c

@@ -117,7 +117,7 @@ func SignOut(tx *store.Tx, w http.ResponseWriter, env store.Env, session string)
 	tx.AfterCommit(func() {
 		http.SetCookie(w, cookie(sessionCookie, "", -time.Second))
 		http.SetCookie(w, cookie(lastCookie, "", -time.Second))
-		http.SetCookie(w, hint(env, "", -time.Second))
+		http.SetCookie(w, hintCookie(env, "", -time.Second))
 	})
 }
 
@@ -135,7 +135,10 @@ func LastMember(r *http.Request) string {
 // the session has ended. It opens nothing.
 func (s *Service) SignOutToken(env store.Env, member string) (string, error) {
 	secret, err := s.SetUp(env)
-	return member + "." + mac(secret, "sign out", member), err
+	if err != nil {
+		return "", err
+	}
+	return member + "." + mac(secret, "sign out", member), nil
 }
 
 // MemberOfSignOutToken returns the ID in such a token, or nothing if it is not one.

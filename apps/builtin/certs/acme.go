@@ -16,6 +16,7 @@ import (
 	"github.com/mholt/acmez/v3/acme"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // Directory expands the short names of ACME directories.
@@ -51,24 +52,39 @@ type LimitError struct {
 	Until time.Time
 }
 
+func (*LimitError) Code() errs.Code { return errs.Limit }
+
 // limitWatch notes when the CA allows the next try, which the library does not pass on.
 type limitWatch struct{ until time.Time }
 
 func (l *limitWatch) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err == nil && resp.StatusCode == http.StatusTooManyRequests {
-		l.until = time.Now().Add(time.Hour)
-		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-			l.until = time.Now().Add(time.Duration(seconds) * time.Second)
-		} else if date, err := http.ParseTime(resp.Header.Get("Retry-After")); err == nil {
-			l.until = date
-		}
+	if err != nil {
+		return nil, err
 	}
-	return resp, err
+	if resp.StatusCode == http.StatusTooManyRequests {
+		l.until = retryAfter(resp.Header.Get("Retry-After"))
+	}
+	return resp, nil
+}
+
+// retryAfter reads that header, which holds seconds or a date. With neither, it is in an hour.
+func retryAfter(value string) time.Time {
+	if seconds, err := strconv.Atoi(value); err == nil {
+		return time.Now().Add(time.Duration(seconds) * time.Second)
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return date
+	}
+	return time.Now().Add(time.Hour)
 }
 
 func (a ACME) client(limit *limitWatch) *acme.Client {
-	return &acme.Client{Directory: a.Directory, UserAgent: "dodo", HTTPClient: &http.Client{Transport: limit, Timeout: 30 * time.Second}}
+	return &acme.Client{
+		Directory:  a.Directory,
+		UserAgent:  "dodo",
+		HTTPClient: &http.Client{Transport: limit, Timeout: 30 * time.Second},
+	}
 }
 
 func (a ACME) account(ctx context.Context, client *acme.Client) (acme.Account, error) {
@@ -100,16 +116,36 @@ func (a ACME) Order(ctx context.Context, domain string, old *x509.Certificate, p
 	limit := new(limitWatch)
 	pair, err := a.order(ctx, a.client(limit), domain, old, prover)
 	if err != nil && !limit.until.IsZero() {
-		err = &LimitError{err, limit.until}
+		return pair, &LimitError{err, limit.until}
 	}
 	return pair, err
 }
 
-func (a ACME) order(ctx context.Context, client *acme.Client, domain string, old *x509.Certificate, prover Prover) (Pair, error) {
+func (a ACME) order(
+	ctx context.Context, client *acme.Client, domain string, old *x509.Certificate, prover Prover,
+) (Pair, error) {
 	account, err := a.account(ctx, client)
 	if err != nil {
 		return Pair{}, fmt.Errorf("register with the CA: %w", err)
 	}
+	s := caSession{client, account}
+	order, err := s.newOrder(ctx, domain, old)
+	if err != nil {
+		return Pair{}, err
+	}
+	if err := s.authorize(ctx, order, prover); err != nil {
+		return Pair{}, err
+	}
+	return s.finalize(ctx, order, domain)
+}
+
+// caSession is a client that has registered with the CA.
+type caSession struct {
+	client  *acme.Client
+	account acme.Account
+}
+
+func (s caSession) newOrder(ctx context.Context, domain string, old *x509.Certificate) (acme.Order, error) {
 	var wanted acme.Order
 	for _, name := range names(domain) {
 		wanted.Identifiers = append(wanted.Identifiers, acme.Identifier{Type: "dns", Value: name})
@@ -117,71 +153,115 @@ func (a ACME) order(ctx context.Context, client *acme.Client, domain string, old
 	if old != nil {
 		wanted.Replaces, _ = acme.ARIUniqueIdentifier(old) // naming it only spares the CA's limits
 	}
-	order, err := client.NewOrder(ctx, account, wanted)
-	if problem, ok := errors.AsType[acme.Problem](err); ok && wanted.Replaces != "" && problem.Status != http.StatusTooManyRequests {
+	order, err := s.client.NewOrder(ctx, s.account, wanted)
+	problem, refused := errors.AsType[acme.Problem](err)
+	if refused && wanted.Replaces != "" && problem.Status != http.StatusTooManyRequests {
 		wanted.Replaces = "" // an order that was cut off has replaced it already
-		order, err = client.NewOrder(ctx, account, wanted)
+		return s.client.NewOrder(ctx, s.account, wanted)
 	}
-	if err == nil {
-		err = authorize(ctx, client, account, order, prover)
-	}
-	if err != nil {
-		return Pair{}, err
-	}
+	return order, err
+}
+
+// finalize makes a key, and has the CA issue an authorized order's certificate for it.
+func (s caSession) finalize(ctx context.Context, order acme.Order, domain string) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, err
 	}
 	csr, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: names(domain)}, key)
-	if err == nil {
-		order, err = client.FinalizeOrder(ctx, account, order, csr)
-	}
 	if err != nil {
 		return Pair{}, err
 	}
-	chains, err := client.GetCertificateChain(ctx, account, order.Certificate)
+	order, err = s.client.FinalizeOrder(ctx, s.account, order, csr)
+	if err != nil {
+		return Pair{}, err
+	}
+	chains, err := s.client.GetCertificateChain(ctx, s.account, order.Certificate)
 	if err != nil {
 		return Pair{}, err
 	}
 	if len(chains) == 0 {
-		return Pair{}, errors.New("the CA sent no certificate")
+		return Pair{}, errs.Unavailable.Errorf("the CA sent no certificate")
 	}
 	return newPair(chains[0].ChainPEM, key)
 }
 
-// authorize serves all challenges at once: a name and its wildcard share one TXT name.
-func authorize(ctx context.Context, client *acme.Client, account acme.Account, order acme.Order, prover Prover) (err error) {
-	var pending []acme.Authorization
-	var challenges []acme.Challenge
-	values := map[string][]string{}
+// proof is an authorization that is not valid yet, with its DNS-01 challenge.
+type proof struct {
+	authorization acme.Authorization
+	challenge     acme.Challenge
+}
+
+func (p proof) record() (name, value string) {
+	return p.challenge.DNS01TXTRecordName(), p.challenge.DNS01KeyAuthorization()
+}
+
+func (s caSession) neededProofs(ctx context.Context, order acme.Order) (proofs []proof, err error) {
 	for _, url := range order.Authorizations {
-		authz, err := client.GetAuthorization(ctx, account, url)
+		authz, err := s.client.GetAuthorization(ctx, s.account, url)
 		if err != nil {
-			return err
-		} else if authz.Status == acme.StatusValid {
+			return nil, err
+		}
+		if authz.Status == acme.StatusValid {
 			continue
 		}
-		i := slices.IndexFunc(authz.Challenges, func(c acme.Challenge) bool { return c.Type == acme.ChallengeTypeDNS01 })
+		isDNS01 := func(c acme.Challenge) bool { return c.Type == acme.ChallengeTypeDNS01 }
+		i := slices.IndexFunc(authz.Challenges, isDNS01)
 		if i < 0 {
-			return fmt.Errorf("the CA offers no DNS-01 challenge for %s", authz.IdentifierValue())
+			return nil, errs.Unavailable.Errorf("the CA offers no DNS-01 challenge for %s", authz.IdentifierValue())
 		}
-		c := authz.Challenges[i]
-		pending, challenges = append(pending, authz), append(challenges, c)
-		values[c.DNS01TXTRecordName()] = append(values[c.DNS01TXTRecordName()], c.DNS01KeyAuthorization())
+		proofs = append(proofs, proof{authz, authz.Challenges[i]})
 	}
-	err = prover.Present(ctx, values)
-	for i := 0; i < len(challenges) && err == nil; i++ {
-		if challenges[i].Status == acme.StatusPending {
-			_, err = client.InitiateChallenge(ctx, account, challenges[i])
+	return proofs, nil
+}
+
+// authorize withdraws each record once the CA has seen it, and all that are left after an error.
+func (s caSession) authorize(ctx context.Context, order acme.Order, prover Prover) error {
+	proofs, err := s.neededProofs(ctx, order)
+	if err != nil {
+		return err
+	}
+	if err := s.present(ctx, proofs, prover); err != nil {
+		return errors.Join(err, withdraw(prover, proofs))
+	}
+	for i, p := range proofs {
+		if _, err := s.client.PollAuthorization(ctx, s.account, p.authorization); err != nil {
+			return errors.Join(err, withdraw(prover, proofs[i:]))
+		}
+		if err := prover.Withdraw(p.record()); err != nil {
+			return errors.Join(err, withdraw(prover, proofs[i+1:]))
 		}
 	}
-	for i, c := range challenges {
-		if err == nil {
-			_, err = client.PollAuthorization(ctx, account, pending[i])
-		}
-		err = errors.Join(err, prover.Withdraw(c.DNS01TXTRecordName(), c.DNS01KeyAuthorization()))
+	return nil
+}
+
+// present serves all challenges at once, as a name and its wildcard share one TXT name, and has the CA look.
+func (s caSession) present(ctx context.Context, proofs []proof, prover Prover) error {
+	values := map[string][]string{}
+	for _, p := range proofs {
+		name, value := p.record()
+		values[name] = append(values[name], value)
 	}
-	return err
+	if err := prover.Present(ctx, values); err != nil {
+		return err
+	}
+	for _, p := range proofs {
+		if p.challenge.Status != acme.StatusPending {
+			continue
+		}
+		if _, err := s.client.InitiateChallenge(ctx, s.account, p.challenge); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withdraw(prover Prover, proofs []proof) error {
+	var failures []error
+	for _, p := range proofs {
+		failures = append(failures, prover.Withdraw(p.record()))
+	}
+	return errors.Join(failures...)
 }
 
 // Advice asks the CA when to renew a certificate, and when to ask again. A CA

@@ -11,13 +11,20 @@ func sealedName(domain, what string) string { return store.Key("certs", domain, 
 
 func load(tx *store.Tx, domain, what string) (p Pair, ok bool) {
 	data, ok := tx.Unseal(sealedName(domain, what))
-	return p, ok && json.Unmarshal(data, &p) == nil
+	if !ok {
+		return p, false
+	}
+	err := json.Unmarshal(data, &p)
+	return p, err == nil
 }
 
 func save(tx *store.Tx, domain, what string, p Pair) error {
 	data, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
 	tx.Seal(sealedName(domain, what), data)
-	return err
+	return nil
 }
 
 // CA returns the certificate of a domain's CA, in PEM, if it has one.
@@ -33,8 +40,12 @@ func Current(tx *store.Tx, domain string) (Pair, bool) { return load(tx, domain,
 // renewal, and returns when it will be.
 func Ensure(tx *store.Tx, domain string, now time.Time) (renewAt time.Time, err error) {
 	if current, ok := Current(tx, domain); ok {
-		if renewAt, err = current.RenewalTime(); err != nil || now.Before(renewAt) {
+		renewAt, err = current.RenewalTime()
+		if err != nil {
 			return renewAt, err
+		}
+		if now.Before(renewAt) {
+			return renewAt, nil
 		}
 	}
 	if err := Reissue(tx, domain, now); err != nil {
@@ -44,16 +55,23 @@ func Ensure(tx *store.Tx, domain string, now time.Time) (renewAt time.Time, err 
 	return leaf.RenewalTime()
 }
 
+// ensureCA returns a domain's own CA, which it makes at first use.
+func ensureCA(tx *store.Tx, domain string, now time.Time) (Pair, error) {
+	if ca, ok := load(tx, domain, "ca"); ok {
+		return ca, nil
+	}
+	ca, err := newCA(domain, now)
+	if err != nil {
+		return Pair{}, err
+	}
+	return ca, save(tx, domain, "ca", ca)
+}
+
 // Reissue gives a domain a new certificate from its own CA.
-func Reissue(tx *store.Tx, domain string, now time.Time) (err error) {
-	ca, ok := load(tx, domain, "ca")
-	if !ok {
-		if ca, err = newCA(domain, now); err == nil {
-			err = save(tx, domain, "ca", ca)
-		}
-		if err != nil {
-			return err
-		}
+func Reissue(tx *store.Tx, domain string, now time.Time) error {
+	ca, err := ensureCA(tx, domain, now)
+	if err != nil {
+		return err
 	}
 	leaf, err := issue(ca, names(domain), now)
 	if err != nil {

@@ -27,7 +27,8 @@ func TestCAVouchesOnlyForItsDomain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]bool{"home.test": true, "a.p.home.test": true, "bank.test": false, "myhome.test": false} {
+	vouches := map[string]bool{"home.test": true, "a.p.home.test": true, "bank.test": false, "myhome.test": false}
+	for name, want := range vouches {
 		leaf, err := issue(ca, []string{name}, now)
 		if err != nil {
 			t.Fatal(err)
@@ -49,15 +50,16 @@ func TestEnsureRenewsOnlyWhenDue(t *testing.T) {
 		now := time.Now().AddDate(0, 0, days)
 		err := s.Update(func(tx *store.Tx) error {
 			_, err := Ensure(tx, "home.test", now)
-			if p, _ = Current(tx, "home.test"); ca == nil {
+			p, _ = Current(tx, "home.test")
+			if ca == nil {
 				ca, _ = CA(tx, "home.test")
 			}
 			return err
 		})
-		if err == nil {
-			err = verify(t, ca, p, "app.p.home.test", now.AddDate(0, 0, 29))
-		}
 		if err != nil {
+			t.Fatalf("day %d: %v", days, err)
+		}
+		if err := verify(t, ca, p, "app.p.home.test", now.AddDate(0, 0, 29)); err != nil {
 			t.Fatalf("day %d: %v", days, err)
 		}
 		return p

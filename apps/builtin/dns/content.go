@@ -1,6 +1,7 @@
 package dns
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -51,7 +52,8 @@ func (c Content) Records() []Record {
 	own := newZone(origin, hiding)
 	names := []string{origin}
 	if c.Private.IsValid() {
-		if names = append(names, "*."+origin); own.nodes["*."+origin] != nil {
+		names = append(names, "*."+origin)
+		if own.nodes["*."+origin] != nil {
 			names = append(names, "portal."+origin)
 		}
 	}
@@ -63,7 +65,8 @@ func (c Content) Records() []Record {
 	}
 	records := slices.Concat(c.Delegation(c.Domain), c.Own, c.Delegated)
 	for _, name := range names {
-		if n := own.nodes[name]; n[dns.TypeA] == nil && n[dns.TypeAAAA] == nil && n[dns.TypeCNAME] == nil && n[dns.TypeNS] == nil {
+		n := own.nodes[name]
+		if n[dns.TypeA] == nil && n[dns.TypeAAAA] == nil && n[dns.TypeCNAME] == nil && n[dns.TypeNS] == nil {
 			records = append(records, addresses(name, c.Ingress...)...)
 		}
 	}
@@ -95,10 +98,13 @@ func Lines(records []Record) (lines []string) {
 // FromLines undoes Lines.
 func FromLines(lines []string) (records []Record, err error) {
 	records = make([]Record, len(lines))
-	for i := 0; i < len(lines) && err == nil; i++ {
-		records[i], err = dns.NewRR(lines[i])
+	for i, line := range lines {
+		records[i], err = dns.NewRR(line)
+		if err != nil {
+			return records, err
+		}
 	}
-	return records, err
+	return records, nil
 }
 
 // tidy drops repeated records, and gives each set its lowest TTL, as one signature covers it.
@@ -111,7 +117,8 @@ func tidy(records []Record) (kept []Record) {
 		}
 	}
 	for _, set := range sets {
-		least := slices.MinFunc(set, func(a, b Record) int { return int(a.Header().Ttl) - int(b.Header().Ttl) }).Header().Ttl
+		byTTL := func(a, b Record) int { return cmp.Compare(a.Header().Ttl, b.Header().Ttl) }
+		least := slices.MinFunc(set, byTTL).Header().Ttl
 		for _, rr := range set {
 			rr.Header().Ttl = least
 		}

@@ -3,20 +3,24 @@ package dns
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/miekg/dns"
+
+	"dodo/store/util/errs"
 )
 
 // Resolver is where dodo starts to look at the world's DNS, as HOST:PORT. Empty
 // is this machine's.
 type Resolver string
 
-var reservedDomains = []string{"test", "example", "invalid", "localhost", "local", "internal", "home.arpa", "example.com", "example.net", "example.org"}
+var reservedDomains = []string{
+	"test", "example", "invalid", "localhost", "local", "internal", "home.arpa",
+	"example.com", "example.net", "example.org",
+}
 
 // Asks reports whether there is anybody to ask about a domain. No registrar has reserved names.
 func (r Resolver) Asks(domain string) bool {
@@ -29,7 +33,7 @@ func (r Resolver) address() (string, error) {
 	}
 	config, err := dns.ClientConfigFromFile("/etc/resolv.conf")
 	if err != nil || len(config.Servers) == 0 {
-		return "", errors.New("this machine has no resolver; give dodo one with --dns-resolver")
+		return "", errs.Unavailable.Errorf("this machine has no resolver").Hint("give dodo one with --dns-resolver")
 	}
 	return net.JoinHostPort(config.Servers[0], config.Port), nil
 }
@@ -47,14 +51,20 @@ func ask(ctx context.Context, server, name string, kind uint16, recurse bool) (*
 	query.RecursionDesired = recurse
 	client := dns.Client{Timeout: 3 * time.Second}
 	reply, _, err := client.ExchangeContext(ctx, query, server)
-	if err == nil && reply.Truncated {
+	if err != nil {
+		return reply, err
+	}
+	if reply.Truncated {
 		client.Net = "tcp"
 		reply, _, err = client.ExchangeContext(ctx, query, server)
+		if err != nil {
+			return reply, err
+		}
 	}
-	if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
-		err = fmt.Errorf("it answers %s for %s", dns.RcodeToString[reply.Rcode], name)
+	if reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
+		return reply, errs.Unavailable.Errorf("it answers %s for %s", dns.RcodeToString[reply.Rcode], name)
 	}
-	return reply, err
+	return reply, nil
 }
 
 // ofType picks a name's records from anywhere in a reply; with no name, anybody's.
@@ -74,14 +84,14 @@ func ofType[T dns.RR](reply *dns.Msg, name string) (found []T) {
 func (r Resolver) Reaches(ctx context.Context, ds *dns.DS) error {
 	reply, err := r.ask(ctx, ds.Hdr.Name, dns.TypeDNSKEY)
 	if err != nil {
-		return fmt.Errorf("the resolver fails: %w", err)
+		return errs.Unavailable.Errorf("the resolver fails: %w", err)
 	}
 	for _, key := range ofType[*dns.DNSKEY](reply, ds.Hdr.Name) {
 		if isDigestOf(key, ds) {
 			return nil
 		}
 	}
-	return errors.New("it is not delegated to dodo yet")
+	return errs.Conflict.Errorf("it is not delegated to dodo yet")
 }
 
 func isDigestOf(key *PublicKey, ds *DS) bool {
@@ -99,84 +109,107 @@ type Findings struct {
 
 // Check asks the servers of a domain's parent whether they have the wanted NS,
 // glue and DS records. served are the domain's records in dodo.
-func (r Resolver) Check(ctx context.Context, domain string, key *PublicKey, want, served []Record) (f Findings, err error) {
+func (r Resolver) Check(ctx context.Context, domain string, key *PublicKey, want, served []Record) (Findings, error) {
 	origin := dns.Fqdn(domain)
 	servers, err := r.parentServers(ctx, origin)
 	if err != nil {
-		return f, fmt.Errorf("cannot find the servers of the zone above %s: %w", domain, err)
+		return Findings{}, errs.Unavailable.Errorf("cannot find the servers of the zone above %s: %w", domain, err)
 	}
-	answered, pointsHere := false, true
+	f, answered := Findings{Reachable: true}, false
 	for _, server := range servers {
-		referral, err := ask(ctx, server, origin, dns.TypeNS, false)
+		have, err := delegationAt(ctx, server, origin, key, want)
 		if err != nil {
 			continue // one may be reachable only over the other kind of IP
 		}
-		keys, err := ask(ctx, server, origin, dns.TypeDS, false)
-		if err != nil {
-			continue
-		}
-		have := slices.DeleteFunc(slices.Concat(ofType[dns.RR](referral, ""), keys.Answer), func(rr Record) bool {
-			return !slices.ContainsFunc(want, func(w Record) bool { return strings.EqualFold(w.Header().Name, rr.Header().Name) }) ||
-				!slices.Contains([]string{"NS", "A", "AAAA", "DS"}, Type(rr))
-		})
-		for i, rr := range have {
-			// A registrar that is given the key may publish another kind of digest.
-			if ds, ok := rr.(*DS); ok && key != nil && isDigestOf(key, ds) {
-				have[i] = key.ToDS(dns.SHA256)
-			}
-		}
-		for _, problem := range differences(want, have) {
-			if !slices.Contains(f.Problems, problem) {
-				f.Problems = append(f.Problems, problem)
-			}
-			pointsHere = pointsHere && strings.HasPrefix(problem, "missing") && strings.Contains(problem, " DS ")
-		}
 		answered = true
+		f.compare(want, have)
 	}
 	if !answered {
-		return f, fmt.Errorf("none of the servers of the zone above %s answers; try again later", domain)
+		return Findings{}, errs.Unavailable.Errorf("none of the servers of the zone above %s answers", domain).
+			Hint("try again later")
 	}
-	if f.Reachable = pointsHere; !pointsHere {
+	if !f.Reachable {
 		f.Warnings = r.wouldLose(ctx, origin, served)
 	}
 	return f, nil
 }
 
+// delegationAt returns the NS, glue and DS records that a server of the parent has at the wanted names.
+func delegationAt(ctx context.Context, server, origin string, key *PublicKey, want []Record) ([]Record, error) {
+	referral, err := ask(ctx, server, origin, dns.TypeNS, false)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := ask(ctx, server, origin, dns.TypeDS, false)
+	if err != nil {
+		return nil, err
+	}
+	var have []Record
+	for _, rr := range slices.Concat(ofType[dns.RR](referral, ""), keys.Answer) {
+		sameName := func(w Record) bool { return strings.EqualFold(w.Header().Name, rr.Header().Name) }
+		if !slices.ContainsFunc(want, sameName) || !slices.Contains([]string{"NS", "A", "AAAA", "DS"}, Type(rr)) {
+			continue
+		}
+		// A registrar that is given the key may publish another kind of digest.
+		if ds, ok := rr.(*DS); ok && key != nil && isDigestOf(key, ds) {
+			rr = key.ToDS(dns.SHA256)
+		}
+		have = append(have, rr)
+	}
+	return have, nil
+}
+
 // Spell writes a record on one line, as a registrar wants it.
 func Spell(rr Record) string { return rr.Header().Name + " " + Type(rr) + " " + Value(rr) }
 
-func differences(want, have []Record) (problems []string) {
+// compare adds what one server of the parent lacks, or should not have.
+func (f *Findings) compare(want, have []Record) {
 	among := func(list []Record, rr Record) bool {
 		return slices.ContainsFunc(list, func(other Record) bool { return strings.EqualFold(Spell(other), Spell(rr)) })
 	}
 	for _, rr := range want {
-		if !among(have, rr) {
-			problems = append(problems, "missing: "+Spell(rr))
+		if among(have, rr) {
+			continue
+		}
+		f.add("missing: " + Spell(rr))
+		if Type(rr) != "DS" {
+			f.Reachable = false
 		}
 	}
 	for _, rr := range have {
-		if !among(want, rr) && Type(rr) == "DS" {
-			problems = append(problems, "stale DS, with which resolvers refuse the whole domain; remove it: "+Spell(rr))
-		} else if !among(want, rr) {
-			problems = append(problems, "wrong; remove it: "+Spell(rr))
+		if among(want, rr) {
+			continue
+		}
+		f.Reachable = false
+		if Type(rr) == "DS" {
+			f.add("stale DS, with which resolvers refuse the whole domain; remove it: " + Spell(rr))
+		} else {
+			f.add("wrong; remove it: " + Spell(rr))
 		}
 	}
-	return problems
+}
+
+func (f *Findings) add(problem string) {
+	if !slices.Contains(f.Problems, problem) {
+		f.Problems = append(f.Problems, problem)
+	}
 }
 
 func (r Resolver) parentServers(ctx context.Context, origin string) (servers []string, err error) {
-	for zone := parent(origin); zone != "" && len(servers) == 0 && err == nil; zone = parent(zone) {
-		var reply *dns.Msg
-		reply, err = r.ask(ctx, zone, dns.TypeNS)
+	for zone := parent(origin); zone != ""; zone = parent(zone) {
+		reply, err := r.ask(ctx, zone, dns.TypeNS)
+		if err != nil {
+			return nil, err
+		}
 		names := ofType[*dns.NS](reply, zone)
 		for _, ns := range names[:min(len(names), 3)] {
 			servers = append(servers, r.serverAddresses(ctx, ns.Ns)...)
 		}
+		if len(servers) > 0 {
+			return servers, nil
+		}
 	}
-	if err == nil && len(servers) == 0 {
-		err = errors.New("the resolver knows none")
-	}
-	return servers, err
+	return nil, errors.New("the resolver knows none")
 }
 
 // serverAddresses returns those of both kinds of IP, as this machine may have only one.
@@ -194,10 +227,15 @@ func (r Resolver) serverAddresses(ctx context.Context, name string) (servers []s
 
 // wouldLose finds the mail and verification records that the world sees now, and dodo lacks.
 func (r Resolver) wouldLose(ctx context.Context, origin string, served []Record) (warnings []string) {
-	for _, q := range []dns.Question{{Name: origin, Qtype: dns.TypeMX}, {Name: origin, Qtype: dns.TypeTXT}, {Name: "_dmarc." + origin, Qtype: dns.TypeTXT}} {
+	for _, q := range []dns.Question{
+		{Name: origin, Qtype: dns.TypeMX},
+		{Name: origin, Qtype: dns.TypeTXT},
+		{Name: "_dmarc." + origin, Qtype: dns.TypeTXT},
+	} {
 		reply, _ := r.ask(ctx, q.Name, q.Qtype) // what does not resolve cannot be lost
 		for _, rr := range ofType[dns.RR](reply, q.Name) {
-			if rr.Header().Rrtype == q.Qtype && !slices.ContainsFunc(served, func(own Record) bool { return Same(own, rr) }) {
+			isServed := slices.ContainsFunc(served, func(own Record) bool { return Same(own, rr) })
+			if rr.Header().Rrtype == q.Qtype && !isServed {
 				warnings = append(warnings, "live now, and lost by delegating unless you add it here: "+Spell(rr))
 			}
 		}

@@ -3,6 +3,7 @@ package dns
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -56,7 +57,8 @@ func TestSignaturesOutliveSixtyDaysAndAnEdit(t *testing.T) {
 		key, soa := z.nodes[z.origin][dns.TypeDNSKEY].records[0].(*dns.DNSKEY), z.records[0].(*dns.SOA)
 		for _, n := range z.nodes {
 			for _, set := range n {
-				if sig := set.signatures[0].(*dns.RRSIG); sig.Verify(key, set.records) != nil || !sig.ValidityPeriod(now.Add(20*24*time.Hour)) {
+				sig := set.signatures[0].(*dns.RRSIG)
+				if sig.Verify(key, set.records) != nil || !sig.ValidityPeriod(now.Add(20*24*time.Hour)) {
 					t.Errorf("%s is not valid for 20 days from %s", sig, now)
 				}
 			}
@@ -101,36 +103,61 @@ func randomName(r *rand.Rand, domain string, labels ...string) string {
 // randomRecords keeps those that the rules allow. With few labels, wildcards,
 // aliases, cuts and empty names meet often.
 func randomRecords(r *rand.Rand, domain string) []Record {
-	rules, file := Rules{Domains: []string{domain}, Foreign: func(string) bool { return false }}, &File{domains: []string{domain}}
+	rules := Rules{Domains: []string{domain}, Foreign: func(string) bool { return false }}
+	file := &File{domains: []string{domain}}
 	for range 14 {
 		name, target := randomName(r, domain, "a", "b", "c"), randomName(r, domain, "a", "b", "c", "d")
 		if r.IntN(4) == 0 {
 			name = "*." + name
 		}
-		value := []string{"A 192.0.2.7", "TXT hi", "MX 1 mail.example.net.", "CNAME " + target, "CNAME out.example.net.", "NS ns.example.net.", "DS 1 13 2 " + strings.Repeat("AB", 32)}[r.IntN(7)]
-		kind, value, _ := strings.Cut(value, " ")
-		if rr, err := NewRecord(name, domain, kind, value, 0); err == nil && file.Add(rr) && rules.Check(file) != nil {
+		values := []string{
+			"A 192.0.2.7", "TXT hi", "MX 1 mail.example.net.", "CNAME " + target, "CNAME out.example.net.",
+			"NS ns.example.net.", "DS 1 13 2 " + strings.Repeat("AB", 32),
+		}
+		kind, value, _ := strings.Cut(values[r.IntN(len(values))], " ")
+		rr, err := NewRecord(name, domain, kind, value, 0)
+		if err != nil {
+			continue
+		}
+		file.Add(rr)
+		if err := rules.Check(file); err != nil {
 			file.Remove(func(other Record) bool { return other == rr })
 		}
 	}
 	return file.Records()
 }
 
+const nsdConfig = `server:
+ ip-address: %s
+ username: ""
+ zonesdir: %[2]q
+ xfrdir: %[2]q
+ database: ""
+ pidfile: ""
+ zonelistfile: list
+ xfrdfile: ""
+ minimal-responses: yes
+ rrl-ratelimit: 0
+remote-control:
+ control-enable: no
+`
+
 func startNSD(t *testing.T, zones []*zone) (address string) {
-	program := filepath.Join(cmp.Or(os.Getenv("TEST_PEERS"), fmt.Sprint("/var/tmp/dodo-test-peers-", os.Getuid())), "usr/sbin/nsd")
+	peers := cmp.Or(os.Getenv("TEST_PEERS"), fmt.Sprint("/var/tmp/dodo-test-peers-", os.Getuid()))
+	program := filepath.Join(peers, "usr/sbin/nsd")
 	if _, err := os.Stat(program); err != nil && os.Getenv("CI") == "" {
 		t.Skip("NSD is missing; make test fetches it on Debian")
 	}
 	packets, stream, err := listenBoth("127.0.0.1:0")
 	must(t, err)
 	address = packets.LocalAddr().String()
-	must(t, cmp.Or(packets.Close(), stream.Close()))
+	must(t, errors.Join(packets.Close(), stream.Close()))
 	dir := t.TempDir()
-	config := fmt.Sprintf("server:\n ip-address: %s\n username: \"\"\n zonesdir: %[2]q\n xfrdir: %[2]q\n database: \"\"\n pidfile: \"\"\n zonelistfile: list\n xfrdfile: \"\"\n"+
-		" minimal-responses: yes\n rrl-ratelimit: 0\nremote-control:\n control-enable: no\n", strings.Replace(address, ":", "@", 1), dir)
+	config := fmt.Sprintf(nsdConfig, strings.Replace(address, ":", "@", 1), dir)
 	for _, z := range zones {
 		config += fmt.Sprintf("zone:\n name: %s\n zonefile: %[1]szone\n", z.origin)
-		must(t, os.WriteFile(filepath.Join(dir, z.origin+"zone"), []byte(strings.Join(Lines(z.records), "\n")+"\n"), 0o600))
+		content := strings.Join(Lines(z.records), "\n") + "\n"
+		must(t, os.WriteFile(filepath.Join(dir, z.origin+"zone"), []byte(content), 0o600))
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "conf"), []byte(config), 0o600))
 	nsd := exec.Command(program, "-d", "-c", filepath.Join(dir, "conf"))
@@ -138,17 +165,20 @@ func startNSD(t *testing.T, zones []*zone) (address string) {
 	t.Cleanup(func() { _, _ = nsd.Process.Signal(syscall.SIGTERM), nsd.Wait() })
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
-	for _, err := ask(ctx, address, zones[0].origin, dns.TypeSOA, false); err != nil; _, err = ask(ctx, address, zones[0].origin, dns.TypeSOA, false) {
+	for {
+		if _, err := ask(ctx, address, zones[0].origin, dns.TypeSOA, false); err == nil {
+			return address
+		}
 		must(t, ctx.Err())
 	}
-	return address
 }
 
 func spellReply(m *dns.Msg) string {
 	section := func(records []dns.RR) string {
 		return strings.ToLower(strings.Join(slices.Compact(slices.Sorted(slices.Values(Lines(records)))), "\n"))
 	}
-	return fmt.Sprintf("%s, authoritative %v\nanswer:\n%s\nauthority:\n%s", dns.RcodeToString[m.Rcode], m.Authoritative, section(m.Answer), section(m.Ns))
+	return fmt.Sprintf("%s, authoritative %v\nanswer:\n%s\nauthority:\n%s",
+		dns.RcodeToString[m.Rcode], m.Authoritative, section(m.Answer), section(m.Ns))
 }
 
 func TestAnswersEqualNSDs(t *testing.T) {
@@ -170,7 +200,8 @@ func TestAnswersEqualNSDs(t *testing.T) {
 		name := randomName(r, strings.TrimSuffix(zones[i%len(zones)].origin, "."), "a", "b", "C", "d", "p", "*")
 		query := new(dns.Msg).SetQuestion(name, kinds[r.IntN(len(kinds))]).SetEdns0(udpSize, r.IntN(4) > 0)
 		got, err := dns.Exchange(query, own.Addr().String())
-		if must(t, err); got.Truncated {
+		must(t, err)
+		if got.Truncated {
 			got, _, err = client.Exchange(query, own.Addr().String())
 			must(t, err)
 		}
@@ -216,7 +247,8 @@ func TestUDPAnswersComeFromTheAddressThatWasAsked(t *testing.T) {
 	// The second is handed on to the library.
 	for kind, want := range map[uint16]int{dns.TypeA: dns.RcodeSuccess, dns.TypeIXFR: dns.RcodeRefused} {
 		m, err := dns.Exchange(new(dns.Msg).SetQuestion("a.test.", kind), address)
-		if must(t, err); m.Rcode != want {
+		must(t, err)
+		if m.Rcode != want {
 			t.Errorf("got:\n%s", m)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -22,11 +23,18 @@ type Record = dns.RR
 
 // LineError is a mistake in a zone file.
 type LineError struct {
-	Line  int
-	Cause string
+	Line int
+	// Cause is the whole message but for the line. It ends with "; " and Hint, if there is one.
+	Cause, Hint string
 }
 
-func (e *LineError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
+func atLine(line int, cause error) error {
+	return &LineError{Line: line, Cause: cause.Error(), Hint: errs.HintOf(cause)}
+}
+
+func (e *LineError) Error() string     { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
+func (e *LineError) Code() errs.Code   { return errs.Invalid }
+func (e *LineError) ShellHint() string { return e.Hint }
 
 // File is a zone file that can be edited without losing its comments.
 type File struct {
@@ -88,11 +96,11 @@ func ParseExport(domains []string, data []byte, existing []Record) (f *File, not
 // parse returns one LineError, or several joined.
 func (r *reader) parse(data []byte) (*File, error) {
 	if len(data) > MaxFile {
-		return nil, &LineError{1, "the file is larger than the limit of " + text.Size(MaxFile)}
+		return nil, atLine(1, errs.Limit.Errorf("the file is larger than the limit of %s", text.Size(MaxFile)))
 	}
 	source, err := text.Decode(data)
 	if err != nil {
-		return nil, &LineError{1, err.Error()}
+		return nil, atLine(1, err)
 	}
 	f := &File{domains: r.domains, entries: splitEntries(source), crlf: strings.Contains(string(data), "\r\n")}
 	if err := f.followDirectives(); err != nil {
@@ -107,7 +115,7 @@ func (r *reader) parse(data []byte) (*File, error) {
 		}
 		rr, err := r.read(e, above)
 		if err != nil {
-			mistakes = append(mistakes, &LineError{e.line, err.Error()})
+			mistakes = append(mistakes, atLine(e.line, err))
 			continue
 		}
 		f.entries[i].record, above = rr, rr.Header().Name
@@ -128,23 +136,24 @@ func (f *File) followDirectives() error {
 		var err error
 		switch directive := strings.ToUpper(words[0]); {
 		case e.unclosed:
-			err = errors.New("a ( is never closed")
+			err = errs.Invalid.Errorf("a ( is never closed")
 		case directive == "":
 		case directive == "$ORIGIN":
 			origin = newOrigin(words[1], origin, domain)
-			if f.moved = origin != domain; !isName(origin) {
-				err = fmt.Errorf("$ORIGIN needs a domain; write it like: $ORIGIN %s", domain)
+			f.moved = origin != domain
+			if !isName(origin) {
+				err = errs.Invalid.Errorf("$ORIGIN needs a domain").Hint("write it like: $ORIGIN %s", domain)
 			}
 		case directive == "$TTL":
 			defaultTTL = words[1]
 			err = checkTTL(defaultTTL)
 		case directive[0] == '$':
-			err = fmt.Errorf("%s is not allowed; write the records out", text.Shorten(directive, 20))
+			err = errs.Invalid.Errorf("%s is not allowed", text.Shorten(directive, 20)).Hint("write the records out")
 		default:
 			f.entries[i].isRecord, f.entries[i].origin, f.entries[i].defaultTTL = true, origin, defaultTTL
 		}
 		if err != nil {
-			return &LineError{e.line, err.Error()}
+			return atLine(e.line, err)
 		}
 	}
 	return nil
@@ -161,7 +170,7 @@ func newOrigin(typed, origin, domain string) string {
 
 func checkTTL(typed string) error {
 	if _, err := parseOne("$TTL "+typed+"\n@ TXT x", "."); err != nil {
-		return fmt.Errorf("%q is not a TTL; give seconds, such as 300", text.Shorten(typed, 20))
+		return errs.Invalid.Errorf("%q is not a TTL", text.Shorten(typed, 20)).Hint("give seconds, such as 300")
 	}
 	return nil
 }
@@ -189,10 +198,13 @@ func parseOne(source, origin string) (dns.RR, error) {
 		return nil, err
 	}
 	rr, _, err = dns.UnpackRR(wire, 0)
-	if err == nil && rr.Header().Rdlength == 0 {
-		err = errors.New("the record has no value")
+	if err != nil {
+		return nil, err
 	}
-	return rr, err
+	if rr.Header().Rdlength == 0 {
+		return nil, errors.New("the record has no value")
+	}
+	return rr, nil
 }
 
 // splitEntries joins the lines that parentheses hold together.
@@ -202,7 +214,8 @@ func splitEntries(source string) (entries []entry) {
 	}
 	var depth, number, start, end int
 	for line := range strings.Lines(source) {
-		if number++; depth <= 0 {
+		number++
+		if depth <= 0 {
 			entries, depth, start = append(entries, entry{line: number}), 0, end
 		}
 		end += len(line)

@@ -11,7 +11,8 @@ import (
 )
 
 func FuzzParseFile(f *testing.F) {
-	f.Add([]byte("$TTL 1h\r\n@ MX 10 mail ; mine\r\n  TXT ( \"a;b\"\r\n \"c\" )\r\n$ORIGIN dev\r\n* 60 IN A 192.0.2.1\r\n"))
+	f.Add([]byte("$TTL 1h\r\n@ MX 10 mail ; mine\r\n  TXT ( \"a;b\"\r\n \"c\" )\r\n" +
+		"$ORIGIN dev\r\n* 60 IN A 192.0.2.1\r\n"))
 	f.Add([]byte("a HTTPS 1 . alpn=h2\nb CAA 0 issue \"ca.example\"\n_s._tcp SRV 1 2 3 a\nc TYPE999 \\# 1 00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := ParseFile(exampleOrg, data, nil)
@@ -30,7 +31,8 @@ func FuzzParseFile(f *testing.F) {
 
 // What an import reads is what the zone file then holds.
 func FuzzParseExport(f *testing.F) {
-	f.Add([]byte("example.org 1 IN MX 10 mx.example.net\n_dmarc TXT v=DMARC1; p=reject\nbücher CNAME a.dev\n\\052 A 192.0.2.1\n"))
+	f.Add([]byte("example.org 1 IN MX 10 mx.example.net\n_dmarc TXT v=DMARC1; p=reject\n" +
+		"bücher CNAME a.dev\n\\052 A 192.0.2.1\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		export, _, err := ParseExport(exampleOrg, data, nil)
 		if err != nil {
@@ -57,7 +59,12 @@ func survives(t *testing.T, file *File) {
 
 // What dns add accepts is what the zone file then holds.
 func FuzzNewRecord(f *testing.F) {
-	for _, seed := range [][3]string{{"@", "mx", "10 mail.example.net"}, {"*.dev", "TXT", `v=1; "a"`}, {"bücher", "CAA", "0 issue ca.example"}, {"a", "CNAME", "b"}} {
+	for _, seed := range [][3]string{
+		{"@", "mx", "10 mail.example.net"},
+		{"*.dev", "TXT", `v=1; "a"`},
+		{"bücher", "CAA", "0 issue ca.example"},
+		{"a", "CNAME", "b"},
+	} {
 		f.Add(seed[0], seed[1], seed[2])
 	}
 	f.Fuzz(func(t *testing.T, typed, kind, value string) {
@@ -78,13 +85,17 @@ func FuzzNewRecord(f *testing.F) {
 func FuzzParseTSIG(f *testing.F) {
 	f.Add([]byte("\ufeffhmac-sha256:Dodo:AAAAAAAAAAAAAAAAAAAAAAAA\r\n"))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if key, err := ParseTSIG(file); err == nil {
-			wire, _, err := dns.TsigGenerate(new(dns.Msg).SetNotify("example.org.").SetTsig(key.name, dns.HmacSHA256, tsigFudge, 0), key.secret, "", false)
-			must(t, err)
-			var m dns.Msg
-			if must(t, m.Unpack(wire)); key.secrets()[m.IsTsig().Hdr.Name] == "" {
-				t.Fatalf("the key %q signs as %q", key.name, m.IsTsig().Hdr.Name)
-			}
+		key, err := ParseTSIG(file)
+		if err != nil {
+			return
+		}
+		notify := new(dns.Msg).SetNotify("example.org.").SetTsig(key.name, dns.HmacSHA256, tsigFudge, 0)
+		wire, _, err := dns.TsigGenerate(notify, key.secret, "", false)
+		must(t, err)
+		var m dns.Msg
+		must(t, m.Unpack(wire))
+		if key.secrets()[m.IsTsig().Hdr.Name] == "" {
+			t.Fatalf("the key %q signs as %q", key.name, m.IsTsig().Hdr.Name)
 		}
 	})
 }

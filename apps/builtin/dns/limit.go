@@ -25,7 +25,8 @@ func (l *limiter) excess(client netip.Addr, now time.Time) int {
 		return 0
 	}
 	bits := 56
-	if client = client.Unmap(); client.Is4() {
+	client = client.Unmap()
+	if client.Is4() {
 		bits = 24
 	}
 	network, _ := client.Prefix(bits) // the length fits the address

@@ -1,7 +1,6 @@
 package dns
 
 import (
-	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -12,12 +11,14 @@ import (
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
 // Relative shortens a name that lies in a domain.
 func Relative(name, domain string) string {
-	if domain = dns.Fqdn(domain); name == domain {
+	domain = dns.Fqdn(domain)
+	if name == domain {
 		return "@"
 	}
 	return strings.TrimSuffix(name, "."+domain)
@@ -68,7 +69,7 @@ func asciiName(typed string) (string, error) {
 	if err := checkPrintable(typed); err != nil {
 		return "", err
 	}
-	bad := fmt.Errorf("%q is not a name; write it like www, *.dev or @", text.Shorten(typed, 80))
+	bad := errs.Invalid.Errorf("%q is not a name", text.Shorten(typed, 80)).Hint("write it like www, *.dev or @")
 	// GoDaddy writes _sip._tls.@, and Route 53 writes * in octal, which a zone file would read as 4.
 	labels := strings.Split(strings.TrimSuffix(typed, ".@"), ".")
 	if labels[0] == `\052` {
@@ -94,9 +95,9 @@ func asciiName(typed string) (string, error) {
 // asciiTarget is asciiName for the name that a record leads to.
 func asciiTarget(kind, typed string) (string, error) {
 	if _, err := netip.ParseAddr(strings.TrimSuffix(typed, ".")); err == nil {
-		return "", fmt.Errorf("%s is an address, and a record of type %s leads to a name; "+
-			"put the address in an A or AAAA record",
-			text.Shorten(typed, 50), kind)
+		return "", errs.Invalid.
+			Errorf("%s is an address, and a record of type %s leads to a name", text.Shorten(typed, 50), kind).
+			Hint("put the address in an A or AAAA record")
 	}
 	return asciiName(typed)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -72,7 +73,8 @@ func (r *reader) asMeant(e entry, above string) (Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.owner, err = r.owner(e, d, above); err != nil {
+	d.owner, err = r.owner(e, d, above)
+	if err != nil {
 		return nil, err
 	}
 	if d.ttl == "1" {
@@ -81,7 +83,8 @@ func (r *reader) asMeant(e entry, above string) (Record, error) {
 	}
 	d.ttl = cmp.Or(d.ttl, e.defaultTTL)
 	if i, ok := d.find(targetAt); ok {
-		if d.data[i].text, err = r.target(e, d.kind, d.data[i].text); err != nil {
+		d.data[i].text, err = r.target(e, d.kind, d.data[i].text)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -122,8 +125,8 @@ func (r *reader) owner(e entry, d draft, above string) (string, error) {
 	whole := strings.ToLower(below(name, e.origin))
 	short := Relative(whole, r.domains[0])
 	if mustBeWhole(short) || d.kind == "SOA" && mayBeWhole(short) {
-		return "", fmt.Errorf("%s looks like a name of another domain; if you mean %s, write that, with its final dot",
-			short, whole)
+		return "", errs.Invalid.Errorf("%s looks like a name of another domain", short).
+			Hint("if you mean %s, write that, with its final dot", whole)
 	}
 	if mayBeWhole(short) && !r.hasOwnName {
 		r.notes.add(e.line, belowDomain, whole)
@@ -172,9 +175,8 @@ func (r *reader) takeWhole(e entry, name string) (string, error) {
 }
 
 func twoMeanings(name, origin string) error {
-	return fmt.Errorf("%s has no final dot, so in a zone file it means %s; "+
-		"write that, or %[1]s. if it is the whole name",
-		name, below(name, origin))
+	return errs.Invalid.Errorf("%s has no final dot, so in a zone file it means %s", name, below(name, origin)).
+		Hint("write that, or %s. if it is the whole name", name)
 }
 
 var (
@@ -192,8 +194,9 @@ func (r *reader) text(e entry, data words) (string, error) {
 	if quotedText.MatchString(data.String()) {
 		return data.String(), nil
 	}
-	unclear := fmt.Errorf("it is not clear where the text starts and ends in %s; "+
-		"put all of it in one pair of straight double quotes", text.Shorten(text.FirstLine(data[0].rest), 80))
+	unclear := errs.Invalid.
+		Errorf("it is not clear where the text starts and ends in %s", text.Shorten(text.FirstLine(data[0].rest), 80)).
+		Hint("put all of it in one pair of straight double quotes")
 	if strings.Contains(data.String(), `"`) || strings.ContainsAny(string([]rune(data[0].text)[0]), "'“”„‘’«") {
 		return "", unclear
 	}
@@ -214,8 +217,8 @@ func (r *reader) text(e entry, data words) (string, error) {
 	}
 	quoted := `"` + whole + `"`
 	if !r.importing {
-		return "", fmt.Errorf("text with no quotes is split at spaces and ends at a semicolon; write it as %s",
-			text.Shorten(quoted, 120))
+		return "", errs.Invalid.Errorf("text with no quotes is split at spaces and ends at a semicolon").
+			Hint("write it as %s", text.Shorten(quoted, 120))
 	}
 	r.notes.add(e.line, noQuotes, text.Shorten(quoted, 80))
 	return quoted, nil

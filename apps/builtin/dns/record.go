@@ -2,11 +2,12 @@ package dns
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/miekg/dns"
+
+	"dodo/store/util/errs"
 )
 
 // Type names a record's type.
@@ -34,7 +35,7 @@ func NewRecord(name, domain, kind, value string, seconds uint32) (Record, error)
 		return nil, err
 	}
 	if strings.ContainsAny(value, "\r\n") {
-		return nil, errors.New("the value must be on one line")
+		return nil, errs.Invalid.Errorf("the value must be on one line")
 	}
 	if err := checkPrintable(value); err != nil {
 		return nil, err
@@ -43,7 +44,7 @@ func NewRecord(name, domain, kind, value string, seconds uint32) (Record, error)
 	if first, hasText := textAt[d.kind]; hasText {
 		value = quoteText(value, first)
 	} else if strings.ContainsAny(value, ";()") {
-		return nil, errors.New("the value may not hold ; or parentheses")
+		return nil, errs.Invalid.Errorf("the value may not hold ; or parentheses")
 	}
 	d.data = splitWords(value)
 	if i, ok := d.find(targetAt); ok {
@@ -88,7 +89,8 @@ func pack(records []dns.RR) (wire []byte, err error) {
 func unpack(wire []byte) (records []dns.RR, err error) {
 	for offset := 0; offset < len(wire); {
 		var rr dns.RR
-		if rr, offset, err = dns.UnpackRR(wire, offset); err != nil {
+		rr, offset, err = dns.UnpackRR(wire, offset)
+		if err != nil {
 			return nil, err
 		}
 		records = append(records, rr)

@@ -18,10 +18,15 @@ func (zs *Zones) Renew() error {
 		}
 		return nil
 	})
-	for i := 0; i < len(due) && err == nil; i++ {
-		err = zs.renew(due[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, origin := range due {
+		if err := zs.renew(origin); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // due also holds for signatures from the future, made while the clock was wrong.
@@ -57,6 +62,7 @@ func (zs *Zones) Expiries(tx *store.Tx) map[string]time.Time {
 // that gives it a serial above those that secondaries have seen since the backup.
 func Outdate(tx *store.Tx) {
 	for _, origin := range table.Keys(tx, "") {
-		table.Edit(tx, origin, func(stored *storedZone) { stored.Signed = time.Now().UTC().Add(-resignAfter - time.Second) })
+		overdue := time.Now().UTC().Add(-resignAfter - time.Second)
+		table.Edit(tx, origin, func(stored *storedZone) { stored.Signed = overdue })
 	}
 }

@@ -1,18 +1,20 @@
 package dns
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
+
+	"dodo/store/util/errs"
 )
 
 // challengeLabel is where a CA looks for the proof that dodo holds a name.
 const challengeLabel = "_acme-challenge."
 
 var signersTypes = []uint16{
-	dns.TypeSOA, dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM, dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY, dns.TypeZONEMD,
+	dns.TypeSOA, dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM,
+	dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY, dns.TypeZONEMD,
 }
 
 // Rules say where a user's records may be.
@@ -42,45 +44,58 @@ func (r Rules) Check(f *File) error {
 		if e.record == nil {
 			continue
 		}
+		count++
+		if count > maxRecords {
+			return atLine(e.line, errs.Limit.Errorf("a zone may have %d records at most", maxRecords))
+		}
+		if err := r.checkRecord(e.record, kinds); err != nil {
+			return atLine(e.line, err)
+		}
 		name := e.record.Header().Name
-		cause := r.problem(e.record, kinds)
 		if alias, ok := e.record.(*dns.CNAME); ok && targets[name] == "" {
 			targets[name] = alias.Target
 		}
-		// The line to mend is the later of the two.
-		if cause == "" && seen[name] && targets[name] != "" && (Type(e.record) != "CNAME" || Value(e.record) != targets[name] || slices.ContainsFunc(kinds[name], func(k uint16) bool { return k != dns.TypeCNAME })) {
-			cause = fmt.Sprintf("%s has a CNAME, which conflicts with any other record of that name; remove one of them", name)
+		// The line to correct is the later of the two.
+		if seen[name] && targets[name] != "" && !repeatsAlias(e.record, targets[name], kinds[name]) {
+			err := errs.Invalid.Errorf("%s has a CNAME, which conflicts with any other record of that name", name).
+				Hint("remove one of them")
+			return atLine(e.line, err)
 		}
-		if count++; count > maxRecords {
-			cause = fmt.Sprintf("a zone may have %d records at most", maxRecords)
-		}
-		if seen[name] = true; cause != "" {
-			return &LineError{e.line, cause}
-		}
+		seen[name] = true
 	}
 	return nil
 }
 
-func (r Rules) problem(rr Record, kinds map[string][]uint16) string {
+// repeatsAlias reports whether rr is a CNAME for target, at a name whose records are all of that kind.
+func repeatsAlias(rr Record, target string, kinds []uint16) bool {
+	hasOthers := slices.ContainsFunc(kinds, func(kind uint16) bool { return kind != dns.TypeCNAME })
+	return Type(rr) == "CNAME" && Value(rr) == target && !hasOthers
+}
+
+func (r Rules) checkRecord(rr Record, kinds map[string][]uint16) error {
 	name, kind := rr.Header().Name, rr.Header().Rrtype
 	domain := ZoneOf(name, r.Domains)
 	switch origin := dns.Fqdn(domain); {
 	case domain == "":
-		return fmt.Sprintf("%s is outside the zone %s; remove the record", name, strings.Join(r.Domains, " and "))
+		return errs.Invalid.Errorf("%s is outside the zone %s", name, strings.Join(r.Domains, " and ")).
+			Hint("remove the record")
 	case r.Foreign(name):
-		return fmt.Sprintf("%s belongs to another environment; choose another name", name)
+		return errs.Invalid.Errorf("%s belongs to another environment", name).Hint("choose another name")
 	case r.IsDodos(rr):
-		return fmt.Sprintf("dodo makes the %s record of %s itself; remove it, or use `dns import`, which sets it aside", Type(rr), name)
+		return errs.Invalid.Errorf("dodo makes the %s record of %s itself", Type(rr), name).
+			Hint("remove it, or use `dns import`, which sets it aside")
 	case dns.IsSubDomain("p."+origin, name):
-		return fmt.Sprintf("%s is among the private names, which are dodo's; choose another name", name)
+		return errs.Invalid.Errorf("%s is among the private names, which are dodo's", name).Hint("choose another name")
 	case dns.IsSubDomain("portal."+origin, name):
-		return fmt.Sprintf("%s is the portal's name, which is dodo's; choose another name", name)
+		return errs.Invalid.Errorf("%s is the portal's name, which is dodo's", name).Hint("choose another name")
 	case kind == dns.TypeCNAME && name == origin:
-		return "a CNAME at the domain itself conflicts with its other records; use A and AAAA"
+		return errs.Invalid.Errorf("a CNAME at the domain itself conflicts with its other records").
+			Hint("use A and AAAA")
 	case kind == dns.TypeDS && !slices.Contains(kinds[name], dns.TypeNS):
-		return fmt.Sprintf("a DS record needs NS records at %s; add those first", name)
-	case kind == dns.TypeNS && strings.HasPrefix(name, "*."), kind == dns.TypeDNAME, kind == dns.TypeOPT, kind >= dns.TypeTKEY && kind <= dns.TypeANY:
-		return fmt.Sprintf("dodo does not serve a %s record at %s; remove it", Type(rr), name)
+		return errs.Invalid.Errorf("a DS record needs NS records at %s", name).Hint("add those first")
+	case kind == dns.TypeNS && strings.HasPrefix(name, "*."),
+		kind == dns.TypeDNAME, kind == dns.TypeOPT, kind >= dns.TypeTKEY && kind <= dns.TypeANY:
+		return errs.Invalid.Errorf("dodo does not serve a %s record at %s", Type(rr), name).Hint("remove it")
 	}
-	return ""
+	return nil
 }

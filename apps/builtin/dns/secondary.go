@@ -3,7 +3,6 @@ package dns
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -28,11 +28,15 @@ type TSIG struct{ name, secret string }
 
 // ParseTSIG reads [hmac-sha256:]NAME:BASE64, the form that dig -y takes.
 func ParseTSIG(data []byte) (TSIG, error) {
-	spelled, _ := text.Decode(data) // what is left is refused below
+	spelled, err := text.Decode(data)
+	if err != nil {
+		return TSIG{}, fmt.Errorf("it must hold NAME:SECRET, but %w", err)
+	}
 	name, secret, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(spelled), "hmac-sha256:"), ":")
 	raw, err := base64.StdEncoding.DecodeString(secret)
 	if _, ok := dns.IsDomainName(name); !ok || !tsigName.MatchString(name) || err != nil || len(raw) < 16 {
-		return TSIG{}, errors.New(`it must hold NAME:SECRET; make one with: echo "dodo:$(openssl rand -base64 32)"`)
+		return TSIG{}, errs.Invalid.Errorf("it must hold NAME:SECRET").
+			Hint(`make one with: echo "dodo:$(openssl rand -base64 32)"`)
 	}
 	return TSIG{dns.CanonicalName(name), secret}, nil
 }
@@ -59,7 +63,8 @@ func (s Secondaries) notify(origin string) {
 			var err error
 			for range 3 {
 				m := new(dns.Msg).SetNotify(origin).SetTsig(s.Key.name, dns.HmacSHA256, tsigFudge, time.Now().Unix())
-				if _, _, err = client.Exchange(m, addr.String()); err == nil {
+				_, _, err = client.Exchange(m, addr.String())
+				if err == nil {
 					return
 				}
 			}
@@ -79,7 +84,7 @@ func (zs *Zones) Lagging(ctx context.Context, domain string) error {
 		reply, _ := ask(ctx, addr.String(), z.origin, dns.TypeSOA, false)
 		if soas := ofType[*dns.SOA](reply, z.origin); len(soas) == 0 || soas[0].Serial < own.Serial {
 			zs.secondaries.notify(z.origin)
-			return fmt.Errorf("the secondary %s does not have the latest zone of %s", addr, domain)
+			return errs.Unavailable.Errorf("the secondary %s does not have the latest zone of %s", addr, domain)
 		}
 	}
 	return nil
@@ -89,10 +94,11 @@ func (zs *Zones) Lagging(ctx context.Context, domain string) error {
 func (s *Server) transfer(w dns.ResponseWriter, query *dns.Msg) {
 	name := strings.ToLower(query.Question[0].Name)
 	z, _ := s.zones.find(name)
-	if _, isTCP := w.RemoteAddr().(*net.TCPAddr); z == nil || z.origin != name || !isSigned(w, query) {
+	if z == nil || z.origin != name || !isSigned(w, query) {
 		_ = w.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeRefused))
 		return
-	} else if !isTCP {
+	}
+	if _, isTCP := w.RemoteAddr().(*net.TCPAddr); !isTCP {
 		// The SOA alone tells the secondary to come back over TCP.
 		m := new(dns.Msg).SetReply(query)
 		m.Authoritative, m.Answer = true, z.records[:1]
@@ -103,7 +109,8 @@ func (s *Server) transfer(w dns.ResponseWriter, query *dns.Msg) {
 	var batch []dns.RR
 	size := 0
 	for _, rr := range append(slices.Clone(z.records), z.records[0]) {
-		if size += dns.Len(rr); size > 16<<10 && len(batch) > 0 {
+		size += dns.Len(rr)
+		if size > 16<<10 && len(batch) > 0 {
 			envelopes <- &dns.Envelope{RR: batch}
 			batch, size = nil, dns.Len(rr)
 		}

@@ -6,7 +6,8 @@ import (
 	"dodo/store"
 )
 
-// closest returns the zone that holds a lower-case name, which is nil unless it is in memory. With none, origin is empty.
+// closest returns the zone that holds a lower-case name, which is nil unless it is in memory.
+// With none, origin is empty.
 func (zs *Zones) closest(name string) (z *zone, origin string) {
 	zs.mu.RLock()
 	defer zs.mu.RUnlock()
@@ -23,8 +24,8 @@ func (zs *Zones) usable(z *zone) bool {
 	return z != nil && (!z.stale && !zs.due(z.signed) || time.Since(time.Unix(0, zs.failed.Load())) < time.Second)
 }
 
-// atHand reports whether find would return at once.
-func (zs *Zones) atHand(name string) bool {
+// isReady reports whether find would return at once.
+func (zs *Zones) isReady(name string) bool {
 	z, origin := zs.closest(name)
 	return origin == "" || zs.usable(z)
 }
@@ -42,8 +43,11 @@ func (zs *Zones) find(name string) (*zone, error) {
 	// Questions that come together share one renewal.
 	zs.renewing.Lock()
 	defer zs.renewing.Unlock()
-	if z, _ = zs.load(origin); !zs.usable(z) && zs.renew(origin) != nil {
-		zs.failed.Store(time.Now().UnixNano())
+	z, _ = zs.load(origin) // the last load reports an error
+	if !zs.usable(z) {
+		if err := zs.renew(origin); err != nil {
+			zs.failed.Store(time.Now().UnixNano())
+		}
 	}
 	return zs.load(origin)
 }
@@ -56,12 +60,17 @@ func (zs *Zones) load(origin string) (z *zone, err error) {
 	}
 	err = zs.store.View(func(tx *store.Tx) error {
 		stored, ok := table.Get(tx, origin)
-		records, err := unpack(stored.Wire)
-		if ok && err == nil {
-			z = newZone(origin, records)
-			z.signed, z.stale, zs.served[origin] = stored.Signed, stale.Has(tx, origin), z
+		if !ok {
+			return nil
 		}
-		return err
+		records, err := unpack(stored.Wire)
+		if err != nil {
+			return err
+		}
+		z = newZone(origin, records)
+		z.signed, z.stale = stored.Signed, stale.Has(tx, origin)
+		zs.served[origin] = z
+		return nil
 	})
 	return z, err
 }

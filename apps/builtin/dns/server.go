@@ -49,15 +49,17 @@ func Listen(addr string, zones *Zones, rate int) (*Server, error) {
 func listenBoth(addr string) (packets net.PacketConn, stream net.Listener, err error) {
 	// With port 0, the port that UDP is given may be taken for TCP.
 	for range 5 {
-		if packets, err = net.ListenPacket("udp", addr); err != nil {
-			break
+		packets, err = net.ListenPacket("udp", addr)
+		if err != nil {
+			return nil, nil, err
 		}
-		if stream, err = net.Listen("tcp", packets.LocalAddr().String()); err == nil {
-			break
+		stream, err = net.Listen("tcp", packets.LocalAddr().String())
+		if err == nil {
+			return packets, stream, nil
 		}
 		err = errors.Join(err, packets.Close())
 	}
-	return packets, stream, err
+	return nil, nil, err
 }
 
 // Addr is the address that the server answers on.
@@ -111,7 +113,8 @@ func (s *Server) limit(from sender, query *dns.Msg) (m *dns.Msg, limited bool) {
 	if excess == 0 {
 		return nil, false
 	}
-	if s.limited.Add(1); excess%2 == 1 {
+	s.limited.Add(1)
+	if excess%2 == 1 {
 		m = new(dns.Msg).SetReply(query)
 		m.Truncated = true
 	}
@@ -130,7 +133,8 @@ func (s *Server) respond(query *dns.Msg, overTCP bool) *dns.Msg {
 	if overTCP {
 		size = dns.MaxMsgSize
 	}
-	if m.Truncate(size); m.Truncated {
+	m.Truncate(size)
+	if m.Truncated {
 		// Part of a set, or a set without its signature, is worse than nothing.
 		m.Answer, m.Ns = nil, nil
 	}

@@ -44,9 +44,13 @@ func generateKey(origin string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		k, err := parseKey(origin, raw)
+		if err != nil {
+			return nil, err
+		}
 		// miekg/dns refuses to sign with key tag 0.
-		if k, err := parseKey(origin, raw); err != nil || k.public.KeyTag() != 0 {
-			return raw, err
+		if k.public.KeyTag() != 0 {
+			return raw, nil
 		}
 	}
 }
@@ -76,7 +80,8 @@ func (k key) sign(origin string, content []dns.RR, serial uint32, now time.Time)
 	all := slices.Concat([]dns.RR{
 		&dns.SOA{
 			Hdr: header(origin, dns.TypeSOA, negativeTTL), Ns: "ns1." + origin, Mbox: "hostmaster." + origin,
-			Serial: serial, Refresh: 3600, Retry: 600, Expire: uint32((signatureLife - resignAfter).Seconds()), Minttl: negativeTTL,
+			Serial: serial, Refresh: 3600, Retry: 600, Minttl: negativeTTL,
+			Expire: uint32((signatureLife - resignAfter).Seconds()),
 		},
 		k.public, k.public.ToCDNSKEY(), k.public.ToDS(dns.SHA256).ToCDS(),
 		&dns.NSEC3PARAM{Hdr: header(origin, dns.TypeNSEC3PARAM, negativeTTL), Hash: dns.SHA1},
@@ -112,7 +117,8 @@ func (k key) sign(origin string, content []dns.RR, serial uint32, now time.Time)
 	}
 	for _, set := range sets {
 		sig := &dns.RRSIG{
-			Hdr: dns.RR_Header{Ttl: set[0].Header().Ttl}, Algorithm: k.public.Algorithm, KeyTag: k.public.KeyTag(), SignerName: origin,
+			Hdr:       dns.RR_Header{Ttl: set[0].Header().Ttl},
+			Algorithm: k.public.Algorithm, KeyTag: k.public.KeyTag(), SignerName: origin,
 			Inception: uint32(now.Add(-clockSkew).Unix()), Expiration: uint32(now.Add(signatureLife).Unix()),
 		}
 		if err := sig.Sign(k.private, set); err != nil {

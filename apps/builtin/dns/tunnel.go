@@ -2,6 +2,7 @@ package dns
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -31,22 +32,35 @@ type Tunnel struct {
 // Serve answers one client until it falls silent. A net.PacketConn is taken for UDP.
 func (t Tunnel) Serve(ctx context.Context, conn net.Conn) {
 	_, isUDP := conn.(net.PacketConn)
-	for client := (&dns.Conn{Conn: conn, UDPSize: udpSize}); conn.SetDeadline(time.Now().Add(tunnelIdle)) == nil; {
+	client := &dns.Conn{Conn: conn, UDPSize: udpSize}
+	for {
+		if err := conn.SetDeadline(time.Now().Add(tunnelIdle)); err != nil {
+			return
+		}
 		query, err := client.ReadMsg()
 		if err != nil || query.Response || len(query.Question) != 1 {
 			return
 		}
-		m, size := t.answer(ctx, query, isUDP), dns.MaxMsgSize
-		if opt := query.IsEdns0(); isUDP && opt != nil {
-			size = min(int(opt.UDPSize()), tunnelSize)
-		} else if isUDP {
-			size = dns.MinMsgSize
-		}
+		m := t.answer(ctx, query, isUDP)
 		m.RecursionAvailable = true
-		if m.Truncate(size); conn.SetDeadline(time.Now().Add(tunnelIdle)) != nil || client.WriteMsg(m) != nil {
+		m.Truncate(tunnelAnswerSize(query, isUDP))
+		if err := conn.SetDeadline(time.Now().Add(tunnelIdle)); err != nil {
+			return
+		}
+		if err := client.WriteMsg(m); err != nil {
 			return
 		}
 	}
+}
+
+func tunnelAnswerSize(query *dns.Msg, isUDP bool) int {
+	if !isUDP {
+		return dns.MaxMsgSize
+	}
+	if opt := query.IsEdns0(); opt != nil {
+		return min(int(opt.UDPSize()), tunnelSize)
+	}
+	return dns.MinMsgSize
 }
 
 func (t Tunnel) answer(ctx context.Context, query *dns.Msg, isUDP bool) *dns.Msg {
@@ -63,14 +77,26 @@ func (t Tunnel) answer(ctx context.Context, query *dns.Msg, isUDP bool) *dns.Msg
 	if own.Authoritative && (len(own.Answer) == 0 || own.Answer[0].Header().Rrtype != dns.TypeCNAME) {
 		return own
 	}
+	m, err := t.forward(ctx, query, isUDP)
+	if err != nil {
+		return new(dns.Msg).SetRcode(query, dns.RcodeServerFailure)
+	}
+	return m
+}
+
+// forward passes a plain question on to the upstream resolver.
+func (t Tunnel) forward(ctx context.Context, query *dns.Msg, isUDP bool) (*dns.Msg, error) {
+	if query.Opcode != dns.OpcodeQuery || isTransfer(query.Question[0]) {
+		return nil, errors.ErrUnsupported
+	}
+	address, err := t.Upstream.address()
+	if err != nil {
+		return nil, err
+	}
 	client := dns.Client{Net: "tcp", Timeout: 3 * time.Second}
 	if isUDP {
 		client.Net = "udp"
 	}
-	if address, err := t.Upstream.address(); err == nil && query.Opcode == dns.OpcodeQuery && !isTransfer(q) {
-		if m, _, err := client.ExchangeContext(ctx, query, address); err == nil {
-			return m
-		}
-	}
-	return new(dns.Msg).SetRcode(query, dns.RcodeServerFailure)
+	m, _, err := client.ExchangeContext(ctx, query, address)
+	return m, err
 }

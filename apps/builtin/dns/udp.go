@@ -45,9 +45,11 @@ type sender struct {
 
 func newUDPSocket(conn *net.UDPConn, s *Server) *udpSocket {
 	u := &udpSocket{UDPConn: conn, server: s, handedOn: make(chan packet, maxHandedOn)}
-	if u.anyAddress = conn.LocalAddr().(*net.UDPAddr).IP.IsUnspecified(); u.anyAddress {
+	u.anyAddress = conn.LocalAddr().(*net.UDPAddr).IP.IsUnspecified()
+	if u.anyAddress {
 		// A machine may lack either family.
-		_, _ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true), ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst, true)
+		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true)
+		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst, true)
 	}
 	var workers sync.WaitGroup
 	for range min(max(runtime.GOMAXPROCS(0)/2, 1), 4) {
@@ -87,13 +89,15 @@ func (u *udpSocket) work() {
 }
 
 func (u *udpSocket) source(control []byte) []byte {
+	if !u.anyAddress {
+		return nil
+	}
 	var v4 ipv4.ControlMessage
-	var v6 ipv6.ControlMessage
-	switch {
-	case !u.anyAddress:
-	case v4.Parse(control) == nil && v4.Dst != nil:
+	if err := v4.Parse(control); err == nil && v4.Dst != nil {
 		return (&ipv4.ControlMessage{Src: v4.Dst}).Marshal()
-	case v6.Parse(control) == nil && v6.Dst != nil:
+	}
+	var v6 ipv6.ControlMessage
+	if err := v6.Parse(control); err == nil && v6.Dst != nil {
 		return (&ipv6.ControlMessage{Src: v6.Dst}).Marshal()
 	}
 	return nil
@@ -103,7 +107,8 @@ func (u *udpSocket) source(control []byte) []byte {
 func (u *udpSocket) answer(p packet, room []byte) (packed []byte) {
 	defer guard.Catch(new(error))
 	query := new(dns.Msg)
-	if query.Unpack(p.data) != nil || !u.isPlain(query) {
+	err := query.Unpack(p.data)
+	if err != nil || !u.isPlain(query) {
 		select {
 		case u.handedOn <- packet{slices.Clone(p.data), p.from}:
 		default:
@@ -122,12 +127,15 @@ func (u *udpSocket) answer(p packet, room []byte) (packed []byte) {
 
 // isPlain reports whether a question needs no key, and no wait for its zone.
 func (u *udpSocket) isPlain(query *dns.Msg) bool {
-	if query.Response || query.Opcode != dns.OpcodeQuery || len(query.Question) != 1 || len(query.Answer)+len(query.Ns) > 0 || len(query.Extra) > 1 || query.IsTsig() != nil {
+	if query.Response || query.Opcode != dns.OpcodeQuery || len(query.Question) != 1 {
 		return false
 	}
-	q := query.Question[0]
+	if len(query.Answer)+len(query.Ns) > 0 || len(query.Extra) > 1 || query.IsTsig() != nil {
+		return false
+	}
+	q, zones := query.Question[0], u.server.zones
 	name := strings.ToLower(q.Name)
-	return !isTransfer(q) && u.server.zones.atHand(name) && (q.Qtype != dns.TypeDS || u.server.zones.atHand(parent(name)))
+	return !isTransfer(q) && zones.isReady(name) && (q.Qtype != dns.TypeDS || zones.isReady(parent(name)))
 }
 
 // ReadFrom implements net.PacketConn.

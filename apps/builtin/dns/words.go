@@ -1,7 +1,6 @@
 package dns
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -65,11 +65,11 @@ func (e entry) draft() (d draft, err error) {
 		d.owner, rest = rest[0].text, rest[1:]
 	}
 	if strings.HasPrefix(d.owner, "#") || strings.HasPrefix(d.owner, "//") {
-		return d, errors.New("a comment in a zone file starts with ;")
+		return d, errs.Invalid.Errorf("a comment in a zone file starts with ;")
 	}
 	if d.owner == "IN" {
-		return d, errors.New("the record has no name; give it one, " +
-			"or start the line with a space for that of the line above")
+		return d, errs.Invalid.Errorf("the record has no name").
+			Hint("give it one, or start the line with a space for that of the line above")
 	}
 	// The tools that export from Route 53 and Azure write a class of their own for an ALIAS.
 	for ; len(rest) > 0 && classOrTTL.MatchString(rest[0].text); rest = rest[1:] {
@@ -77,16 +77,18 @@ func (e entry) draft() (d draft, err error) {
 			continue
 		}
 		if d.ttl != "" {
-			return d, fmt.Errorf("two numbers stand before the record's type; %s", example)
+			return d, errs.Invalid.Errorf("two numbers stand before the record's type").Hint(example)
 		}
 		d.ttl = rest[0].text
 	}
 	if len(rest) < 2 {
-		return d, fmt.Errorf("%q is not a whole record of a BIND zone file; %s", text.Shorten(all.String(), 60), example)
+		return d, errs.Invalid.Errorf("%q is not a whole record of a BIND zone file", text.Shorten(all.String(), 60)).
+			Hint(example)
 	}
 	d.kind, d.data = strings.ToUpper(rest[0].text), rest[1:]
-	if err = CheckType(rest[0].text); err != nil && e.inherits() && hostsOwnTypes[d.kind] == "" {
-		return d, fmt.Errorf("%w; if that is the record's name, remove the space before it", err)
+	err = CheckType(rest[0].text)
+	if err != nil && e.inherits() && hostsOwnTypes[d.kind] == "" {
+		return d, errs.Invalid.Errorf("%w", err).Hint("if that is the record's name, remove the space before it")
 	}
 	return d, err
 }
@@ -108,26 +110,30 @@ var hostsOwnTypes = map[string]string{
 func CheckType(typed string) error {
 	kind := strings.ToUpper(typed)
 	if instead, ok := hostsOwnTypes[kind]; ok {
-		return fmt.Errorf("%s is a feature of some DNS hosts, and not a type of record; %s", kind, instead)
+		return errs.Invalid.Errorf("%s is a feature of some DNS hosts, and not a type of record", kind).
+			Hint("%s", instead)
 	}
 	if dns.StringToType[kind] == 0 && !numberedType.MatchString(kind) {
-		return fmt.Errorf("there is no record type %q; use one such as A, AAAA, CNAME, MX, TXT, SRV or CAA",
-			text.Shorten(typed, 20))
+		return errs.Invalid.Errorf("there is no record type %q", text.Shorten(typed, 20)).
+			Hint("use one such as A, AAAA, CNAME, MX, TXT, SRV or CAA")
 	}
 	return nil
 }
 
 func checkPrintable(s string) error {
 	if strings.ContainsFunc(s, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' }) {
-		return fmt.Errorf("%q holds a control character, such as a terminal's colour code; remove it",
-			text.Shorten(s, 80))
+		return errs.Invalid.
+			Errorf("%q holds a control character, such as a terminal's colour code", text.Shorten(s, 80)).
+			Hint("remove it")
 	}
 	return nil
 }
 
 // targetAt says which word of a type's value is a name.
 var targetAt = map[string]int{
-	"CNAME": 0, "DNAME": 0, "NS": 0, "PTR": 0, "MX": 1, "KX": 1, "AFSDB": 1, "HTTPS": 1, "SVCB": 1, "SRV": 3, "NAPTR": 5,
+	"CNAME": 0, "DNAME": 0, "NS": 0, "PTR": 0,
+	"MX": 1, "KX": 1, "AFSDB": 1, "HTTPS": 1, "SVCB": 1,
+	"SRV": 3, "NAPTR": 5,
 }
 
 // textAt says at which word of a type's value the free text starts.
@@ -155,13 +161,13 @@ func (d draft) record(origin string) (Record, error) {
 		return nil, err
 	}
 	if d.kind == "A" && slices.Contains(placeholders, strings.ToLower(value)) {
-		return nil, fmt.Errorf("%q stands for a page of the DNS host's own, and is no address; "+
-			"leave the record out, so that the name leads to dodo, or give an address such as 192.0.2.5", value)
+		return nil, errs.Invalid.Errorf("%q stands for a page of the DNS host's own, and is no address", value).
+			Hint("leave the record out, so that the name leads to dodo, or give an address such as 192.0.2.5")
 	}
 	rr, err := parseOne(fmt.Sprintf("%s %s IN %s %s", d.owner, d.ttl, d.kind, value), origin)
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a value for a record of type %s; write it as in a zone file%s",
-			text.Shorten(value, 80), d.kind, like[d.kind])
+		return nil, errs.Invalid.Errorf("%q is not a value for a record of type %s", text.Shorten(value, 80), d.kind).
+			Hint("write it as in a zone file%s", like[d.kind])
 	}
 	return rr, nil
 }

@@ -42,9 +42,12 @@ func newZone(origin string, records []dns.RR) *zone {
 			kind = sig.TypeCovered
 		}
 		var set *rrset
-		if kind != dns.TypeNSEC3 {
+		switch {
+		case kind != dns.TypeNSEC3:
 			set = z.rrset(name, kind)
-		} else if set = hashed[name]; set == nil {
+		case hashed[name] != nil:
+			set = hashed[name]
+		default:
 			set = new(rrset)
 			hashed[name] = set
 			z.chain = append(z.chain, link{strings.ToUpper(name[:strings.IndexByte(name, '.')]), set})
@@ -81,7 +84,8 @@ func (z *zone) cut(name string) (cut string) {
 
 // proof returns the NSEC3 record that matches name or, failing that, covers it.
 func (z *zone) proof(name string) *rrset {
-	i, found := slices.BinarySearchFunc(z.chain, hashName(name), func(l link, hash string) int { return strings.Compare(l.hash, hash) })
+	byHash := func(l link, hash string) int { return strings.Compare(l.hash, hash) }
+	i, found := slices.BinarySearchFunc(z.chain, hashName(name), byHash)
 	if !found {
 		i = (i + len(z.chain) - 1) % len(z.chain)
 	}

@@ -1,7 +1,6 @@
 package dns
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 const table store.Table[storedZone] = "zones" // by origin
@@ -68,7 +68,7 @@ func (zs *Zones) GenerateKey(domain string) error {
 func zoneKey(tx *store.Tx, origin string) (key, error) {
 	raw, ok := tx.Unseal(keyName(origin))
 	if !ok {
-		return key{}, fmt.Errorf("%s has no DNSSEC key yet", origin)
+		return key{}, errs.Conflict.Errorf("%s has no DNSSEC key yet", origin)
 	}
 	return parseKey(origin, raw)
 }
@@ -119,7 +119,7 @@ func (zs *Zones) editChallenges(domain string, edit func(*storedZone)) error {
 	return zs.store.Update(func(tx *store.Tx) error {
 		stored, ok := table.Get(tx, dns.Fqdn(domain))
 		if !ok {
-			return fmt.Errorf("%s has no zone", domain)
+			return errs.NotFound.Errorf("%s has no zone", domain)
 		}
 		edit(&stored)
 		return zs.sign(tx, dns.Fqdn(domain), stored)
@@ -165,7 +165,8 @@ func (zs *Zones) sign(tx *store.Tx, origin string, stored storedZone) error {
 	if err != nil {
 		return err
 	}
-	if stored.Wire, err = pack(all); err != nil {
+	stored.Wire, err = pack(all)
+	if err != nil {
 		return err
 	}
 	table.Put(tx, origin, stored)

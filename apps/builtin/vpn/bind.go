@@ -19,7 +19,8 @@ type bind struct {
 
 func (b *bind) Open(uint16) ([]conn.ReceiveFunc, uint16, error) {
 	b.open.Store(true)
-	return []conn.ReceiveFunc{b.receive}, netip.MustParseAddrPort(b.socket.LocalAddr().String()).Port(), b.socket.SetReadDeadline(time.Time{})
+	port := netip.MustParseAddrPort(b.socket.LocalAddr().String()).Port()
+	return []conn.ReceiveFunc{b.receive}, port, b.socket.SetReadDeadline(time.Time{})
 }
 
 // Close interrupts the reader. The socket is its owner's to close.
@@ -32,7 +33,8 @@ func (b *bind) receive(packets [][]byte, sizes []int, from []conn.Endpoint) (int
 	n, addr, err := b.socket.ReadFromUDPAddrPort(packets[0])
 	if !b.open.Load() {
 		return 0, net.ErrClosed
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	sizes[0], from[0] = n, &conn.StdNetEndpoint{AddrPort: addr}

@@ -6,7 +6,6 @@ import (
 	"crypto/ecdh"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // An environment's /24 holds dodo at 1, then devices, then private apps.
@@ -65,18 +65,22 @@ func NewKey() (private, public string, err error) {
 	return encode(key.Bytes()), encode(key.PublicKey().Bytes()), nil
 }
 
+var errNoPublicKey = errs.Invalid.Errorf("that is no WireGuard public key").
+	Hint("it has 44 characters and ends in =, as `wg pubkey` prints it")
+
 // checkKey returns a public key in its one spelling. No error quotes it, as it may be the private one.
 func (s *Server) checkKey(typed string) (string, error) {
 	raw, err := base64.StdEncoding.DecodeString(strings.TrimSpace(typed))
-	var key *ecdh.PublicKey
-	if err == nil {
-		key, err = ecdh.X25519().NewPublicKey(raw)
+	if err != nil {
+		return "", errNoPublicKey
 	}
-	if err == nil {
-		_, err = s.key.ECDH(key)
-	}
+	key, err := ecdh.X25519().NewPublicKey(raw)
+	// X25519 ignores the top bit, which would give one key a second spelling.
 	if err != nil || raw[31] >= 0x80 {
-		return "", errors.New("that is no WireGuard public key; it has 44 characters and ends in =, as `wg pubkey` prints it")
+		return "", errNoPublicKey
+	}
+	if _, err := s.key.ECDH(key); err != nil {
+		return "", errNoPublicKey
 	}
 	return encode(raw), nil
 }
@@ -86,20 +90,25 @@ func (s *Server) Add(tx *store.Tx, env store.Env, d store.Device) (_ store.Devic
 	if err := apps.CheckName("device", d.Name); err != nil {
 		return d, err
 	}
-	if d.PublicKey, err = s.checkKey(d.PublicKey); err != nil {
+	d.PublicKey, err = s.checkKey(d.PublicKey)
+	if err != nil {
 		return d, err
 	}
 	taken := map[netip.Addr]bool{}
 	for _, other := range store.Devices.Scan(tx, env.Key("")) {
 		taken[other.Address] = true
 	}
-	switch d.Address, d.Added = free(env, firstDevice, firstApp-1, taken), time.Now().UTC(); {
+	d.Address, d.Added = free(env, firstDevice, firstApp-1, taken), time.Now().UTC()
+	switch {
 	case store.Devices.Has(tx, env.Key(d.Name)) || store.Apps.Has(tx, store.Key(env.Name, d.Name)):
-		return d, fmt.Errorf("a device or app is named %s already; choose another name, such as %[1]s-2", d.Name)
+		return d, errs.Exists.Errorf("a device or app is named %s already", d.Name).
+			Hint("choose another name, such as %s-2", d.Name)
 	case store.DeviceKeys.Has(tx, d.PublicKey) || d.PublicKey == s.PublicKey():
-		return d, errors.New("that public key is in use, and a key has one device; make a new one with `wg genkey`, or leave it out")
+		return d, errs.Exists.Errorf("that public key is in use, and a key has one device").
+			Hint("make a new one with `wg genkey`, or leave it out")
 	case !d.Address.IsValid():
-		return d, fmt.Errorf("an environment may have %d devices at most; remove one first", firstApp-firstDevice)
+		return d, errs.Limit.Errorf("an environment may have %d devices at most", firstApp-firstDevice).
+			Hint("remove one first")
 	}
 	store.Devices.Put(tx, env.Key(d.Name), d)
 	store.DeviceKeys.Put(tx, d.PublicKey, env.Key(d.Name))

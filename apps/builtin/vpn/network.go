@@ -57,13 +57,16 @@ func newNetwork(s *Server) (*network, error) {
 		}
 	}
 	n.stack.AddRoute(tcpip.Route{Destination: header.IPv4EmptySubnet, NIC: nic})
-	n.stack.SetTransportProtocolHandler(tcp.ProtocolNumber, tcp.NewForwarder(n.stack, 0, 4096, s.answerTCP).HandlePacket)
-	n.stack.SetTransportProtocolHandler(udp.ProtocolNumber, udp.NewForwarder(n.stack, s.answerUDP).HandlePacket)
+	tcpForwarder := tcp.NewForwarder(n.stack, 0, 4096, s.answerTCP)
+	udpForwarder := udp.NewForwarder(n.stack, s.answerUDP)
+	n.stack.SetTransportProtocolHandler(tcp.ProtocolNumber, tcpForwarder.HandlePacket)
+	n.stack.SetTransportProtocolHandler(udp.ProtocolNumber, udpForwarder.HandlePacket)
 	return n, nil
 }
 
 func callOf(id stack.TransportEndpointID, isUDP bool) (netip.Addr, Call) {
-	return netip.AddrFrom4(id.RemoteAddress.As4()), Call{To: netip.AddrPortFrom(netip.AddrFrom4(id.LocalAddress.As4()), id.LocalPort), UDP: isUDP}
+	to := netip.AddrPortFrom(netip.AddrFrom4(id.LocalAddress.As4()), id.LocalPort)
+	return netip.AddrFrom4(id.RemoteAddress.As4()), Call{To: to, UDP: isUDP}
 }
 
 func (s *Server) answerTCP(r *tcp.ForwarderRequest) {
@@ -76,7 +79,8 @@ func (s *Server) answerTCP(r *tcp.ForwarderRequest) {
 		}
 		var queue waiter.Queue
 		endpoint, err := r.CreateEndpoint(&queue)
-		if r.Complete(err != nil); err != nil {
+		r.Complete(err != nil)
+		if err != nil {
 			return nil
 		}
 		// A phone may vanish without a word.

@@ -67,7 +67,8 @@ func Start(st *store.Store, socket *net.UDPConn, handler Handler) (s *Server, er
 		return nil, err
 	}
 	s = &Server{store: st, handler: handler, peers: map[netip.Addr]*peer{}}
-	if s.key, err = ecdh.X25519().NewPrivateKey(raw); err != nil {
+	s.key, err = ecdh.X25519().NewPrivateKey(raw)
+	if err != nil {
 		return nil, err
 	}
 	network, err := newNetwork(s)
@@ -169,35 +170,37 @@ func (s *Server) answer(from netip.Addr, call Call, accept func(bool) net.Conn) 
 	s.mu.Lock()
 	p := s.peers[from]
 	s.mu.Unlock()
-	if p == nil || !p.begin() {
+	if p == nil {
 		accept(false)
 		return
 	}
-	defer func() { <-p.calls }()
-	ctx, cancel := context.WithCancel(p.ctx)
-	defer cancel()
-	var serve func(net.Conn)
-	if call.Device = p.Device; s.store.View(call.findEnv) == nil {
-		serve = s.handler(ctx, call)
-	}
-	if conn := accept(serve != nil); conn != nil {
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
-		serve(conn)
-	}
-}
-
-func (p *peer) begin() bool {
 	select {
 	case p.calls <- struct{}{}:
-		return true
+		defer func() { <-p.calls }()
 	default:
-		return false
+		accept(false)
+		return
 	}
+	ctx, cancel := context.WithCancel(p.ctx)
+	defer cancel()
+	call.Device = p.Device
+	if err := s.store.View(call.findEnv); err != nil {
+		accept(false)
+		return
+	}
+	serve := s.handler(ctx, call)
+	conn := accept(serve != nil)
+	if conn == nil {
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	serve(conn)
 }
 
 func (c *Call) findEnv(tx *store.Tx) error {
 	name, _ := store.Ranges.Get(tx, networkOf(c.Device.Address).String())
-	if c.Env, _ = store.Envs.Get(tx, name); c.Env.ID == "" || !store.Devices.Has(tx, c.Env.Key(c.Device.Name)) {
+	c.Env, _ = store.Envs.Get(tx, name)
+	if c.Env.ID == "" || !store.Devices.Has(tx, c.Env.Key(c.Device.Name)) {
 		return net.ErrClosed
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 type accountForm struct {
@@ -16,7 +17,8 @@ type accountForm struct {
 func (v *visit) showAccount(mistake error) {
 	p, form := v.page("Account", nil), accountForm{Min: auth.MinPassword}
 	if v.r.URL.Query().Has("changed") && mistake == nil {
-		p.Notice = "Your password is changed. Your other browsers are signed out of the portal, and your open links have ended."
+		p.Notice = "Your password is changed. " +
+			"Your other browsers are signed out of the portal, and your open links have ended."
 		mistake = v.store.View(func(tx *store.Tx) error {
 			form.Sessions = v.who.AppSessions(tx, v.env)
 			return nil
@@ -40,7 +42,7 @@ func (v *visit) setPassword(current, password string) error {
 	if v.who.Password != "" {
 		_, err := v.auth.CheckPassword(v.ctx, v.env, v.who.Name, current, v.from)
 		if errors.Is(err, auth.ErrWrongPassword) {
-			return errors.New("that is not your current password")
+			return errs.Denied.Errorf("that is not your current password")
 		}
 		if err != nil {
 			return err
@@ -63,8 +65,9 @@ func (v *visit) setPassword(current, password string) error {
 		who, err = auth.SignIn(tx, v.w, v.r, v.env, member)
 		return err
 	})
-	if err == nil {
-		v.who = who
+	if err != nil {
+		return err
 	}
-	return err
+	v.who = who
+	return nil
 }

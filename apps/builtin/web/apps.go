@@ -47,9 +47,12 @@ func (a App) Tags() (tags []Tag) {
 }
 
 func (v *visit) launcher() {
-	if list, err := v.do.Apps(v.ctx); !v.refused(err) {
-		v.show("launcher", v.page("Apps", list), nil)
+	list, err := v.do.Apps(v.ctx)
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.show("launcher", v.page("Apps", list), nil)
 }
 
 func (v *visit) liveLauncher() {
@@ -62,23 +65,32 @@ func (v *visit) liveLauncher() {
 }
 
 func (v *visit) catalogPage() {
-	if list, err := v.do.Catalog(); !v.refused(err) {
-		v.show("catalog", v.page("Catalogue", list), nil)
+	list, err := v.do.Catalog()
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.show("catalog", v.page("Catalogue", list), nil)
 }
 
+// started leads to the page of the job that an operation has started.
 func (v *visit) started(job string, err error) {
-	if !v.refused(err) {
-		v.redirect("/jobs/" + job)
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.redirect("/jobs/" + job)
 }
 
 func (v *visit) restartApp() { v.started(v.do.Restart(v.r.PathValue("app"))) }
 
 func (v *visit) removePage() {
-	if form, ok := v.form(); ok {
-		v.show("remove", v.page("Remove "+form.Name, form.Name), nil)
+	form, err := v.form()
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.show("remove", v.page("Remove "+form.Name, form.Name), nil)
 }
 
 func (v *visit) removeApp() {
@@ -98,14 +110,18 @@ func (v *visit) jobPage() {
 		job.Task = t
 		enough()
 	})
-	if job.Title != "" || !v.refused(err) {
-		v.show("job", v.page(job.Title, job), nil)
+	// Once it has shown the job, Follow may end with the cancellation.
+	if err != nil && job.Title == "" {
+		v.refuse(err)
+		return
 	}
+	v.show("job", v.page(job.Title, job), nil)
 }
 
 func (v *visit) liveJob() {
 	send, id := v.stream("progress"), v.r.PathValue("id")
-	if v.do.Follow(v.ctx, id, func(t Task) { send(jobView{id, t}) }) == nil {
-		_, _ = io.WriteString(v.w, "event: end\ndata:\n\n") // the browser may have left
+	if err := v.do.Follow(v.ctx, id, func(t Task) { send(jobView{id, t}) }); err != nil {
+		return // the browser connects again
 	}
+	_, _ = io.WriteString(v.w, "event: end\ndata:\n\n") // the browser may have left
 }

@@ -17,7 +17,7 @@ type Backend interface {
 	Ready() error
 	// ClusterOf returns the cluster whose ingress has this credential.
 	ClusterOf(key string) (name string, ok bool)
-	// DoorCertificate is the one that an ingress expects of dodo.
+	// DoorCertificate is the one that an ingress expects of dodo's callback endpoint.
 	DoorCertificate() (*tls.Certificate, error)
 	// Certificate is the one that a domain's websites have.
 	Certificate(domain string) (*tls.Certificate, error)

@@ -19,9 +19,12 @@ type deviceList struct {
 }
 
 func (v *visit) showDevices(mistake error) {
-	if list, err := v.do.Devices(); !v.refused(err) {
-		v.show("devices", v.page("Devices", deviceList{list, v.r.PostFormValue("name")}), mistake)
+	list, err := v.do.Devices()
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.show("devices", v.page("Devices", deviceList{list, v.r.PostFormValue("name")}), mistake)
 }
 
 func (v *visit) devicesPage() { v.showDevices(nil) }
@@ -45,15 +48,22 @@ func (v *visit) addDevice() {
 	if warning != "" {
 		warning = capital(warning)
 	}
-	download := template.URL("data:application/octet-stream;base64," + base64.StdEncoding.EncodeToString([]byte(config)))
-	// Clients name the interface after the file, and take 15 characters.
-	v.show("device", v.page("Connect "+name, newDevice{name, config, warning, key == "", download, fmt.Sprintf("%.15s.conf", v.env.Name)}), nil)
+	encoded := base64.StdEncoding.EncodeToString([]byte(config))
+	device := newDevice{
+		Name: name, Config: config, Warning: warning, HasKey: key == "",
+		Download: template.URL("data:application/octet-stream;base64," + encoded),
+		// Clients name the interface after the file, and take 15 characters.
+		File: fmt.Sprintf("%.15s.conf", v.env.Name),
+	}
+	v.show("device", v.page("Connect "+name, device), nil)
 }
 
 func (v *visit) removeDevice() {
-	if !v.refused(v.do.RemoveDevice(v.r.PathValue("name"))) {
-		v.redirect("/devices")
+	if err := v.do.RemoveDevice(v.r.PathValue("name")); err != nil {
+		v.refuse(err)
+		return
 	}
+	v.redirect("/devices")
 }
 
 // qrImage draws a QR code as inline SVG.
@@ -71,17 +81,21 @@ func qrImage(content string) (template.HTML, error) {
 			}
 		}
 	}
-	return template.HTML(fmt.Sprintf(`<svg class="qr" role="img" aria-label="QR code of the configuration" viewBox="0 0 %d %[1]d" shape-rendering="crispEdges"><path d="%s"/></svg>`,
-		len(rows), path.String())), nil
+	const svg = `<svg class="qr" role="img" aria-label="QR code of the configuration" viewBox="0 0 %d %[1]d" ` +
+		`shape-rendering="crispEdges"><path d="%s"/></svg>`
+	return template.HTML(fmt.Sprintf(svg, len(rows), path.String())), nil
 }
 
 func (v *visit) downloadCA() {
 	var pem []byte
-	if !v.refused(v.store.View(func(tx *store.Tx) error {
+	err := v.store.View(func(tx *store.Tx) error {
 		pem, _ = certs.CA(tx, v.env.Domain)
 		return nil
-	})) {
-		v.w.Header().Set("Content-Type", "application/x-x509-ca-cert")
-		_, _ = v.w.Write(pem) // the browser may have left
+	})
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.w.Header().Set("Content-Type", "application/x-x509-ca-cert")
+	_, _ = v.w.Write(pem) // the browser may have left
 }

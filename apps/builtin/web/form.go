@@ -3,12 +3,12 @@ package web
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 type appForm struct {
@@ -21,17 +21,17 @@ type appForm struct {
 }
 
 // form returns the settings that are in force, and how their app is doing.
-func (v *visit) form() (data appForm, ok bool) {
+func (v *visit) form() (appForm, error) {
 	source := v.r.PathValue("source")
 	form, err := v.do.Form(v.ctx, source, cmp.Or(v.r.PathValue("app"), v.r.PostFormValue("name"), source))
-	if v.refused(err) {
-		return data, false
+	if err != nil {
+		return appForm{}, err
 	}
-	data = appForm{Form: form, Was: settingsOf(form).digests()}
+	data := appForm{Form: form, Was: settingsOf(form).digests()}
 	if form.Installed {
 		data.App, err = v.do.App(v.ctx, form.Name)
-		if v.refused(err) {
-			return data, false
+		if err != nil {
+			return appForm{}, err
 		}
 	}
 	err = v.store.View(func(tx *store.Tx) error {
@@ -39,7 +39,7 @@ func (v *visit) form() (data appForm, ok bool) {
 		data.AllGroups = slices.Compact(slices.Sorted(slices.Values(append(auth.Groups(tx, v.env), form.Groups...))))
 		return nil
 	})
-	return data, !v.refused(err)
+	return data, err
 }
 
 func (v *visit) showForm(data appForm, mistake error) {
@@ -47,14 +47,18 @@ func (v *visit) showForm(data appForm, mistake error) {
 }
 
 func (v *visit) formPage() {
-	if data, ok := v.form(); ok {
-		v.showForm(data, nil)
+	data, err := v.form()
+	if err != nil {
+		v.refuse(err)
+		return
 	}
+	v.showForm(data, nil)
 }
 
 func (v *visit) submitForm() {
-	data, ok := v.form()
-	if !ok {
+	data, err := v.form()
+	if err != nil {
+		v.refuse(err)
 		return
 	}
 	before := data.Form
@@ -64,8 +68,8 @@ func (v *visit) submitForm() {
 		err = errors.Join(data.App.Change.blocks(), err)
 	}
 	if !before.Installed && v.r.PostFormValue("revision") != before.Revision {
-		err = errors.New("nothing was installed, as the settings depend on whether a name has kept data; " +
-			"check those for this name, and install again")
+		err = errs.Conflict.Errorf("nothing was installed, as the settings depend on whether a name has kept data").
+			Hint("check those for this name, and install again")
 	}
 	if err != nil {
 		v.showForm(data, err)
@@ -82,9 +86,11 @@ func (v *visit) submitForm() {
 // blocks says why no other change can be saved: it would bring this one with it, which the form does not show.
 func (c Change) blocks() error {
 	if c.Failed {
-		return errors.New("nothing was saved, as an earlier change has failed; try that again or drop it first")
+		return errs.Conflict.Errorf("nothing was saved, as an earlier change has failed").
+			Hint("try that again or drop it first")
 	}
-	return fmt.Errorf("nothing was saved, as job %s is changing the app; save again when it has ended", c.Job)
+	return errs.Conflict.Errorf("nothing was saved, as job %s is changing the app", c.Job).
+		Hint("save again when it has ended")
 }
 
 func (v *visit) retryJob() { v.started(v.do.Retry(v.r.PathValue("id"))) }

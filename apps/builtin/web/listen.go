@@ -48,7 +48,8 @@ func (q *queue) Accept() (net.Conn, error) {
 
 func (q *queue) Close() (err error) {
 	q.once.Do(func() {
-		if close(q.closed); q.source != nil {
+		close(q.closed)
+		if q.source != nil {
 			err = q.source.Close()
 		}
 	})
@@ -59,35 +60,44 @@ func (q *queue) Addr() net.Addr { return &net.TCPAddr{} }
 
 // sniff ends TLS on those of a listener's connections that begin with it.
 func sniff(l net.Listener, config *tls.Config) net.Listener {
-	q, silent := newQueue(l), make(chan struct{}, maxSilent)
-	go func() {
-		for {
-			silent <- struct{}{}
-			conn, err := l.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err != nil {
-				// As when descriptors have run out, which passes.
-				<-silent
-				<-time.After(100 * time.Millisecond)
-				continue
-			}
-			go func() {
-				defer func() { <-silent }()
-				p := peeked{conn, bufio.NewReaderSize(conn, 16)}
-				_ = conn.SetReadDeadline(time.Now().Add(headerTimeout)) // the read fails too
-				switch first, err := p.reader.Peek(1); {
-				case err != nil:
-					_ = conn.Close()
-				case first[0] == tlsHandshake:
-					q.add(tls.Server(p, config))
-				default:
-					q.add(p)
-				}
-			}()
-		}
-	}()
+	q := newQueue(l)
+	go q.acceptAll(config)
 	return q
+}
+
+func (q *queue) acceptAll(config *tls.Config) {
+	silent := make(chan struct{}, maxSilent)
+	for {
+		silent <- struct{}{}
+		conn, err := q.source.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// As when descriptors have run out, which passes.
+			<-silent
+			<-time.After(100 * time.Millisecond)
+			continue
+		}
+		go func() {
+			defer func() { <-silent }()
+			q.addByFirstByte(conn, config)
+		}()
+	}
+}
+
+func (q *queue) addByFirstByte(conn net.Conn, config *tls.Config) {
+	p := peeked{conn, bufio.NewReaderSize(conn, 16)}
+	_ = conn.SetReadDeadline(time.Now().Add(headerTimeout)) // the read fails too
+	first, err := p.reader.Peek(1)
+	switch {
+	case err != nil:
+		_ = conn.Close()
+	case first[0] == tlsHandshake:
+		q.add(tls.Server(p, config))
+	default:
+		q.add(p)
+	}
 }
 
 type peeked struct {

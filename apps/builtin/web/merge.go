@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"dodo/apps"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -75,8 +75,8 @@ func shownDigests(current apps.Form, posted url.Values) (map[string]string, erro
 	}
 	// A request may name just the revision that it starts from.
 	if posted.Get("revision") != current.Revision {
-		return nil, errors.New("the app has changed since you opened this form, so nothing was saved; " +
-			"these are its settings now, so make your change again")
+		return nil, errs.Conflict.Errorf("the app has changed since you opened this form, so nothing was saved").
+			Hint("these are its settings now, so make your change again")
 	}
 	return settingsOf(current).digests(), nil
 }
@@ -106,7 +106,7 @@ func merge(current apps.Form, posted url.Values) (apps.Form, error) {
 	if len(conflicts) == 0 {
 		return merged, nil
 	}
-	return merged, fmt.Errorf("nothing was saved, as the app has changed since you opened this form\n%s\n"+
+	return merged, errs.Conflict.Errorf("nothing was saved, as the app has changed since you opened this form\n%s\n"+
 		"save again to use your values, or cancel", strings.Join(conflicts, "\n"))
 }
 

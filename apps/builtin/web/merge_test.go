@@ -18,7 +18,9 @@ func TestASaveChangesOnlyWhatThePersonChanged(t *testing.T) {
 		}}
 	}
 	// The page showed the form below, and a browser sends this if nothing is touched.
-	untouched := url.Values{"network": {"public"}, "auth": {"off"}, "set.message": {"hi"}, "set.page": {"one\r\ntwo\r\n"}}
+	untouched := url.Values{
+		"network": {"public"}, "auth": {"off"}, "set.message": {"hi"}, "set.page": {"one\r\ntwo\r\n"},
+	}
 	for name, digest := range settingsOf(form("off", "hi", "false")).digests() {
 		untouched.Set(wasPrefix+name, digest)
 	}
@@ -30,12 +32,27 @@ func TestASaveChangesOnlyWhatThePersonChanged(t *testing.T) {
 		want     apps.Form
 		conflict string
 	}{
-		"nothing":          {form("off", "hi", "false"), nil, form("off", "hi", "false"), ""},
-		"ticks":            {form("off", "hi", "false"), []string{"set.debug", "true", "group", "crew"}, form("off", "hi", "true", "crew"), ""},
-		"another's stays":  {form("required", "hi", "true", "crew"), []string{"set.message", "mine"}, form("required", "mine", "true", "crew"), ""},
-		"the same change":  {form("off", "mine", "false"), []string{"set.message", "mine"}, form("off", "mine", "false"), ""},
-		"both have":        {form("required", "hi", "false"), []string{"auth", "optional"}, form("optional", "hi", "false"), `Sign-in was set to "required"`},
-		"a field has gone": {withoutMessage, []string{"set.message", "mine"}, withoutMessage, "Message cannot be set here"},
+		"nothing": {form("off", "hi", "false"), nil, form("off", "hi", "false"), ""},
+		"ticks": {
+			form("off", "hi", "false"), []string{"set.debug", "true", "group", "crew"},
+			form("off", "hi", "true", "crew"), "",
+		},
+		"another's stays": {
+			form("required", "hi", "true", "crew"), []string{"set.message", "mine"},
+			form("required", "mine", "true", "crew"), "",
+		},
+		"the same change": {
+			form("off", "mine", "false"), []string{"set.message", "mine"},
+			form("off", "mine", "false"), "",
+		},
+		"both have": {
+			form("required", "hi", "false"), []string{"auth", "optional"},
+			form("optional", "hi", "false"), `Sign-in was set to "required"`,
+		},
+		"a field has gone": {
+			withoutMessage, []string{"set.message", "mine"},
+			withoutMessage, "Message cannot be set here",
+		},
 	} {
 		got, err := merge(c.current, with(untouched, c.typed...))
 		if !reflect.DeepEqual(got, c.want) {
@@ -55,7 +72,10 @@ func TestTagsAreTrue(t *testing.T) {
 	}{
 		{App{URLs: site, InGroups: true, HasPorts: true, HasExempt: true}, ""},
 		{App{URLs: site, InGroups: true, Auth: store.AuthRequired}, "sign-in"},
-		{App{URLs: site, InGroups: true, Auth: store.AuthRequired, HasExempt: true, HasPorts: true}, "sign-in, open paths, open ports"},
+		{
+			App{URLs: site, InGroups: true, Auth: store.AuthRequired, HasExempt: true, HasPorts: true},
+			"sign-in, open paths, open ports",
+		},
 		{App{URLs: site, Auth: store.AuthRequired}, "locked"},
 		{App{URLs: site, Auth: store.AuthOptional}, "guest"},
 		{App{URLs: site}, "guest"},

@@ -14,6 +14,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // A second tap on a button makes the browser drop the first answer and send the form again. So each
@@ -111,15 +112,23 @@ func (all *answers) drop(key formKey, member string) {
 	}
 }
 
+// parseForm reads a form of either encoding.
+func parseForm(r *http.Request) error {
+	if err := r.ParseForm(); err != nil {
+		return err
+	}
+	err := r.ParseMultipartForm(maxForm)
+	if errors.Is(err, http.ErrNotMultipart) {
+		return nil
+	}
+	return err
+}
+
 // once runs the page that takes a form, unless that very form has come before.
 func (v *visit) once(page func(*visit)) {
-	err := v.r.ParseForm()
-	if err == nil {
-		err = v.r.ParseMultipartForm(maxForm)
-	}
-	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
+	if err := parseForm(v.r); err != nil {
 		v.fail(http.StatusBadRequest, "That form did not arrive",
-			errors.New("it was cut off, or is larger than 1 MiB; go back, and try again"))
+			errs.Invalid.Errorf("it was cut off, or is larger than 1 MiB").Hint("go back, and try again"))
 		return
 	}
 	if v.r.PostForm.Get(onceField) == "" {

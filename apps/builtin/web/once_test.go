@@ -127,7 +127,8 @@ func TestEveryFormCanBeSentTwice(t *testing.T) {
 	for _, name := range names {
 		page, _ := fs.ReadFile(files, name)
 		for _, form := range strings.Split(string(page), "<form")[1:] {
-			if forms++; !marked.MatchString(form) {
+			forms++
+			if !marked.MatchString(form) {
 				t.Errorf("%s has a form with no field %s: %.80s", name, onceField, form)
 			}
 		}

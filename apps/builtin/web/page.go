@@ -21,6 +21,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -50,7 +51,8 @@ var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 
 // label turns an input's name, such as adminUser, into words.
 func label(name string) string {
-	return capital(strings.ToLower(strings.NewReplacer(".", " ", "_", " ").Replace(wordStart.ReplaceAllString(name, "$1 $2"))))
+	words := strings.NewReplacer(".", " ", "_", " ").Replace(wordStart.ReplaceAllString(name, "$1 $2"))
+	return capital(strings.ToLower(words))
 }
 
 func capital(s string) string {
@@ -92,16 +94,22 @@ func render(name string, p page) []byte {
 	return buf.Bytes()
 }
 
-// sentence makes an error fit a page, whose reader has no use for an SSH command.
+// sentence makes an error fit a page.
 func sentence(err error) string {
 	var lines []string
-	for line := range strings.SplitSeq(text.Plain(err.Error()), "\n") {
-		if at := strings.Index(line, "ssh dodo "); at >= 0 && strings.Contains(line[:at], "; ") {
-			line = line[:strings.LastIndex(line[:at], "; ")]
-		}
-		lines = append(lines, capital(strings.TrimSuffix(cmp.Or(line, " "), "."))+".")
+	for line := range strings.SplitSeq(text.Plain(errs.ForPage(err)), "\n") {
+		lines = append(lines, capital(strings.TrimSuffix(cmp.Or(withoutCommand(line), " "), "."))+".")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// withoutCommand drops a hint that has no wording for a page and names an SSH command, which a member cannot run.
+func withoutCommand(line string) string {
+	before, _, found := strings.Cut(line, "ssh dodo ")
+	if hint := strings.LastIndex(before, "; "); found && hint >= 0 {
+		return line[:hint]
+	}
+	return line
 }
 
 func (v *visit) send(status int, name string, p page) {
@@ -132,13 +140,8 @@ func (v *visit) fail(status int, title string, err error) {
 	v.send(status, "message", v.page(title, sentence(err)))
 }
 
-// refused ends a page whose operation has failed, and reports whether one has.
-func (v *visit) refused(err error) bool {
-	if err != nil {
-		v.fail(http.StatusForbidden, "That is not possible", err)
-	}
-	return err != nil
-}
+// refuse ends a page whose operation has failed.
+func (v *visit) refuse(err error) { v.fail(http.StatusForbidden, "That is not possible", err) }
 
 // stream starts server-sent events, each of which replaces a part of the page.
 func (v *visit) stream(part string) (send func(data any)) {

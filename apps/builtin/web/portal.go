@@ -2,19 +2,20 @@ package web
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/guard"
 )
 
 const (
 	maxForm = 1 << 20
-	policy  = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+	policy  = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 )
 
 // visit is one request to a portal.
@@ -95,7 +96,8 @@ func (s *Server) servePortal(w http.ResponseWriter, r *http.Request, env store.E
 	} {
 		w.Header().Set(name, value)
 	}
-	if r.Body = http.MaxBytesReader(w, r.Body, maxForm); r.ContentLength != 0 {
+	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+	if r.ContentLength != 0 {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute)) // both protocols can
 	}
 	if auth.IsOIDC(r.URL.Path) {
@@ -118,7 +120,8 @@ func (v *visit) asMember(page func(*visit)) {
 	case v.who.ID == "":
 		v.redirect(auth.SignInURL(v.r.URL.RequestURI()))
 	case isPost && !auth.HasFormToken(v.r):
-		v.fail(http.StatusForbidden, "That form has expired", errors.New("go back, reload the page, and try again"))
+		v.fail(http.StatusForbidden, "That form has expired",
+			errs.Denied.Errorf("go back, reload the page, and try again"))
 	default:
 		v.do, v.ctx = v.backend.As(v.r.Context(), v.env, v.who, v.from)
 		page(v)
@@ -128,5 +131,5 @@ func (v *visit) asMember(page func(*visit)) {
 func (v *visit) redirect(to string) { http.Redirect(v.w, v.r, to, http.StatusSeeOther) }
 
 func (v *visit) notFound() {
-	v.fail(http.StatusNotFound, "Nothing here", errors.New("there is no page at this address"))
+	v.fail(http.StatusNotFound, "Nothing here", errs.NotFound.Errorf("there is no page at this address"))
 }

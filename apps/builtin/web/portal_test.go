@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"encoding/base64"
 	"html"
 	"maps"
 	"net"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/crypto/argon2"
 
 	"dodo/apps/builtin/auth"
 	"dodo/store"
@@ -64,8 +67,7 @@ func newFixture(t *testing.T) *fixture {
 		pod.Close()
 		f.must(st.Close())
 	})
-	hash, err := f.server.auth.HashPassword(t.Context(), password)
-	f.must(err)
+	hash := cheapHash(password)
 	f.update(func(tx *store.Tx) {
 		store.Envs.Put(tx, home.Name, home)
 		store.Domains.Put(tx, store.DomainKey(home.Domain), home.Name)
@@ -74,8 +76,16 @@ func newFixture(t *testing.T) *fixture {
 			store.Members.Put(tx, home.Key(name), store.Member{ID: name, Name: name, Password: hash})
 		}
 	})
-	f.install("wiki", store.Access{Private: true, Auth: store.AuthRequired, Sites: []store.Site{{Host: "wiki.home.test", Path: "/"}}})
+	sites := []store.Site{{Host: "wiki.home.test", Path: "/"}}
+	f.install("wiki", store.Access{Private: true, Auth: store.AuthRequired, Sites: sites})
 	return f
+}
+
+// cheapHash takes next to no time to check, as a stored hash names its own cost.
+func cheapHash(password string) string {
+	salt, encode := []byte("some salt"), base64.RawStdEncoding.EncodeToString
+	key := argon2.IDKey([]byte(password), salt, 1, 8, 1, 32)
+	return "$argon2id$v=19$m=8,t=1,p=1$" + encode(salt) + "$" + encode(key)
 }
 
 func (f *fixture) must(err error) {
@@ -101,9 +111,10 @@ func (f *fixture) install(name string, access store.Access) {
 
 // link returns the address of one that signs ana in, or sets her password.
 func (f *fixture) link(signIn bool) (address string) {
+	expires := time.Now().Add(time.Hour)
+	link := store.Link{Member: store.Member{ID: "ana"}, SignIn: signIn, By: "owner", Expires: expires}
 	f.update(func(tx *store.Tx) {
 		var err error
-		link := store.Link{Member: store.Member{ID: "ana"}, SignIn: signIn, By: "owner", Expires: time.Now().Add(time.Hour)}
 		address, err = auth.NewLink(tx, home, link)
 		f.must(err)
 	})

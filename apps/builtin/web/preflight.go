@@ -2,13 +2,12 @@ package web
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httputil"
 
 	"dodo/apps/builtin/auth"
+	"dodo/store/util/errs"
 )
 
 // maxPreflightBody leaves room for an "OK" or a list of methods.
@@ -22,7 +21,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, app auth.Guarded,
 	site, _ := app.SiteAt(r.Host, r.URL.Path)
 	err := s.tryPreflight(r, target{Insider{app.Env, from}, app.Name, site})
 	if err != nil {
-		http.Error(w, app.Name+" "+err.Error()+".", http.StatusForbidden)
+		http.Error(w, app.Name+" "+errs.ForPage(err)+".", http.StatusForbidden)
 		return nil, false
 	}
 	return http.Header{}, true
@@ -40,15 +39,16 @@ func (s *Server) tryPreflight(r *http.Request, t target) error {
 	t.rewrite(&httputil.ProxyRequest{In: r, Out: out}, nil)
 	answer, err := s.pods.RoundTrip(out)
 	if err != nil {
-		return errors.New("does not answer; it may be stopped or starting")
+		return errs.Unavailable.Errorf("does not answer").Hint("it may be stopped or starting")
 	}
 	defer func() { _ = answer.Body.Close() }() // it was only read
 	if answer.StatusCode/100 != 2 || answer.Header.Get("Access-Control-Allow-Origin") == "" {
-		return errors.New("does not allow this cross-origin request; turn on CORS in the app")
+		return errs.Denied.Errorf("does not allow this cross-origin request").Hint("turn on CORS in the app")
 	}
 	body, err := io.ReadAll(io.LimitReader(answer.Body, maxPreflightBody+1))
 	if err != nil || len(body) > maxPreflightBody {
-		return fmt.Errorf("answers OPTIONS with a page, which needs sign-in; make it send at most %d bytes", maxPreflightBody)
+		return errs.Denied.Errorf("answers OPTIONS with a page, which needs sign-in").
+			Hint("make it send at most %d bytes", maxPreflightBody)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func TestPreflights(t *testing.T) {
 		{"another method in disguise", "OPTIONS", "/api", "X-HTTP-Method-Override", "GET", 401, "Sign in first"},
 		{"a part of a page", "OPTIONS", "/page", "Range", "bytes=0-9", 401, "Sign in first"},
 		{"an app with no CORS", "OPTIONS", "/plain", "Accept", "*/*", 403, "wiki does not allow this cross-origin"},
-		{"an app that ignores the method", "OPTIONS", "/page", "Accept", "*/*", 403, "wiki answers OPTIONS with a page"},
+		{"an app that ignores methods", "OPTIONS", "/page", "Accept", "*/*", 403, "wiki answers OPTIONS with a page"},
 	} {
 		r := httptest.NewRequest(c.method, wikiURL+c.path, nil)
 		r.Header.Set("Origin", "https://shop.home.test")

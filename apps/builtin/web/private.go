@@ -33,15 +33,22 @@ func (c *insiderConn) Close() error {
 // ServePrivate serves port 443 or else port 80 of an environment's network, until conn is closed.
 func (s *Server) ServePrivate(conn net.Conn, in Insider, secure bool) {
 	done := make(chan struct{})
-	if conn = (&insiderConn{conn, in, sync.OnceFunc(func() { close(done) })}); secure {
-		conn = tls.Server(conn, &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			domains := in.Env.Domains()
-			i := slices.IndexFunc(domains, func(domain string) bool { return strings.HasSuffix(strings.ToLower(hello.ServerName), "."+domain) })
-			return s.backend.Certificate(domains[max(i, 0)])
-		}})
+	conn = &insiderConn{conn, in, sync.OnceFunc(func() { close(done) })}
+	if secure {
+		conn = tls.Server(conn, s.privateTLS(in.Env))
 	}
 	s.private.add(conn)
 	<-done
+}
+
+// privateTLS presents the certificate of the domain that is asked for, or else of the environment's first.
+func (s *Server) privateTLS(env store.Env) *tls.Config {
+	certificate := func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		host, domains := strings.ToLower(hello.ServerName), env.Domains()
+		i := slices.IndexFunc(domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
+		return s.backend.Certificate(domains[max(i, 0)])
+	}
+	return &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: certificate}
 }
 
 type insiderKey struct{}
@@ -74,7 +81,8 @@ func (s *Server) servePrivate(w http.ResponseWriter, r *http.Request) {
 // servePrivateApp ends a WebSocket or a long answer when its request would no longer get through.
 func (s *Server) servePrivateApp(w http.ResponseWriter, r *http.Request, t target, app auth.Guarded) {
 	asked, pass, ok := r.Clone(r.Context()), http.Header{"Cookie": {auth.AppsCookies(r)}}, true
-	if asked.Host = t.site.Host; app.Auth != "" {
+	asked.Host = t.site.Host
+	if app.Auth != "" {
 		pass, ok = s.admit(w, asked, app, t.From)
 	}
 	if !ok {

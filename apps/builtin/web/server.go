@@ -56,18 +56,22 @@ func newHTTPServer(handler http.HandlerFunc) *http.Server {
 		handler(w, r)
 	}
 	return &http.Server{
-		Handler: http.HandlerFunc(guarded), ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
-		// Every stranger's failed handshake would be a line.
+		Handler:           http.HandlerFunc(guarded),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    256 << 10,
+		// Anybody's failed handshake would be a line.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 }
 
 // Serve answers plain HTTP and TLS on one listener, until Close.
 func (s *Server) Serve(l net.Listener) error {
-	if err := s.front.Serve(sniff(l, &tls.Config{GetCertificate: s.frontCertificate})); !errors.Is(err, http.ErrServerClosed) {
-		return err
+	err := s.front.Serve(sniff(l, &tls.Config{GetCertificate: s.frontCertificate}))
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // Close ends all connections.
@@ -140,17 +144,19 @@ func forwardedFor(r *http.Request) string {
 
 // serveGate is Traefik's forward auth. Only an answer of 200 lets a request through.
 func (s *Server) serveGate(w http.ResponseWriter, r *http.Request, cluster string) {
-	asked := r.Clone(r.Context())
-	var err error
-	if asked.URL, err = url.ParseRequestURI(r.Header.Get("X-Forwarded-Uri")); err != nil {
+	uri, err := url.ParseRequestURI(r.Header.Get("X-Forwarded-Uri"))
+	if err != nil {
 		http.Error(w, "the address is not valid", http.StatusBadRequest)
 		return
 	}
+	asked := r.Clone(r.Context())
+	asked.URL = uri
 	asked.Method, asked.Host = r.Header.Get("X-Forwarded-Method"), hostName(r.Header.Get("X-Forwarded-Host"))
 	named := strings.Split(r.Header.Get(store.AppHeader), "/")
 	if strings.HasSuffix(asked.URL.Path, store.ProbePath) {
 		// The bootstrap's probe names no app, and goes on to try the portal's way too.
-		if w.Header().Set(store.ProbeHeader, named[len(named)-1]); !strings.HasSuffix(asked.Host, ".invalid") || len(named) > 1 {
+		w.Header().Set(store.ProbeHeader, named[len(named)-1])
+		if !strings.HasSuffix(asked.Host, ".invalid") || len(named) > 1 {
 			w.WriteHeader(http.StatusForbidden)
 		}
 		return
@@ -175,7 +181,8 @@ func (s *Server) guarded(named []string) (g auth.Guarded, ok bool) {
 	err := s.store.View(func(tx *store.Tx) error {
 		env, _ := store.Envs.Get(tx, named[0])
 		app, _ := store.Apps.Get(tx, store.Key(env.Name, named[2]))
-		g, ok = auth.Guarded{Env: env, Name: app.Name, Access: app.Applied.Access}, env.ID == named[1] && app.Applied.Hash != ""
+		g = auth.Guarded{Env: env, Name: app.Name, Access: app.Applied.Access}
+		ok = env.ID == named[1] && app.Applied.Hash != ""
 		return nil
 	})
 	return g, ok && err == nil

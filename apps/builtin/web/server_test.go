@@ -21,14 +21,18 @@ func TestAPanicEndsOneRequestAndIsLogged(t *testing.T) {
 	server.Start()
 	for _, path := range []string{"/bug", "/sound"} {
 		resp, err := http.Get(server.URL + path)
-		if err == nil {
-			err = resp.Body.Close()
-		}
 		if (err != nil) != (path == "/bug") {
 			t.Errorf("%s gave %v", path, err)
 		}
+		if err != nil {
+			continue
+		}
+		if err := resp.Body.Close(); err != nil {
+			t.Errorf("%s gave %v", path, err)
+		}
 	}
-	if server.Close(); !strings.Contains(log.String(), `msg=panic value="a bug"`) {
+	server.Close()
+	if !strings.Contains(log.String(), `msg=panic value="a bug"`) {
 		t.Errorf("the log has %q", &log)
 	}
 }

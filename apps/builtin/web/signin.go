@@ -28,7 +28,8 @@ func (v *visit) next() string {
 	if len(next) > maxNext {
 		return "/"
 	}
-	if u, err := url.Parse(next); err != nil || u.Host != "" || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(next, `\`) {
+	isPath := strings.HasPrefix(next, "/") && !strings.HasPrefix(next, "//") && !strings.Contains(next, `\`)
+	if u, err := url.Parse(next); err != nil || u.Host != "" || !isPath {
 		return "/"
 	}
 	return next
@@ -52,12 +53,19 @@ func (v *visit) signInPage() {
 	v.showSignIn(nil)
 }
 
-func (v *visit) signIn() {
+// signInWithPassword returns the member that the form names, if there is one, also with an error.
+func (v *visit) signInWithPassword() (store.Member, error) {
 	name, password := v.r.PostFormValue("name"), v.r.PostFormValue("password")
 	member, err := v.auth.CheckPassword(v.r.Context(), v.env, name, password, v.from)
-	if err == nil {
-		err = v.startSession("sign in with a password", v.next(), func(*store.Tx) (store.Member, error) { return member, nil })
+	if err != nil {
+		return member, err
 	}
+	proved := func(*store.Tx) (store.Member, error) { return member, nil }
+	return member, v.startSession("sign in with a password", v.next(), proved)
+}
+
+func (v *visit) signIn() {
+	member, err := v.signInWithPassword()
 	if err != nil {
 		// What was typed as a name may be a password.
 		entry := v.entry(store.Member{}, strings.TrimSpace("sign in "+member.Name))
@@ -98,16 +106,15 @@ type linkForm struct {
 }
 
 // readLink changes nothing, as a chat program's preview may be the one that asks.
-func (v *visit) readLink() (link store.Link, ok bool) {
-	err := v.store.View(func(tx *store.Tx) (err error) {
+func (v *visit) readLink() (link store.Link, err error) {
+	err = v.store.View(func(tx *store.Tx) error {
 		link, err = auth.ReadLink(tx, v.env, v.r.PathValue("token"))
 		return err
 	})
-	if err != nil {
-		v.fail(http.StatusGone, "This link no longer works", err)
-	}
-	return link, err == nil
+	return link, err
 }
+
+func (v *visit) linkIsGone(err error) { v.fail(http.StatusGone, "This link no longer works", err) }
 
 func (v *visit) showLink(link store.Link, name string, mistake error) {
 	p := v.page("Welcome", linkForm{link, name, auth.MinPassword})
@@ -116,33 +123,43 @@ func (v *visit) showLink(link store.Link, name string, mistake error) {
 }
 
 func (v *visit) linkPage() {
-	if link, ok := v.readLink(); ok {
-		v.showLink(link, link.Member.Name, nil)
+	link, err := v.readLink()
+	if err != nil {
+		v.linkIsGone(err)
+		return
 	}
+	v.showLink(link, link.Member.Name, nil)
 }
 
 func (v *visit) useLink() {
-	link, ok := v.readLink()
-	if !ok {
+	link, err := v.readLink()
+	if err != nil {
+		v.linkIsGone(err)
 		return
 	}
-	name, hash, action, err := cmp.Or(v.r.PostFormValue("name"), link.Member.Name), "", "sign in by a link", error(nil)
-	if !link.SignIn {
-		action = "set a password by a link from " + link.By
-		hash, err = v.auth.HashPassword(v.r.Context(), v.r.PostFormValue("password"))
-	}
-	if err == nil {
-		err = v.startSession(action, "/", func(tx *store.Tx) (store.Member, error) {
-			return auth.UseLink(tx, v.env, v.r.PathValue("token"), name, hash)
-		})
-	}
-	if err != nil {
+	name := cmp.Or(v.r.PostFormValue("name"), link.Member.Name)
+	if err := v.signInByLink(link, name); err != nil {
 		v.showLink(link, name, err)
 	}
 }
 
+func (v *visit) signInByLink(link store.Link, name string) (err error) {
+	action, hash := "sign in by a link", ""
+	if !link.SignIn {
+		action = "set a password by a link from " + link.By
+		hash, err = v.auth.HashPassword(v.r.Context(), v.r.PostFormValue("password"))
+		if err != nil {
+			return err
+		}
+	}
+	return v.startSession(action, "/", func(tx *store.Tx) (store.Member, error) {
+		return auth.UseLink(tx, v.env, v.r.PathValue("token"), name, hash)
+	})
+}
+
 func (v *visit) enter() {
-	switch to, err := v.auth.Enter(v.env, v.r); {
+	to, err := v.auth.Enter(v.env, v.r)
+	switch {
 	case err == nil:
 		v.redirect(to)
 	case errors.Is(err, auth.ErrSignIn):

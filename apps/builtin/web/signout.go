@@ -29,7 +29,8 @@ func (v *visit) signOut() {
 		next = v.auth.AfterSignOut(tx, v.env, member, "", next)
 		return nil
 	})
-	if v.refused(err) {
+	if err != nil {
+		v.refuse(err)
 		return
 	}
 	v.who = auth.Visitor{}

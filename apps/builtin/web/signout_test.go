@@ -38,7 +38,8 @@ func TestTheNextMemberFindsNothingOfTheLast(t *testing.T) {
 
 func TestTracesGoEvenIfTheMemberHas(t *testing.T) {
 	f := newFixture(t)
-	f.install("forge", store.Access{Callbacks: []string{"https://back.test"}, SignOut: "/logout", Groups: []string{"staff"}})
+	callbacks := []string{"https://back.test"}
+	f.install("forge", store.Access{Callbacks: callbacks, SignOut: "/logout", Groups: []string{"staff"}})
 	const signsOut = `data-post="https://forge.home.test/logout"`
 	b, other := f.browser(), f.browser()
 	b.signIn("ana")
@@ -71,7 +72,8 @@ func TestOnlyThePortalMakesAnAppForget(t *testing.T) {
 	b := newFixture(t).browser()
 	r := b.request(http.MethodPost, wikiURL+"/.dodo/forget", nil)
 	header := b.serve(r).Header()
-	if header.Get("Clear-Site-Data") != `"cache"` || !strings.HasPrefix(header.Get("Set-Cookie"), "__Host-dodo-wiki=;") {
+	dropsCookie := strings.HasPrefix(header.Get("Set-Cookie"), "__Host-dodo-wiki=;")
+	if header.Get("Clear-Site-Data") != `"cache"` || !dropsCookie {
 		t.Errorf("the answer has %v", header)
 	}
 	r.Header.Set("Origin", "https://elsewhere.test")
