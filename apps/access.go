@@ -2,7 +2,6 @@ package apps
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"path"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -41,28 +41,24 @@ func (s Spec) CallbacksWith(c *Chart) []string {
 func (f *File) Access(c *Chart, sites []store.Site) (a store.Access, err error) {
 	a = store.Access{Private: f.IsPrivate(), Groups: slices.Compact(slices.Sorted(slices.Values(f.Groups)))}
 	if !a.Private && cmp.Or(f.Network, Public) != Public {
-		return a, f.Doc.Errorf([]string{"network"}, "the network is either public or private, not %q", text.Shorten(f.Network, 30))
+		return a, f.Doc.Errorf([]string{"network"},
+			"the network is either public or private, not %q", text.Shorten(f.Network, 30))
 	}
-	switch mode := store.Auth(cmp.Or(f.Auth, c.Auth, AuthOff)); {
-	case mode == AuthOff || f.Auth == "" && len(sites) == 0:
-	case mode != store.AuthRequired && mode != store.AuthOptional:
-		return a, f.Doc.Errorf([]string{"auth"}, "auth is required, optional or off, not %q", text.Shorten(string(mode), 30))
-	case len(sites) == 0:
-		return a, f.Doc.Errorf([]string{"auth"}, "sign-in stands in front of websites, and the app has none; add one with --expose, or use --auth off")
-	default:
-		a.Auth = mode
+	a.Auth, err = f.authMode(c, sites)
+	if err != nil {
+		return a, f.Doc.Wrap([]string{"auth"}, err)
 	}
 	for i, typed := range f.AuthExempt {
-		exempt := path.Clean("/" + strings.TrimSuffix(typed, "/*"))
-		if !pathForm.MatchString(exempt) || exempt == "/" {
-			return a, f.Doc.Errorf([]string{"authExempt", strconv.Itoa(i)}, "%q cannot be exempt; give a path such as /api, which covers all below it", text.Shorten(typed, 60))
+		exempt, err := exemptPath(typed)
+		if err != nil {
+			return a, f.Doc.Wrap([]string{"authExempt", strconv.Itoa(i)}, err)
 		}
 		a.Exempt = append(a.Exempt, exempt)
 	}
 	for i, typed := range f.CallbacksWith(c) {
 		urls, err := callbacks(typed, sites)
 		if err != nil {
-			return a, f.Doc.Errorf([]string{"oidc", strconv.Itoa(i)}, "%v", err)
+			return a, f.Doc.Wrap([]string{"oidc", strconv.Itoa(i)}, err)
 		}
 		a.Callbacks = append(a.Callbacks, urls...)
 	}
@@ -75,7 +71,8 @@ func (f *File) Access(c *Chart, sites []store.Site) (a store.Access, err error) 
 	}
 	// These would look like protection, and give none.
 	if len(a.Groups) > 0 && a.Auth == "" && len(a.Callbacks) == 0 && (!a.Private || len(sites) > 0) {
-		return a, f.Doc.Errorf([]string{"groups"}, "groups count only where visitors sign in; %s", GroupsHint)
+		return a, f.Doc.Wrap([]string{"groups"},
+			errs.Invalid.Errorf("groups count only where visitors sign in").Hint(GroupsHint))
 	}
 	if a.Private || a.Auth != "" {
 		a.Sites = sites
@@ -83,12 +80,38 @@ func (f *File) Access(c *Chart, sites []store.Site) (a store.Access, err error) 
 	return a, nil
 }
 
+// authMode returns whether visitors sign in: as the app's file says, or else as its chart does.
+func (s Spec) authMode(c *Chart, sites []store.Site) (store.Auth, error) {
+	mode := store.Auth(cmp.Or(s.Auth, c.Auth, AuthOff))
+	switch {
+	case mode == AuthOff || s.Auth == "" && len(sites) == 0:
+		return "", nil
+	case mode != store.AuthRequired && mode != store.AuthOptional:
+		return "", errs.Invalid.Errorf("auth is required, optional or off, not %q", text.Shorten(string(mode), 30))
+	case len(sites) == 0:
+		return "", errs.Invalid.Errorf("sign-in stands in front of websites, and the app has none").
+			Hint("add one with --expose, or use --auth off")
+	}
+	return mode, nil
+}
+
+func exemptPath(typed string) (string, error) {
+	exempt := path.Clean("/" + strings.TrimSuffix(typed, "/*"))
+	if !pathForm.MatchString(exempt) || exempt == "/" {
+		return "", errs.Invalid.Errorf("%q cannot be exempt", text.Shorten(typed, 60)).
+			Hint("give a path such as /api, which covers all below it")
+	}
+	return exempt, nil
+}
+
+var loopbackHosts = []string{"localhost", "127.0.0.1", "::1"}
+
 // callbacks places a path below each website. A whole address stays as it is.
 func callbacks(typed string, sites []store.Site) (urls []string, err error) {
 	u, err := url.Parse(typed)
 	switch {
 	case err != nil || u.Fragment != "" || u.User != nil || len(typed) > 500:
-	case u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname())):
+	case u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && slices.Contains(loopbackHosts, u.Hostname())):
 		return []string{typed}, nil
 	case u.Host == "" && strings.HasPrefix(typed, "/") && len(sites) > 0:
 		for _, site := range sites {
@@ -96,5 +119,6 @@ func callbacks(typed string, sites []store.Site) (urls []string, err error) {
 		}
 		return urls, nil
 	}
-	return nil, fmt.Errorf("%q is no callback; give a path of the app's website such as /oauth/callback, or a whole https address", text.Shorten(typed, 80))
+	return nil, errs.Invalid.Errorf("%q is no callback", text.Shorten(typed, 80)).
+		Hint("give a path of the app's website such as /oauth/callback, or a whole https address")
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -26,7 +26,8 @@ func Pack(files map[string][]byte) ([]byte, error) {
 	zipped.Reset(&buf)
 	archive := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := archive.WriteHeader(&tar.Header{Name: "chart/" + name, Mode: 0o644, Size: int64(len(files[name]))}); err != nil {
+		header := &tar.Header{Name: "chart/" + name, Mode: 0o644, Size: int64(len(files[name]))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(files[name]); err != nil {
@@ -43,6 +44,9 @@ var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 // Unpack returns all files of a chart archive.
 func Unpack(archive []byte) (map[string][]byte, error) {
 	files, err := unpack(archive, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
 	for name := range files {
 		// These would make the repository one that git refuses to check out.
 		bad := !fs.ValidPath(name) || name == "." || len(name) > maxEntryName || gitsOwn.MatchString(name)
@@ -50,17 +54,22 @@ func Unpack(archive []byte) (map[string][]byte, error) {
 			bad = files[dir] != nil
 		}
 		if bad {
-			return nil, fmt.Errorf("the chart's entry %q cannot go into a repository; leave it out with .helmignore", text.Shorten(name, 200))
+			return nil, errs.Invalid.
+				Errorf("the chart's entry %q cannot go into a repository", text.Shorten(name, 200)).
+				Hint("leave it out with .helmignore")
 		}
 	}
-	return files, err
+	return files, nil
 }
 
 var gitsOwn = regexp.MustCompile(`(?i)(^|/)(\.git|git~1|\.gitmodules)[. ]*(/|:|$)|[^\PC]`)
 
-const notWhole = "the chart is not a whole archive (%v); send the .tgz file that `helm package` makes"
+func notWhole(cause error) error {
+	return errs.Invalid.Errorf("the chart is not a whole archive (%v)", cause).
+		Hint("send the .tgz file that `helm package` makes")
+}
 
-var errUnpacksTooLarge = fmt.Errorf("the chart unpacks to more than the limit of %d MiB", MaxUnpackedSize>>20)
+var errUnpacksTooLarge = errs.Limit.Errorf("the chart unpacks to more than the limit of %d MiB", MaxUnpackedSize>>20)
 
 // unpack checks every entry of an archive, and returns the wanted files.
 func unpack(archive []byte, wanted func(name string) bool) (map[string][]byte, error) {
@@ -74,39 +83,63 @@ func unpack(archive []byte, wanted func(name string) bool) (map[string][]byte, e
 func unpackWithin(archive []byte, budget *int64, wanted func(name string) bool) (map[string][]byte, error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
-		return nil, fmt.Errorf(notWhole, err)
+		return nil, notWhole(err)
 	}
 	limited := &io.LimitedReader{R: unzipped, N: *budget}
 	defer func() { *budget = limited.N }()
-	files := map[string][]byte{}
-	for entries := tar.NewReader(limited); err == nil; {
-		var header *tar.Header
-		if header, err = entries.Next(); err != nil {
-			break
-		}
-		entry := strings.TrimPrefix(strings.ReplaceAll(header.Name, `\`, "/"), "./")
-		_, name, _ := strings.Cut(entry, "/")
-		switch {
-		case header.Typeflag == tar.TypeSymlink || header.Typeflag == tar.TypeLink:
-			return nil, fmt.Errorf("the chart's entry %q is a link, and dodo follows none; pack the file itself", header.Name)
-		case path.IsAbs(entry) || slices.Contains(strings.Split(entry, "/"), ".."):
-			return nil, fmt.Errorf("the chart's entry %q points outside the chart; pack it with `helm package`", header.Name)
-		case header.Size > maxFileSize:
-			return nil, fmt.Errorf("the chart's entry %q is larger than the limit of %d MiB", header.Name, maxFileSize>>20)
-		case header.Typeflag == tar.TypeReg && name != "" && wanted(name):
-			files[name], err = io.ReadAll(entries)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		_, err = io.Copy(io.Discard, limited) // gzip's checksum comes last
-	}
+	files, err := readEntries(limited, wanted)
+	// What the limit has cut off is not broken.
 	if limited.N == 0 {
 		return nil, errUnpacksTooLarge
 	}
-	if err != nil {
-		return nil, fmt.Errorf(notWhole, err)
+	return files, err
+}
+
+func readEntries(unzipped io.Reader, wanted func(name string) bool) (map[string][]byte, error) {
+	files, entries := map[string][]byte{}, tar.NewReader(unzipped)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, notWhole(err)
+		}
+		name, err := entryName(header)
+		if err != nil {
+			return nil, err
+		}
+		if header.Typeflag != tar.TypeReg || name == "" || !wanted(name) {
+			continue
+		}
+		files[name], err = io.ReadAll(entries)
+		if err != nil {
+			return nil, notWhole(err)
+		}
+	}
+	// gzip's checksum comes last.
+	if _, err := io.Copy(io.Discard, unzipped); err != nil {
+		return nil, notWhole(err)
 	}
 	return files, nil
+}
+
+// entryName checks an entry, and returns its path within the chart's folder.
+func entryName(header *tar.Header) (string, error) {
+	entry := strings.TrimPrefix(strings.ReplaceAll(header.Name, `\`, "/"), "./")
+	switch {
+	case header.Typeflag == tar.TypeSymlink || header.Typeflag == tar.TypeLink:
+		return "", errs.Invalid.Errorf("the chart's entry %q is a link, and dodo follows none", header.Name).
+			Hint("pack the file itself")
+	case path.IsAbs(entry) || slices.Contains(strings.Split(entry, "/"), ".."):
+		return "", errs.Invalid.Errorf("the chart's entry %q points outside the chart", header.Name).
+			Hint("pack it with `helm package`")
+	case header.Size > maxFileSize:
+		return "", errs.Limit.Errorf("the chart's entry %q is larger than the limit of %d MiB",
+			header.Name, maxFileSize>>20)
+	}
+	_, name, _ := strings.Cut(entry, "/")
+	return name, nil
 }
 
 // SplitArchive parts a chart archive from whatever follows it, as after `cat chart.tgz values.yaml`.
@@ -115,12 +148,12 @@ func SplitArchive(data []byte) (archive, rest []byte, err error) {
 	source := bytes.NewReader(data)
 	unzipped, err := gzip.NewReader(source)
 	if err != nil {
-		return nil, nil, fmt.Errorf(notWhole, err)
+		return nil, nil, notWhole(err)
 	}
 	unzipped.Multistream(false)
 	size, err := io.Copy(io.Discard, io.LimitReader(unzipped, MaxUnpackedSize))
 	if err != nil {
-		return nil, nil, fmt.Errorf(notWhole, err)
+		return nil, nil, notWhole(err)
 	}
 	if size == MaxUnpackedSize {
 		return nil, nil, errUnpacksTooLarge

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -72,36 +72,60 @@ type BackupWriter struct {
 func NewBackupWriter(w io.Writer, b Backup) (*BackupWriter, error) {
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	bw := &BackupWriter{zipped: zipped, entries: tar.NewWriter(zipped)}
+	if err := bw.writeHead(b); err != nil {
+		return bw, err
+	}
+	if bw.head > maxBackupHead {
+		return bw, errs.Limit.
+			Errorf("the app's chart, settings and secrets are larger than the %s that a restore reads",
+				text.Size(maxBackupHead)).
+			Hint("remove secrets that it does not need")
+	}
+	return bw, nil
+}
+
+// writeHead writes all that comes before the volumes.
+func (w *BackupWriter) writeHead(b Backup) error {
 	b.Format = backupFormat
 	description, err := json.MarshalIndent(b, "", "  ")
-	err = errors.Join(err, bw.file("backup.json", description), bw.file("app.yaml", b.File), bw.file("chart.tgz", b.Chart))
+	if err != nil {
+		return err
+	}
+	type file struct {
+		name string
+		data []byte
+	}
+	files := []file{{"backup.json", description}, {"app.yaml", b.File}, {"chart.tgz", b.Chart}}
 	for _, name := range slices.Sorted(maps.Keys(b.Secrets)) {
-		err = errors.Join(err, bw.file("secrets/"+name, b.Secrets[name]))
+		files = append(files, file{"secrets/" + name, b.Secrets[name]})
 	}
 	if len(b.ChartSecrets) > 0 {
 		list, _ := json.Marshal(b.ChartSecrets) // it holds only strings and bytes
-		err = errors.Join(err, bw.file(chartSecrets, list))
+		files = append(files, file{chartSecrets, list})
 	}
-	if err == nil && bw.head > maxBackupHead {
-		err = fmt.Errorf("the app's chart, settings and secrets are larger than the %s that a restore reads; "+
-			"remove secrets that it does not need", text.Size(maxBackupHead))
+	for _, f := range files {
+		if err := w.file(f.name, f.data); err != nil {
+			return err
+		}
 	}
-	return bw, err
+	return nil
 }
 
 func (w *BackupWriter) file(name string, data []byte) error {
 	w.head += len(data) + entryCost
 	err := w.entries.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(data)), ModTime: time.Now()})
-	if err == nil {
-		_, err = w.entries.Write(data)
+	if err != nil {
+		return err
 	}
+	_, err = w.entries.Write(data)
 	return err
 }
 
 // moved returns an entry under another name. Owners stay as numbers only, as
 // names mean different users in different images.
 func moved(h tar.Header, rename func(string) string) *tar.Header {
-	if h.Name = rename(h.Name); h.Typeflag == tar.TypeLink {
+	h.Name = rename(h.Name)
+	if h.Typeflag == tar.TypeLink {
 		h.Linkname = rename(h.Linkname)
 	}
 	h.Uname, h.Gname, h.Format, h.PAXRecords = "", "", tar.FormatGNU, nil
@@ -110,10 +134,11 @@ func moved(h tar.Header, rename func(string) string) *tar.Header {
 
 // Add writes one entry of a volume.
 func (w *BackupWriter) Add(volume string, h *tar.Header, content io.Reader) error {
-	err := w.entries.WriteHeader(moved(*h, func(name string) string { return volumeDir + volume + "/" + strings.TrimPrefix(name, "./") }))
-	if err == nil {
-		_, err = io.Copy(w.entries, content)
+	inBackup := func(name string) string { return volumeDir + volume + "/" + strings.TrimPrefix(name, "./") }
+	if err := w.entries.WriteHeader(moved(*h, inBackup)); err != nil {
+		return err
 	}
+	_, err := io.Copy(w.entries, content)
 	return err
 }
 
@@ -131,7 +156,8 @@ type BackupReader struct {
 }
 
 func damaged(cause any) error {
-	return fmt.Errorf("the backup is damaged or cut off (%v), so nothing was changed; send the whole file that `app backup` wrote", cause)
+	return errs.Damaged.Errorf("the backup is damaged or cut off (%v), so nothing was changed", cause).
+		Hint("send the whole file that `app backup` wrote")
 }
 
 // NewBackupReader reads up to the volumes. Only Finish tells whether that was sound.
@@ -143,27 +169,32 @@ func NewBackupReader(r io.Reader) (*BackupReader, error) {
 	br := &BackupReader{zipped: zipped, entries: tar.NewReader(zipped)}
 	head := map[string][]byte{}
 	for budget := int64(maxBackupHead); ; {
-		if br.next, err = br.entries.Next(); err != nil {
+		br.next, err = br.entries.Next()
+		if err != nil {
 			return nil, damaged(err)
 		}
 		if br.next.Name == lastEntry || strings.HasPrefix(br.next.Name, volumeDir) {
 			return br, br.describe(head)
 		}
-		if budget -= br.next.Size + entryCost; budget < 0 {
+		budget -= br.next.Size + entryCost
+		if budget < 0 {
 			return nil, damaged("its settings are too large")
 		}
-		if head[br.next.Name], err = io.ReadAll(br.entries); err != nil {
+		head[br.next.Name], err = io.ReadAll(br.entries)
+		if err != nil {
 			return nil, damaged(err)
 		}
 	}
 }
 
 func (r *BackupReader) describe(head map[string][]byte) error {
-	if json.Unmarshal(head["backup.json"], &r.Backup) != nil {
+	if err := json.Unmarshal(head["backup.json"], &r.Backup); err != nil {
 		return damaged("it has no backup.json")
 	}
 	if r.Format > backupFormat {
-		return fmt.Errorf("the backup has format %d, and this dodo reads up to format %d; restore it with a newer dodo", r.Format, backupFormat)
+		return errs.Invalid.
+			Errorf("the backup has format %d, and this dodo reads up to format %d", r.Format, backupFormat).
+			Hint("restore it with a newer dodo")
 	}
 	r.File, r.Chart, r.Secrets = head["app.yaml"], head["chart.tgz"], map[string][]byte{}
 	for name, data := range head {
@@ -171,8 +202,10 @@ func (r *BackupReader) describe(head map[string][]byte) error {
 			r.Secrets[secret] = data
 		}
 	}
-	if list, ok := head[chartSecrets]; ok && json.Unmarshal(list, &r.ChartSecrets) != nil {
-		return damaged(chartSecrets + " cannot be read")
+	if list, ok := head[chartSecrets]; ok {
+		if err := json.Unmarshal(list, &r.ChartSecrets); err != nil {
+			return damaged(chartSecrets + " cannot be read")
+		}
 	}
 	return nil
 }
@@ -184,8 +217,9 @@ type EntryWriter interface {
 }
 
 // CopyVolume writes the entries of a volume to w. Volumes are read in order.
-func (r *BackupReader) CopyVolume(name string, w EntryWriter) (err error) {
+func (r *BackupReader) CopyVolume(name string, w EntryWriter) error {
 	prefix := volumeDir + name + "/"
+	inVolume := func(name string) string { return "./" + strings.TrimPrefix(name, prefix) }
 	if !strings.HasPrefix(r.next.Name, prefix) {
 		return damaged("the volume " + name + " is missing")
 	}
@@ -193,14 +227,17 @@ func (r *BackupReader) CopyVolume(name string, w EntryWriter) (err error) {
 		if !strings.HasPrefix(path.Clean(r.next.Name)+"/", prefix) {
 			return damaged("an entry points outside its volume")
 		}
-		if err := w.WriteHeader(moved(*r.next, func(name string) string { return "./" + strings.TrimPrefix(name, prefix) })); err != nil {
+		if err := w.WriteHeader(moved(*r.next, inVolume)); err != nil {
 			return err
 		}
-		if _, err = io.Copy(w, r.entries); errors.Is(err, io.ErrClosedPipe) {
+		_, err := io.Copy(w, r.entries)
+		if errors.Is(err, io.ErrClosedPipe) {
 			return err
-		} else if err == nil {
-			r.next, err = r.entries.Next()
 		}
+		if err != nil {
+			return damaged(err)
+		}
+		r.next, err = r.entries.Next()
 		if err != nil {
 			return damaged(err)
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -57,25 +58,33 @@ func (c *Catalog) add(kind Kind, fsys fs.FS, dir string) error {
 		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		chart, err := loadFolder(fsys, path.Join(dir, entry.Name()))
-		if err == nil {
-			err = CheckName("app", entry.Name())
-		}
-		if err != nil {
+		if err := c.addApp(kind, fsys, dir, entry.Name()); err != nil {
 			return fmt.Errorf("catalogue app %s: %w", entry.Name(), err)
 		}
-		chart.Name = entry.Name()
-		c.charts[kind][entry.Name()] = chart
 	}
+	return nil
+}
+
+func (c *Catalog) addApp(kind Kind, fsys fs.FS, dir, name string) error {
+	chart, err := loadFolder(fsys, path.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	if err := CheckName("app", name); err != nil {
+		return err
+	}
+	chart.Name = name
+	c.charts[kind][name] = chart
 	return nil
 }
 
 func loadFolder(fsys fs.FS, dir string) (*Chart, error) {
 	files := map[string][]byte{}
 	err := fs.WalkDir(fsys, dir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[strings.TrimPrefix(name, dir+"/")], err = fs.ReadFile(fsys, name)
+		if err != nil || entry.IsDir() {
+			return err
 		}
+		files[strings.TrimPrefix(name, dir+"/")], err = fs.ReadFile(fsys, name)
 		return err
 	})
 	if err != nil {
@@ -90,7 +99,8 @@ func loadFolder(fsys fs.FS, dir string) (*Chart, error) {
 
 // List returns the apps of a kind, in order of name.
 func (c *Catalog) List(kind Kind) []*Chart {
-	list := slices.SortedFunc(maps.Values(c.charts[kind]), func(a, b *Chart) int { return strings.Compare(a.Name, b.Name) })
+	byName := func(a, b *Chart) int { return strings.Compare(a.Name, b.Name) }
+	list := slices.SortedFunc(maps.Values(c.charts[kind]), byName)
 	return slices.DeleteFunc(list, func(chart *Chart) bool { return chart.Name == ImageChart })
 }
 
@@ -99,12 +109,16 @@ func (c *Catalog) Find(kind Kind, name string) (*Chart, error) {
 	if chart := c.charts[kind][name]; chart != nil {
 		return chart, nil
 	}
-	noun := map[Kind]string{Env: "app", Infra: "infra"}[kind]
 	if c.charts[Infra][name] != nil {
-		return nil, fmt.Errorf("%s is an infrastructure app, which cannot go into an environment; a server admin installs it with: ssh dodo infra install CLUSTER %[1]s", name)
-	} else if c.charts[Env][name] != nil {
-		return nil, fmt.Errorf("%s is an app for environments, and no infrastructure app; install it with: ssh dodo app install ENV %[1]s", name)
+		return nil, errs.Invalid.Errorf("%s is an infrastructure app, which cannot go into an environment", name).
+			Hint("a server admin installs it with: ssh dodo infra install CLUSTER %s", name)
 	}
-	return nil, fmt.Errorf("the catalogue has no app %q%s; list them with: ssh dodo %s catalog",
-		text.Shorten(name, 60), text.Suggest(name, slices.Sorted(maps.Keys(c.charts[kind]))), noun)
+	if c.charts[Env][name] != nil {
+		return nil, errs.Invalid.Errorf("%s is an app for environments, and no infrastructure app", name).
+			Hint("install it with: ssh dodo app install ENV %s", name)
+	}
+	noun := map[Kind]string{Env: "app", Infra: "infra"}[kind]
+	suggestion := text.Suggest(name, slices.Sorted(maps.Keys(c.charts[kind])))
+	return nil, errs.NotFound.Errorf("the catalogue has no app %q%s", text.Shorten(name, 60), suggestion).
+		Hint("list them with: ssh dodo %s catalog", noun)
 }

@@ -2,13 +2,12 @@ package apps
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 	"dodo/store/util/yamldoc"
 )
@@ -44,38 +43,56 @@ type Chart struct {
 // OpenChart reads a chart archive, as helm package makes it.
 func OpenChart(archive []byte) (*Chart, error) {
 	if len(archive) > MaxChartSize {
-		return nil, fmt.Errorf("the chart is larger than the limit of %d MiB", MaxChartSize>>20)
+		return nil, errs.Limit.Errorf("the chart is larger than the limit of %d MiB", MaxChartSize>>20)
 	}
-	files, err := unpack(archive, func(name string) bool {
-		return slices.Contains([]string{"Chart.yaml", "dodo.yaml", "values.yaml", "values.schema.json", notesPath}, name)
-	})
+	wanted := []string{"Chart.yaml", "dodo.yaml", "values.yaml", "values.schema.json", notesPath}
+	files, err := unpack(archive, func(name string) bool { return slices.Contains(wanted, name) })
 	if err != nil {
 		return nil, err
 	}
-	if files["Chart.yaml"] == nil {
-		return nil, errors.New("the chart has no Chart.yaml in its top folder; pack it with `helm package`")
+	c := &Chart{
+		Archive:  archive,
+		Digest:   store.Digest(archive),
+		HasNotes: files[notesPath] != nil,
+		Defined:  files["dodo.yaml"] != nil,
+		Inputs:   new(Schema),
+		defaults: files["values.yaml"],
 	}
-	if err := checkNotPointer("the chart's Chart.yaml", files["Chart.yaml"]); err != nil {
+	if err := c.readMetadata(files["Chart.yaml"]); err != nil {
 		return nil, err
-	}
-	c := &Chart{Archive: archive, Digest: store.Digest(archive), Inputs: new(Schema), defaults: files["values.yaml"], HasNotes: files[notesPath] != nil, Defined: files["dodo.yaml"] != nil}
-	doc, err := yamldoc.Parse("Chart.yaml", files["Chart.yaml"])
-	if err != nil {
-		// Not wrapped, as a command shows no place of an error in the repository's own files.
-		return nil, fmt.Errorf("the chart's %v", err)
-	} else if doc.Text("name") == "" {
-		return nil, errors.New("the chart's Chart.yaml has no name; add a line such as `name: wiki`")
-	}
-	c.Name, c.Version, c.AppVersion, c.Description = doc.Text("name"), doc.Text("version"), doc.Text("appVersion"), doc.Text("description")
-	if doc, err = yamldoc.Parse("dodo.yaml", files["dodo.yaml"]); err == nil {
-		err = doc.Decode(&c.Definition)
 	}
 	// Only hints are taken from the schema here. It is enforced, and a broken
 	// one reported, when the chart is rendered.
 	if schema, err := text.Decode(files["values.schema.json"]); err == nil {
 		_ = json.Unmarshal([]byte(schema), c.Inputs)
 	}
-	return c, err
+	definition, err := yamldoc.Parse("dodo.yaml", files["dodo.yaml"])
+	if err != nil {
+		return c, err
+	}
+	return c, definition.Decode(&c.Definition)
+}
+
+// readMetadata reads Chart.yaml.
+func (c *Chart) readMetadata(file []byte) error {
+	if file == nil {
+		return errs.Invalid.Errorf("the chart has no Chart.yaml in its top folder").Hint("pack it with `helm package`")
+	}
+	if err := checkNotPointer("the chart's Chart.yaml", file); err != nil {
+		return err
+	}
+	doc, err := yamldoc.Parse("Chart.yaml", file)
+	if err != nil {
+		// Not wrapped, as a command shows no place of an error in the repository's own files.
+		report := errs.ReportOf(err)
+		return errs.Invalid.Errorf("the chart's %s", report.Error).Hint("%s", report.Hint)
+	}
+	if doc.Text("name") == "" {
+		return errs.Invalid.Errorf("the chart's Chart.yaml has no name").Hint("add a line such as `name: wiki`")
+	}
+	c.Name, c.Description = doc.Text("name"), doc.Text("description")
+	c.Version, c.AppVersion = doc.Text("version"), doc.Text("appVersion")
+	return nil
 }
 
 // IsNewerThan compares the chart's version with another.

@@ -26,7 +26,8 @@ type Definition struct {
 		Format string `yaml:"format"`
 		// Upgrade says what to do then. $ENV and $APP are filled in.
 		Upgrade string `yaml:"upgrade"`
-		// Fixed are the values that the first start writes into the data, by key, each with what to do in place of changing it.
+		// Fixed are the values that the first start writes into the data, by key,
+		// each with what to do in place of changing it.
 		Fixed map[string]string `yaml:"fixed"`
 	} `yaml:"data"`
 }

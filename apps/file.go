@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/yamldoc"
 )
 
@@ -82,7 +83,7 @@ func Parse(path string, data []byte) (*File, error) {
 		return nil, err
 	}
 	if f.Source == "" {
-		return nil, doc.Errorf(nil, "source is missing; add a line such as `source: hello`")
+		return nil, doc.Wrap(nil, errs.Invalid.Errorf("source is missing").Hint("add a line such as `source: hello`"))
 	}
 	return f, nil
 }

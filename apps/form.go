@@ -29,7 +29,7 @@ type Field struct {
 	isText                   bool
 }
 
-// Form is an app's settings, for a front door that shows them all at once.
+// Form is an app's settings, for the portal and the dashboard, which show them all at once.
 type Form struct {
 	Source, Version, Description string
 	Name                         string
@@ -45,7 +45,13 @@ type Form struct {
 
 // FormOf makes a chart's form, filled from an app's file or else with the defaults. It leaves out secrets.
 func FormOf(c *Chart, spec Spec) Form {
-	form := Form{Source: spec.Source, Version: c.Version, Description: c.Description, Network: cmp.Or(spec.Network, Public), Groups: spec.Groups}
+	form := Form{
+		Source:      spec.Source,
+		Version:     c.Version,
+		Description: c.Description,
+		Network:     cmp.Or(spec.Network, Public),
+		Groups:      spec.Groups,
+	}
 	if len(spec.WebsitesWith(c)) > 0 {
 		form.Auth = cmp.Or(spec.Auth, c.Auth, AuthOff)
 	}
@@ -63,13 +69,21 @@ func FormOf(c *Chart, spec Spec) Form {
 }
 
 func fieldOf(in Input) Field {
-	f := Field{Name: in.Name, Description: in.Description, Value: spell(in.Default), Kind: TextField, Required: in.Required, isText: strings.Contains(in.Type, "string")}
+	f := Field{
+		Name:        in.Name,
+		Description: in.Description,
+		Value:       spell(in.Default),
+		Kind:        TextField,
+		Required:    in.Required,
+		isText:      strings.Contains(in.Type, "string"),
+	}
 	for _, choice := range in.Choices {
 		f.Choices = append(f.Choices, spell(choice))
 	}
 	switch {
 	case len(f.Choices) > 0:
-		if f.Kind = ChoiceField; !slices.Contains(f.Choices, f.Value) {
+		f.Kind = ChoiceField
+		if !slices.Contains(f.Choices, f.Value) {
 			f.Choices = slices.Insert(f.Choices, 0, f.Value)
 		}
 	case in.Type == "boolean":

@@ -18,9 +18,25 @@ import (
 	"dodo/store/util/yamldoc"
 )
 
+// rereadValues writes a document out, and reads it again.
+func rereadValues(doc *yamldoc.Doc) (file []byte, values yamldoc.Values, err error) {
+	file, err = doc.Bytes()
+	if err != nil {
+		return nil, nil, err
+	}
+	doc, err = yamldoc.Parse("app", file)
+	if err != nil {
+		return file, nil, err
+	}
+	err = doc.Decode(&values)
+	return file, values, err
+}
+
 // What --set says is what the app's file then holds.
 func FuzzSet(f *testing.F) {
-	for _, seed := range [][2]string{{"a.b[0].c", "{1,x}"}, {`labels.a\.b`, "yes"}, {"o", `{"a": [1.5, null]}`}, {"s", " a\n b"}, {"x", "007"}} {
+	for _, seed := range [][2]string{
+		{"a.b[0].c", "{1,x}"}, {`labels.a\.b`, "yes"}, {"o", `{"a": [1.5, null]}`}, {"s", " a\n b"}, {"x", "007"},
+	} {
 		f.Add(seed[0], seed[1])
 	}
 	schema := &Schema{Properties: map[string]*Schema{"o": {Type: typeList{"object"}}, "s": {Type: typeList{"string"}}}}
@@ -34,18 +50,12 @@ func FuzzSet(f *testing.F) {
 			t.Fatalf("the key %q came back as %q, %v", path, again, err)
 		}
 		doc, value := yamldoc.New("app"), AsSet((&Chart{Inputs: schema}).Setter().Value(path, raw))
-		if doc.Set(append([]string{"values"}, path...), value) != nil {
+		if err := doc.Set(append([]string{"values"}, path...), value); err != nil {
 			return
 		}
-		file, err := doc.Bytes()
-		var got yamldoc.Values
-		if err == nil {
-			doc, err = yamldoc.Parse("app", file)
-		}
+		file, got, err := rereadValues(doc)
 		if err != nil && strings.Contains(err.Error(), "limit") {
 			return
-		} else if err == nil {
-			err = doc.Decode(&got)
 		}
 		want, _ := json.Marshal(Put(nil, path, value))
 		if have, _ := json.Marshal(got["values"]); err != nil || !bytes.Equal(have, want) {
@@ -59,7 +69,8 @@ func FuzzParseFile(f *testing.F) {
 	f.Add([]byte("source: hello\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := Parse("app", data)
-		if placed, ok := errors.AsType[*yamldoc.Error](err); err != nil && (!ok || placed.File != "app") || err == nil && file.Source == "" {
+		placed, ok := errors.AsType[*yamldoc.Error](err)
+		if err != nil && (!ok || placed.File != "app") || err == nil && file.Source == "" {
 			t.Fatalf("got %+v, %v", file, err)
 		}
 	})
@@ -72,7 +83,8 @@ func archiveOf(t *testing.T, entries ...string) []byte {
 	w := tar.NewWriter(zipped)
 	for pair := range slices.Chunk(entries, 2) {
 		err := w.WriteHeader(&tar.Header{Name: pair[0], Size: int64(len(pair[1]))})
-		if _, writeErr := w.Write([]byte(pair[1])); err != nil || writeErr != nil {
+		_, writeErr := w.Write([]byte(pair[1]))
+		if err != nil || writeErr != nil {
 			t.Skip("no tar file holds that")
 		}
 	}
@@ -98,7 +110,8 @@ func FuzzChart(f *testing.F) {
 		files, err := Unpack(archive)
 		if err != nil {
 			return
-		} else if cut > 0 {
+		}
+		if cut > 0 {
 			t.Fatal("an archive that is cut off was read")
 		}
 		for name := range files {
@@ -106,13 +119,27 @@ func FuzzChart(f *testing.F) {
 				t.Fatalf("%q cannot go into a repository", name)
 			}
 		}
-		if archive, err = Pack(files); err != nil {
+		archive, err = Pack(files)
+		if err != nil {
 			t.Fatal(err)
 		}
 		if again, err := Unpack(archive); err != nil || !maps.EqualFunc(files, again, bytes.Equal) {
 			t.Fatalf("%q came back as %q, %v", files, again, err)
 		}
 	})
+}
+
+func checkEntriesAreLocal(t *testing.T, volume io.Reader) {
+	entries := tar.NewReader(volume)
+	for {
+		h, err := entries.Next()
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return
+		}
+		if err != nil || !filepath.IsLocal(h.Name) {
+			t.Fatalf("the volume was given %+v, %v", h, err)
+		}
+	}
 }
 
 func FuzzBackup(f *testing.F) {
@@ -130,16 +157,12 @@ func FuzzBackup(f *testing.F) {
 		for _, volume := range r.Volumes {
 			var copied bytes.Buffer
 			err = errors.Join(err, r.CopyVolume(volume.Name, tar.NewWriter(&copied)))
-			for entries := tar.NewReader(&copied); ; {
-				h, end := entries.Next()
-				if errors.Is(end, io.EOF) || errors.Is(end, io.ErrUnexpectedEOF) {
-					break
-				} else if end != nil || !filepath.IsLocal(h.Name) {
-					t.Fatalf("the volume was given %+v, %v", h, end)
-				}
-			}
+			checkEntriesAreLocal(t, &copied)
 		}
-		if err == nil && r.Finish() == nil && cut > 0 {
+		if err != nil {
+			return
+		}
+		if err := r.Finish(); err == nil && cut > 0 {
 			t.Fatal("a backup that is cut off was read")
 		}
 	})

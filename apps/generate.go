@@ -2,12 +2,13 @@ package apps
 
 import (
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"strings"
 
 	"github.com/charmbracelet/keygen"
 	"golang.org/x/crypto/ssh"
+
+	"dodo/store/util/errs"
 )
 
 // What a Definition can ask to have generated.
@@ -24,7 +25,8 @@ func GeneratedName(app, key string) string { return app + "." + key }
 // Generated returns the kinds of all secrets that dodo makes for an app, by key.
 func (s Spec) Generated(c *Chart) map[string]string {
 	kinds := map[string]string{}
-	if maps.Copy(kinds, c.Generate); len(s.CallbacksWith(c)) > 0 {
+	maps.Copy(kinds, c.Generate)
+	if len(s.CallbacksWith(c)) > 0 {
 		kinds[ClientSecretKey] = password
 	}
 	return kinds
@@ -43,7 +45,7 @@ func GenerateSecret(kind string) ([]byte, error) {
 		}
 		return pair.RawPrivateKey(), nil
 	}
-	return nil, fmt.Errorf("dodo.yaml: dodo generates a %s or an %s, not %q", password, sshKey, kind)
+	return nil, errs.Invalid.Errorf("dodo.yaml: dodo generates a %s or an %s, not %q", password, sshKey, kind)
 }
 
 // Derived returns the values that follow from the secret at a key, by their keys.
@@ -53,7 +55,8 @@ func (d Definition) Derived(key, secret string) (map[string]string, error) {
 	}
 	signer, err := ssh.ParsePrivateKey([]byte(secret))
 	if err != nil {
-		return nil, fmt.Errorf("%s must be an SSH private key with no passphrase", key)
+		return nil, errs.Invalid.Errorf("%s must be an SSH private key with no passphrase", key)
 	}
-	return map[string]string{key + "Public": strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))}, nil
+	public := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
+	return map[string]string{key + "Public": public}, nil
 }

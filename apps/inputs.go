@@ -24,7 +24,7 @@ type typeList []string
 
 func (t *typeList) UnmarshalJSON(data []byte) error {
 	var one string
-	if json.Unmarshal(data, &one) == nil {
+	if err := json.Unmarshal(data, &one); err == nil {
 		*t = typeList{one}
 		return nil
 	}
@@ -33,11 +33,13 @@ func (t *typeList) UnmarshalJSON(data []byte) error {
 
 func (s *Schema) typeAt(path []string) typeList {
 	for _, step := range path {
-		if _, isItem := yamldoc.Index(step); isItem {
+		_, isItem := yamldoc.Index(step)
+		switch {
+		case isItem:
 			s = s.Items
-		} else if s.Properties[step] != nil {
+		case s.Properties[step] != nil:
 			s = s.Properties[step]
-		} else {
+		default:
 			s = s.Others
 		}
 		if s == nil {

@@ -8,7 +8,8 @@ import (
 
 func TestParseKey(t *testing.T) {
 	for key, want := range map[string][]string{
-		"a": {"a"}, `a.b[0][1].c\.d`: {"a", "b", "[0]", "[1]", "c.d"}, "": nil, "a..b": nil, "a.": nil, "a[x]": nil, "[0]": nil,
+		"a": {"a"}, `a.b[0][1].c\.d`: {"a", "b", "[0]", "[1]", "c.d"},
+		"": nil, "a..b": nil, "a.": nil, "a[x]": nil, "[0]": nil,
 	} {
 		if got, err := ParseKey(key); !slices.Equal(got, want) || (err == nil) != (want != nil) {
 			t.Errorf("%q: got %q, %v", key, got, err)

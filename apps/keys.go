@@ -1,12 +1,12 @@
 package apps
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 	"dodo/store/util/yamldoc"
 )
@@ -22,14 +22,17 @@ func ParseKey(key string) (path []string, err error) {
 	for rest := key; ; {
 		m := keyStep.FindStringSubmatch(rest)
 		if m == nil {
-			return nil, fmt.Errorf(`%q is not a valid key; write it like image.tag, hosts[0] or labels.a\.b`, text.Shorten(key, 60))
+			return nil, errs.Invalid.Errorf("%q is not a valid key", text.Shorten(key, 60)).
+				Hint(`write it like image.tag, hosts[0] or labels.a\.b`)
 		}
 		path = append(path, escaped.ReplaceAllString(m[1], "$1"))
 		path = append(path, strings.Fields(strings.ReplaceAll(m[2], "]", "] "))...)
 		if len(path) > yamldoc.MaxDepth {
-			return nil, fmt.Errorf("the key %q is nested deeper than the limit of %d levels", text.Shorten(key, 60), yamldoc.MaxDepth)
+			return nil, errs.Limit.Errorf("the key %q is nested deeper than the limit of %d levels",
+				text.Shorten(key, 60), yamldoc.MaxDepth)
 		}
-		if rest = rest[len(m[0]):]; m[3] == "" {
+		rest = rest[len(m[0]):]
+		if m[3] == "" {
 			return path, nil
 		}
 	}

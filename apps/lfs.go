@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -22,8 +23,8 @@ func checkNotPointer(what string, data []byte) error {
 	if len(data) > maxPointerSize || !lfsPointer.Match(data) {
 		return nil
 	}
-	return fmt.Errorf("%s is a Git LFS pointer, not the file itself; run `git lfs pull` before you pack the chart, "+
-		"and keep it out of Git LFS in dodo's repository", what)
+	return errs.Invalid.Errorf("%s is a Git LFS pointer, not the file itself", what).
+		Hint("run `git lfs pull` before you pack the chart, and keep it out of Git LFS in dodo's repository")
 }
 
 // CheckNoPointers refuses a chart that has a Git LFS pointer among its files, or those of its subcharts.
@@ -39,10 +40,13 @@ func findPointer(archive []byte, prefix string, budget *int64) error {
 	files, _ := unpackWithin(archive, budget, func(string) bool { return true }) // Helm reports a broken subchart
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		err := checkNotPointer(fmt.Sprintf("the chart's file %q", text.Shorten(prefix+name, 200)), files[name])
-		if err == nil && path.Ext(name) == ".tgz" && path.Base(path.Dir(name)) == "charts" {
-			err = findPointer(files[name], prefix+name+"/", budget)
-		}
 		if err != nil {
+			return err
+		}
+		if path.Ext(name) != ".tgz" || path.Base(path.Dir(name)) != "charts" {
+			continue
+		}
+		if err := findPointer(files[name], prefix+name+"/", budget); err != nil {
 			return err
 		}
 	}

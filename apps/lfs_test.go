@@ -5,6 +5,14 @@ import (
 	"testing"
 )
 
+func refusalOfPointers(archive []byte) error {
+	chart, err := OpenChart(archive)
+	if err != nil {
+		return err
+	}
+	return chart.CheckNoPointers()
+}
+
 func TestAPointerIsFoundAtAnyDepth(t *testing.T) {
 	pointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("a", 64) + "\nsize 12\n"
 	const meta = "name: c"
@@ -17,10 +25,7 @@ func TestAPointerIsFoundAtAnyDepth(t *testing.T) {
 		{"Chart.yaml", pointer, "Chart.yaml is a Git LFS pointer"},
 		{"README.md", "A pointer looks like this:\n" + pointer, ""},
 	} {
-		chart, err := OpenChart(archiveOf(t, "c/Chart.yaml", meta, "c/"+c[0], c[1]))
-		if err == nil {
-			err = chart.CheckNoPointers()
-		}
+		err := refusalOfPointers(archiveOf(t, "c/Chart.yaml", meta, "c/"+c[0], c[1]))
 		if (err == nil) != (c[2] == "") || err != nil && !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: got %v, want %q", c[0], err, c[2])
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -24,20 +25,24 @@ var (
 func CheckName(thing, name string) error {
 	switch {
 	case len(name) > maxName:
-		return fmt.Errorf("the %s name has %d characters, and the limit is %d; choose a shorter one", thing, len(name), maxName)
+		return errs.Invalid.Errorf("the %s name has %d characters, and the limit is %d", thing, len(name), maxName).
+			Hint("choose a shorter one")
 	case IsReserved(name):
-		return fmt.Errorf("the %s name %q is reserved for dodo itself, as are %s; choose another", thing, name, strings.Join(reserved, ", "))
+		return errs.Invalid.
+			Errorf("the %s name %q is reserved for dodo itself, as are %s", thing, name, strings.Join(reserved, ", ")).
+			Hint("choose another")
 	case thing == "app" && (name == "dodo" || strings.HasPrefix(name, "dodo-")):
-		return fmt.Errorf("the app name %q is reserved, as is every name that starts with dodo-; choose another", name)
+		return errs.Invalid.Errorf("the app name %q is reserved, as is every name that starts with dodo-", name).
+			Hint("choose another")
 	case nameForm.MatchString(name):
 		return nil
 	}
-	hint := ""
+	example := ""
 	if tidy := TidyName(name); nameForm.MatchString(tidy) {
-		hint = fmt.Sprintf(", such as %q", tidy)
+		example = fmt.Sprintf(", such as %q", tidy)
 	}
-	return fmt.Errorf("the %s name %q is not valid; use lower-case letters, digits and single hyphens, starting with a letter%s",
-		thing, text.Shorten(name, maxName), hint)
+	return errs.Invalid.Errorf("the %s name %q is not valid", thing, text.Shorten(name, maxName)).
+		Hint("use lower-case letters, digits and single hyphens, starting with a letter%s", example)
 }
 
 // TidyName brings a name as close to the valid form as it simply can.

@@ -2,8 +2,9 @@ package apps
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
+
+	"dodo/store/util/errs"
 )
 
 // Port is a port's number or name.
@@ -38,7 +39,8 @@ func ParsePublished(s string) (p Published, err error) {
 // Check refuses what is not a port.
 func (p Published) Check() error {
 	if protocol := p.Transport(); protocol != "TCP" && protocol != "UDP" || p.Port == "" {
-		return fmt.Errorf("%q is not a port to publish; it has a protocol and the app's own port, like tcp:5432 or udp:53", p.Protocol+":"+string(p.Port))
+		return errs.Invalid.Errorf("%q is not a port to publish", p.Protocol+":"+string(p.Port)).
+			Hint("it has a protocol and the app's own port, like tcp:5432 or udp:53")
 	}
 	return nil
 }

@@ -3,8 +3,6 @@ package apps
 import (
 	"regexp"
 	"strings"
-
-	"dodo/store/util/yamldoc"
 )
 
 var imageVersion = regexp.MustCompile(`(:[^/@]*)?(@.*)?$`)
@@ -31,9 +29,5 @@ func (s Spec) Value(c *Chart, key string) string {
 	if value := valueAt(map[string]any(s.Values), path); value != nil {
 		return spell(value)
 	}
-	var defaults yamldoc.Values
-	if doc, err := yamldoc.Parse("values.yaml", c.defaults); err == nil {
-		_ = doc.Decode(&defaults) // rendering reports a broken file
-	}
-	return spell(valueAt(map[string]any(defaults), path))
+	return spell(valueAt(c.defaultValues(), path))
 }

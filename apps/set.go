@@ -65,13 +65,22 @@ func (s Setter) jsonValue(path []string, want typeList, raw string) any {
 	case raw == "{}" && takesList && !takesMapping:
 		return []any{}
 	case takesList, takesMapping, slices.Contains(want, "number"), len(want) == 0 && (raw == "{}" || raw == "[]"):
-		var values yamldoc.Values
-		doc, err := yamldoc.Parse("", []byte("v: "+raw))
-		if err == nil && doc.Decode(&values) == nil {
-			return values["v"]
-		}
+		return parseJSON(raw)
 	}
 	return raw
+}
+
+// parseJSON types JSON as a values file would. What a file could not hold stays text.
+func parseJSON(raw string) any {
+	doc, err := yamldoc.Parse("", []byte("v: "+raw))
+	if err != nil {
+		return raw
+	}
+	var values yamldoc.Values
+	if err := doc.Decode(&values); err != nil {
+		return raw
+	}
+	return values["v"]
 }
 
 // typeOf names the type of a default, where that says how to read a --set.

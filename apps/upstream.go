@@ -34,8 +34,10 @@ func (c *Chart) WithUpstream(archive []byte) (*Chart, error) {
 		return nil, err
 	}
 	declared, _ := meta["dependencies"].([]any)
-	meta["dependencies"] = append(declared, map[string]string{"name": c.Upstream.Chart, "version": c.Upstream.Version})
-	if files["Chart.yaml"], err = yaml.Marshal(meta); err != nil {
+	upstream := map[string]string{"name": c.Upstream.Chart, "version": c.Upstream.Version}
+	meta["dependencies"] = append(declared, upstream)
+	files["Chart.yaml"], err = yaml.Marshal(meta)
+	if err != nil {
 		return nil, err
 	}
 	files["charts/"+c.Upstream.Chart+".tgz"] = archive

@@ -2,11 +2,11 @@ package apps
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"path"
 	"regexp"
 	"strings"
+
+	"dodo/store/util/errs"
 )
 
 // Website is an address at which a port of an app answers over HTTPS.
@@ -32,24 +32,9 @@ var (
 
 // Address places the website of an app in the first of some domains, or in the one that its Host names.
 func (w Website) Address(app string, domains []string, private bool) (Address, error) {
-	domain := domains[0]
-	label := strings.ToLower(cmp.Or(w.Subdomain, app))
-	if w.Host != "" {
-		host := strings.TrimSuffix(strings.ToLower(w.Host), ".")
-		for _, other := range domains {
-			if host == other || strings.HasSuffix(host, "."+other) {
-				domain = other
-			}
-		}
-		var inside bool
-		switch label, inside = strings.CutSuffix(host, "."+domain); {
-		case w.Subdomain != "":
-			return Address{}, errors.New("a website has either a host or a subdomain; leave one out")
-		case host == domain:
-			label = "@"
-		case !inside:
-			return Address{}, fmt.Errorf("the host %q is outside this environment's domain; use one such as %s.%s, or add its domain with `env set --add-domain`", w.Host, app, domain)
-		}
+	label, domain, err := w.place(app, domains)
+	if err != nil {
+		return Address{}, err
 	}
 	if private {
 		label, domain = strings.TrimSuffix(label, ".p"), "p."+domain
@@ -57,18 +42,47 @@ func (w Website) Address(app string, domains []string, private bool) (Address, e
 	a := Address{Host: label + "." + domain, Path: path.Clean("/" + w.Path)}
 	switch {
 	case label == "@" && private:
-		return a, fmt.Errorf("a private website needs a name below %s; give one with --subdomain", domain)
+		return a, errs.Invalid.Errorf("a private website needs a name below %s", domain).
+			Hint("give one with --subdomain")
 	case strings.HasSuffix(label, ".p"):
-		return a, fmt.Errorf("%s is a private name; use --network private, or another --subdomain", a.Host)
+		return a, errs.Invalid.Errorf("%s is a private name", a.Host).
+			Hint("use --network private, or another --subdomain")
 	case label == "@":
 		a.Host = domain
 	case IsReserved(label):
-		return a, fmt.Errorf("%s is reserved for dodo itself; choose another subdomain", a.Host)
+		return a, errs.Invalid.Errorf("%s is reserved for dodo itself", a.Host).Hint("choose another subdomain")
 	case !labelForm.MatchString(label):
-		return a, fmt.Errorf("the subdomain %q must be a single label of letters, digits and hyphens, as the certificate covers only *.%s", label, domain)
+		return a, errs.Invalid.Errorf("the subdomain %q must be a single label of letters, digits and hyphens, "+
+			"as the certificate covers only *.%s", label, domain)
 	}
 	if !pathForm.MatchString(a.Path) {
-		return a, fmt.Errorf("the path %q may hold only letters, digits and . / _ ~ @ -", w.Path)
+		return a, errs.Invalid.Errorf("the path %q may hold only letters, digits and . / _ ~ @ -", w.Path)
 	}
 	return a, nil
+}
+
+// place returns the domain that the website is in, and its label there.
+func (w Website) place(app string, domains []string) (label, domain string, err error) {
+	domain = domains[0]
+	if w.Host == "" {
+		return strings.ToLower(cmp.Or(w.Subdomain, app)), domain, nil
+	}
+	if w.Subdomain != "" {
+		return "", "", errs.Invalid.Errorf("a website has either a host or a subdomain").Hint("leave one out")
+	}
+	host := strings.TrimSuffix(strings.ToLower(w.Host), ".")
+	for _, other := range domains {
+		if host == other || strings.HasSuffix(host, "."+other) {
+			domain = other
+		}
+	}
+	if host == domain {
+		return "@", domain, nil
+	}
+	label, inside := strings.CutSuffix(host, "."+domain)
+	if !inside {
+		return "", "", errs.Invalid.Errorf("the host %q is outside this environment's domain", w.Host).
+			Hint("use one such as %s.%s, or add its domain with `env set --add-domain`", app, domain)
+	}
+	return label, domain, nil
 }
