@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 var home = store.Env{ID: "h1", Name: "home", Domain: "home.test"}
@@ -34,6 +35,15 @@ func wantRefusal(t *testing.T, err error, reason string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), reason) {
 		t.Errorf("got %v, want a refusal with %q", err, reason)
+	}
+}
+
+// wantCode is wantRefusal, with the refusal's code.
+func wantCode(t *testing.T, err error, code errs.Code, reason string) {
+	t.Helper()
+	wantRefusal(t, err, reason)
+	if got := errs.CodeOf(err); got != code {
+		t.Errorf("%v has the code %s, want %s", err, got, code)
 	}
 }
 

@@ -1,9 +1,14 @@
 package auth
 
 import (
+	"path"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 func TestANewPasswordEndsTheMembersLinks(t *testing.T) {
@@ -48,6 +53,58 @@ func TestLinksAreListedAndWithdrawn(t *testing.T) {
 			}
 		}
 		_, err := ReadLink(tx, home, unnamed)
+		wantRefusal(t, err, "withdrawn")
+	})
+}
+
+func TestAWelcomeLinkMakesOneMember(t *testing.T) {
+	inStore(t, func(tx *store.Tx) {
+		token := addLink(t, tx, store.Member{Groups: []string{Admins}}, false)
+		member, err := UseLink(tx, home, strings.ToUpper(token), " Ana ", "hash")
+		must(t, err)
+		if member.Name != "ana" || member.Password != "hash" || !slices.Equal(member.Groups, []string{Admins}) {
+			t.Errorf("got %+v", member)
+		}
+		_, err = UseLink(tx, home, token, "eve", "hash")
+		wantCode(t, err, errs.NotFound, "has been used")
+
+		Remove(tx, home, member)
+		for _, name := range []string{"admin", "ana"} {
+			_, err = UseLink(tx, home, addLink(t, tx, store.Member{}, false), name, "hash")
+			wantCode(t, err, errs.Denied, "only an admin can give out the name "+name)
+		}
+	})
+}
+
+func TestASignInLinkSetsNoPassword(t *testing.T) {
+	inStore(t, func(tx *store.Tx) {
+		ana := addMember(t, tx, store.Member{Name: "ana", Password: "old"})
+		earlier := addLink(t, tx, ana, true)
+		member, err := UseLink(tx, home, addLink(t, tx, ana, true), "eve", "new")
+		if err != nil || member.Name != "ana" || member.Password != "old" {
+			t.Errorf("got %+v, %v", member, err)
+		}
+		_, err = ReadLink(tx, home, earlier)
+		wantRefusal(t, err, "withdrawn")
+	})
+}
+
+func TestALinkEndsWithItsTimeOrItsMakersRights(t *testing.T) {
+	inStore(t, func(tx *store.Tx) {
+		address, err := NewLink(tx, home, store.Link{By: "owner", Expires: time.Now().Add(-time.Second)})
+		must(t, err)
+		_, err = ReadLink(tx, home, path.Base(address))
+		wantRefusal(t, err, "has expired")
+
+		token := addLink(t, tx, store.Member{}, false)
+		store.Users.Put(tx, "owner", store.User{Name: "owner"})
+		store.Grants.Put(tx, store.Key(home.Name, "owner"), store.Write)
+		_, err = ReadLink(tx, home, token)
+		wantRefusal(t, err, "withdrawn")
+
+		DropDeadLinks(tx, home)
+		store.Grants.Put(tx, store.Key(home.Name, "owner"), store.Admin)
+		_, err = ReadLink(tx, home, token)
 		wantRefusal(t, err, "withdrawn")
 	})
 }

@@ -69,3 +69,45 @@ func TestEnsureRenewsOnlyWhenDue(t *testing.T) {
 		t.Error("want the same certificate on day 50 and a new one on day 70")
 	}
 }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openStore(t *testing.T) *store.Store {
+	s, err := store.Open(t.TempDir(), "")
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+func TestATrustedCertificateIsKeptBesideTheOwnUntilRemoval(t *testing.T) {
+	trusted, err := SelfSigned("home.test")
+	must(t, err)
+	must(t, openStore(t).Update(func(tx *store.Tx) error {
+		for _, domain := range []string{"home.test", "home.test.example"} {
+			must(t, Reissue(tx, domain, time.Now()))
+		}
+		renewAt, err := SaveTrusted(tx, "home.test", trusted)
+		must(t, err)
+		if left := caLife - time.Until(renewAt); (left - caLife/3).Abs() > 2*clockSkew {
+			t.Errorf("it is renewed with %s left of %s", left, caLife)
+		}
+		kept, _ := Trusted(tx, "home.test")
+		own, _ := Current(tx, "home.test")
+		if !bytes.Equal(kept.Key, trusted.Key) || bytes.Equal(own.Key, trusted.Key) {
+			t.Error("the two certificates are mixed up")
+		}
+
+		Remove(tx, "home.test")
+		_, hasTrusted := Trusted(tx, "home.test")
+		_, hasCA := CA(tx, "home.test")
+		if _, hasOther := CA(tx, "home.test.example"); hasTrusted || hasCA || !hasOther {
+			t.Errorf("left: the certificate %v, the CA %v, another domain's CA %v", hasTrusted, hasCA, hasOther)
+		}
+		return nil
+	}))
+}
