@@ -1,0 +1,84 @@
+package apps
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"dodo/store/util/errs"
+	"dodo/store/util/yamldoc"
+)
+
+func TestWhichChartsAreRefused(t *testing.T) {
+	const meta = "name: c"
+	whole := archiveOf(t, "c/Chart.yaml", meta)
+	for _, c := range []struct {
+		archive []byte
+		code    errs.Code
+		reason  string
+	}{
+		{[]byte(meta), errs.Invalid, "not a whole archive"},
+		{whole[:len(whole)-4], errs.Invalid, "not a whole archive"},
+		{make([]byte, MaxChartSize+1), errs.Limit, "larger than the limit of 10 MiB"},
+		{archiveOf(t, "c/big", strings.Repeat("x", maxFileSize+1)), errs.Limit, "larger than the limit of 5 MiB"},
+		{archiveOf(t, "c/../x", ""), errs.Invalid, "points outside the chart"},
+		{archiveOf(t, "c/Chart.yaml", "version: 1"), errs.Invalid, "has no name"},
+		{archiveOf(t, "c/Chart.yaml", meta, "c/dodo.yaml", "website: []"), errs.Invalid, `did you mean "websites"`},
+	} {
+		_, err := OpenChart(c.archive)
+		wantRefusal(t, err, c.code, c.reason)
+	}
+
+	_, err := OpenChart(archiveOf(t, "c/Chart.yaml", "name: a\nname: b"))
+	wantRefusal(t, err, errs.Invalid, `the chart's Chart.yaml:2: duplicate key "name", first on line 1; keep one`)
+	if errors.As(err, new(*yamldoc.Error)) {
+		t.Error("the error would lose its place, as one in an app's file does")
+	}
+	_, err = Unpack(archiveOf(t, "c/.git/config", ""))
+	wantRefusal(t, err, errs.Invalid, "cannot go into a repository")
+	_, err = unpackWithin(whole, new(int64(600)), func(string) bool { return true })
+	wantRefusal(t, err, errs.Limit, "unpacks to more than the limit")
+}
+
+func TestValuesMayFollowAnArchive(t *testing.T) {
+	chart := chartOf(t)
+	archive, rest, err := SplitArchive(slices.Concat(chart.Archive, []byte("a: 1\n")))
+	if err != nil || !bytes.Equal(archive, chartOf(t).Archive) || string(rest) != "a: 1\n" {
+		t.Errorf("got %d bytes and %q, %v", len(archive), rest, err)
+	}
+}
+
+func TestInputsReachTheUpstreamChartUnlessItsValuesAreSet(t *testing.T) {
+	chart, err := chartOf(t,
+		"dodo.yaml", "upstream: {chart: up, version: 2.0.0, inputs: {copies: [a.count, b], size: [size]}}",
+		"values.yaml", "size: 1Gi",
+		"values.schema.json", `{"properties": {"copies": {}, "size": {}}}`,
+	).WithUpstream([]byte("theirs"))
+	must(t, err)
+	files, err := Unpack(chart.Archive)
+	must(t, err)
+	if string(files["charts/up.tgz"]) != "theirs" || !strings.Contains(string(files["Chart.yaml"]), "name: up") {
+		t.Errorf("got %q", files)
+	}
+	values := fileOf(t, "values: {copies: 3, up: {b: 5}}").Values
+	chart.PassInputs(values)
+	if got := spell(values["up"]); got != `{"a":{"count":3},"b":5,"size":"1Gi"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAGeneratedSSHKeyGivesItsPublicHalf(t *testing.T) {
+	definition := Definition{Generate: map[string]string{"hostKey": sshKey}}
+	key, err := GenerateSecret(sshKey)
+	must(t, err)
+	derived, err := definition.Derived("hostKey", string(key))
+	if err != nil || !strings.HasPrefix(derived["hostKeyPublic"], "ssh-ed25519 ") {
+		t.Errorf("got %v, %v", derived, err)
+	}
+	_, err = definition.Derived("hostKey", "no key")
+	wantRefusal(t, err, errs.Invalid, "hostKey must be an SSH private key")
+	_, err = GenerateSecret("token")
+	wantRefusal(t, err, errs.Invalid, `not "token"`)
+}
