@@ -9,44 +9,57 @@ import (
 
 	"dodo/provision"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
-// madeKey is the private key that dodo makes for an operator who has none.
-func madeKey(st *store.Store) string { return filepath.Join(st.Dir(), "admin_ed25519") }
+// generatedKeyPath is the private key that dodo makes for an operator who has none.
+func generatedKeyPath(st *store.Store) string { return filepath.Join(st.Dir(), "admin_ed25519") }
 
 // ensureAdmin gives a server with no admin its first one.
 func ensureAdmin(st *store.Store, keyFile string) error {
-	if found, err := provision.HasAdmin(st); found || err != nil {
+	found, err := provision.HasAdmin(st)
+	if err != nil {
 		return err
 	}
-	if keyFile != "" {
-		return admit(st, keyFile)
-	}
-	admitted := false
-	if home, err := os.UserHomeDir(); err == nil {
-		files, _ := filepath.Glob(filepath.Join(home, ".ssh", "id_*.pub")) // the pattern is valid
-		for _, file := range files {
-			// An old DSA key or a certificate beside good keys is no reason to stop.
-			if err := admit(st, file); err != nil {
-				fmt.Fprintln(os.Stderr, "Skipped", err)
-			} else {
-				admitted = true
-			}
-		}
-	}
-	if admitted {
+	if found {
 		return nil
 	}
-	if _, err := keygen.New(madeKey(st), keygen.WithKeyType(keygen.Ed25519), keygen.WithWrite()); err != nil {
+	if keyFile != "" {
+		return addAdminKeys(st, keyFile)
+	}
+	added := addKeysFromHome(st)
+	if added {
+		return nil
+	}
+	_, err = keygen.New(generatedKeyPath(st), keygen.WithKeyType(keygen.Ed25519), keygen.WithWrite())
+	if err != nil {
 		return fmt.Errorf("make a key for the admin: %w", err)
 	}
-	return admit(st, madeKey(st)+".pub")
+	return addAdminKeys(st, generatedKeyPath(st)+".pub")
 }
 
-func admit(st *store.Store, file string) error {
+// addKeysFromHome gives the admin the keys in ~/.ssh, and reports whether any was usable.
+func addKeysFromHome(st *store.Store) (added bool) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return false
+	}
+	files, _ := filepath.Glob(filepath.Join(home, ".ssh", "id_*.pub")) // the pattern is valid
+	for _, file := range files {
+		if err := addAdminKeys(st, file); err != nil {
+			// An old DSA key or a certificate beside good keys is no reason to stop.
+			fmt.Fprintln(os.Stderr, "Skipped", err)
+			continue
+		}
+		added = true
+	}
+	return added
+}
+
+func addAdminKeys(st *store.Store, file string) error {
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return fmt.Errorf("--admin-key: %w", err)
+		return errs.Invalid.Errorf("--admin-key: %w", err)
 	}
 	keys, err := provision.AdmitAdmin(st, data)
 	if err != nil {

@@ -2,11 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/pflag"
+
+	"dodo/store/util/errs"
 )
 
 type logFlags struct{ format, level string }
@@ -18,16 +19,17 @@ func (l *logFlags) add(flags *pflag.FlagSet) {
 
 func (l *logFlags) apply() error {
 	var level slog.Level
-	if level.UnmarshalText([]byte(l.level)) != nil {
-		return fmt.Errorf("--log-level: %q is none of debug, info, warn and error", l.level)
+	if err := level.UnmarshalText([]byte(l.level)); err != nil {
+		return errs.Invalid.Errorf("--log-level: %q is none of debug, info, warn and error", l.level)
 	}
-	switch options := (&slog.HandlerOptions{Level: level}); l.format {
+	options := &slog.HandlerOptions{Level: level}
+	switch l.format {
 	case "text":
 		slog.SetDefault(slog.New(quietOIDC{slog.NewTextHandler(os.Stderr, options)}))
 	case "json":
 		slog.SetDefault(slog.New(quietOIDC{slog.NewJSONHandler(os.Stderr, options)}))
 	default:
-		return fmt.Errorf("--log-format: %q is neither text nor json", l.format)
+		return errs.Invalid.Errorf("--log-format: %q is neither text nor json", l.format)
 	}
 	return nil
 }

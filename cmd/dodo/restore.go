@@ -10,16 +10,20 @@ import (
 
 	"dodo/provision"
 	"dodo/store/util/archive"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
 func restoreCommand() *cobra.Command {
 	var dir, identity string
 	var cmd *cobra.Command
-	cmd = command("restore FILE", "Make a data folder from a backup", func() error { return restore(cmd.Flags().Arg(0), identity, dir) })
+	cmd = command("restore FILE", "Make a data folder from a backup", func() error {
+		return restore(cmd.Flags().Arg(0), identity, dir)
+	})
 	cmd.Args = cobra.ExactArgs(1)
 	addDataFlag(cmd.Flags(), &dir)
-	cmd.Flags().StringVar(&identity, "identity", "", "the `file` with the private SSH or age key that the backup is encrypted to")
+	cmd.Flags().StringVar(&identity, "identity", "",
+		"the `file` with the private SSH or age key that the backup is encrypted to")
 	_ = cmd.MarkFlagRequired("identity") // the flag exists
 	return cmd
 }
@@ -27,7 +31,7 @@ func restoreCommand() *cobra.Command {
 func restore(file, identity, dir string) error {
 	key, err := os.ReadFile(identity)
 	if err != nil {
-		return fmt.Errorf("--identity: %w", err)
+		return errs.Invalid.Errorf("--identity: %w", err)
 	}
 	identities, err := archive.Identities(key, func() ([]byte, error) {
 		fmt.Fprintf(os.Stderr, "Passphrase of %s: ", identity)
@@ -35,20 +39,22 @@ func restore(file, identity, dir string) error {
 		return term.ReadPassword(int(os.Stdin.Fd()))
 	})
 	if err != nil {
-		return fmt.Errorf("--identity %s: %w", identity, err)
+		return errs.Invalid.Errorf("--identity %s: %w", identity, err)
 	}
 	backup, err := os.Open(file)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = backup.Close() }()
-	m, err := provision.Restore(backup, identities, dir)
+	manifest, err := provision.Restore(backup, identities, dir)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s now holds, as of %s, %s\n", dir, text.Stamp(m.Created), strings.Join(m.Describe(), "\n"))
-	if len(m.LeftOut) > 0 {
-		fmt.Println("An app whose data is neither here nor in its cluster stays down until `app restore` or `app start`.")
+	fmt.Printf("%s now holds, as of %s, %s\n",
+		dir, text.Stamp(manifest.Created), strings.Join(manifest.Describe(), "\n"))
+	if len(manifest.LeftOut) > 0 {
+		fmt.Println("An app whose data is neither here nor in its cluster stays down " +
+			"until `app restore` or `app start`.")
 	}
 	fmt.Print(`
 Start dodo as before. If a cluster is new too, dodo rebuilds its environments once it has the new kubeconfig:

@@ -1,8 +1,7 @@
-package main
+package setup
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/netip"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -23,17 +23,18 @@ func readSettings(path string) (*settings, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &settings{[]string{settingsHeader}}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	source, err := text.Decode(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, errs.Invalid.Errorf("%s: %w", path, err)
 	}
 	return &settings{strings.Split(strings.TrimSuffix(source, "\n"), "\n")}, nil
 }
 
-func settingIn(line string) (name, value string) {
+func parseSetting(line string) (name, value string) {
 	name, value, _ = strings.Cut(line, "=")
 	return strings.TrimSpace(name), strings.Trim(strings.TrimSpace(value), `"'`)
 }
@@ -41,7 +42,7 @@ func settingIn(line string) (name, value string) {
 // find returns the last line that sets a name, as that one counts, or -1.
 func (s *settings) find(name string) int {
 	for i, line := range slices.Backward(s.lines) {
-		if found, _ := settingIn(line); found == "DODO_"+name {
+		if found, _ := parseSetting(line); found == "DODO_"+name {
 			return i
 		}
 	}
@@ -52,13 +53,14 @@ func (s *settings) has(name string) bool { return s.find(name) >= 0 }
 
 func (s *settings) get(name string) (value string) {
 	if i := s.find(name); i >= 0 {
-		_, value = settingIn(s.lines[i])
+		_, value = parseSetting(s.lines[i])
 	}
 	return value
 }
 
 func (s *settings) set(name, value string) {
-	if line := "DODO_" + name + "=" + value; !s.has(name) {
+	line := "DODO_" + name + "=" + value
+	if !s.has(name) {
 		s.lines = append(s.lines, line)
 	} else if s.get(name) != value {
 		s.lines[s.find(name)] = line
@@ -75,9 +77,10 @@ func (s *settings) suggest(name, value string) {
 // forgetAddress drops the listeners on an address that the machine has given up.
 func (s *settings) forgetAddress(ip netip.Addr) {
 	s.lines = slices.DeleteFunc(s.lines, func(line string) bool {
-		name, value := settingIn(line)
+		name, value := parseSetting(line)
 		addr, _ := netip.ParseAddrPort(strings.TrimPrefix(value, "https://"))
-		return addr.Addr() == ip && slices.Contains([]string{"DODO_DNS_LISTEN", "DODO_HTTP_LISTEN", "DODO_ADVERTISE_URL"}, name)
+		chosen := name == "DODO_DNS_LISTEN" || name == "DODO_HTTP_LISTEN" || name == "DODO_ADVERTISE_URL"
+		return chosen && addr.Addr() == ip
 	})
 }
 

@@ -1,0 +1,74 @@
+package setup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+)
+
+// account is the service's user. With none, files stay with whoever made them.
+type account struct{ uid, gid int }
+
+var passwdEntry = regexp.MustCompile(`(?m)^dodo:[^:]*:(\d+):(\d+):`)
+
+func (m machine) findServiceUser() *account {
+	passwd, _ := os.ReadFile(m.path("/etc/passwd")) // then there is no such user
+	entry := passwdEntry.FindStringSubmatch(string(passwd))
+	if entry == nil {
+		return nil
+	}
+	uid, _ := strconv.Atoi(entry[1]) // both are digits
+	gid, _ := strconv.Atoi(entry[2])
+	return &account{uid, gid}
+}
+
+// ensureServiceUser makes the user dodo, unless the package has.
+func (m machine) ensureServiceUser() (*account, error) {
+	found := m.findServiceUser()
+	if found != nil || m.filesOnly() {
+		return found, nil
+	}
+	err := runProgram("useradd", "--system", "--user-group", "--no-create-home",
+		"--home-dir", DataPath, "--shell", "/usr/sbin/nologin", "dodo")
+	if err != nil {
+		return nil, err
+	}
+	return m.findServiceUser(), nil
+}
+
+// chown gives files, and folders with all in them, to the account.
+func (a *account) chown(paths ...string) error {
+	if a == nil {
+		return nil
+	}
+	for _, path := range paths {
+		if err := os.Chown(path, a.uid, a.gid); err != nil {
+			return err
+		}
+		info, err := os.Stat(path)
+		if err != nil || !info.IsDir() {
+			continue
+		}
+		if err := a.chownContents(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chownContents follows no link out of the folder, as the service can write there.
+func (a *account) chownContents(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	err = fs.WalkDir(root.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return root.Lchown(name, a.uid, a.gid)
+	})
+	return errors.Join(err, root.Close())
+}

@@ -1,0 +1,67 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/netip"
+	"os"
+
+	"dodo/provision"
+	"dodo/store/util/errs"
+)
+
+// inputs are the options, checked and in their normal form.
+type inputs struct {
+	domain, email string
+	publicIP      netip.Addr
+	adminKeys     []byte
+}
+
+func readInputs(options Options) (inputs, error) {
+	domain, err := provision.CheckDomain(options.Domain)
+	if err != nil {
+		return inputs{}, errs.Invalid.Errorf("--domain: %w", err)
+	}
+	if len(options.PublicIPs) != 1 || !options.PublicIPs[0].IsGlobalUnicast() {
+		return inputs{}, errs.Invalid.Errorf(
+			"--public-ip: give the one address at which the internet reaches this machine, such as 203.0.113.7")
+	}
+	if err := provision.CheckEmail(options.Email); err != nil {
+		return inputs{}, errs.Invalid.Errorf("--email: %w", err)
+	}
+	keys, err := os.ReadFile(options.AdminKeyFile)
+	if err != nil {
+		return inputs{}, errs.Invalid.Errorf("--admin-key: %w", err)
+	}
+	if err := provision.CheckKeys(keys); err != nil {
+		return inputs{}, errs.Invalid.Errorf("--admin-key: %w", err)
+	}
+	return inputs{domain: domain, email: options.Email, publicIP: options.PublicIPs[0], adminKeys: keys}, nil
+}
+
+// cluster is a cluster that has passed the check.
+type cluster struct {
+	server, version string
+	warnings        []string
+	kubeconfig      []byte
+}
+
+func checkCluster(ctx context.Context, kubeconfigFile string) (cluster, error) {
+	given, err := os.ReadFile(kubeconfigFile)
+	if errors.Is(err, fs.ErrPermission) {
+		return cluster{}, errs.Denied.Errorf("%w", err).Hint("run this with sudo")
+	}
+	if err != nil {
+		return cluster{}, errs.NotFound.Errorf("%w", err).
+			Hint("install k3s first, or name your cluster's file with --kubeconfig")
+	}
+	check, kubeconfig, err := provision.CheckKubeconfig(ctx, kubeconfigFile, given)
+	if err != nil {
+		return cluster{}, err
+	}
+	if err := check.Err(); err != nil {
+		return cluster{}, err
+	}
+	return cluster{server: check.Server, version: check.Version, warnings: check.Warnings, kubeconfig: kubeconfig}, nil
+}
