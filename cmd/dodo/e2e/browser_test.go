@@ -33,12 +33,20 @@ func startBrowser(ts *testscript.TestScript) *browser {
 	path, err := exec.LookPath("chromium")
 	ts.Check(err)
 	// The scripts check certificates with curl, which can be told of one CA alone.
-	launch := launcher.New().Bin(path).Leakless(false).NoSandbox(os.Geteuid() == 0).UserDataDir(ts.MkAbs("chromium")).
-		Set("ignore-certificate-errors").Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("no-proxy-server").
+	launch := launcher.New().
+		Bin(path).
+		Leakless(false).
+		NoSandbox(os.Geteuid() == 0).
+		UserDataDir(ts.MkAbs("chromium")).
+		Set("ignore-certificate-errors").
+		Set("disable-gpu").
+		Set("disable-quic").
+		Set("disable-component-update").
+		Set("no-proxy-server").
 		Set("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	// Chromium caches nothing from a site whose certificate it only overlooks, so a script may name one to trust.
-	if site, err := os.ReadFile(ts.MkAbs("site.pem")); err == nil {
-		block, _ := pem.Decode(site)
+	if exists(ts.MkAbs("site.pem")) {
+		block, _ := pem.Decode([]byte(ts.ReadFile("site.pem")))
 		cert, err := x509.ParseCertificate(block.Bytes)
 		ts.Check(err)
 		ts.Check(launch.IgnoreCerts([]crypto.PublicKey{cert.PublicKey}))
@@ -65,7 +73,17 @@ func (b *browser) tab(person string) *rod.Page {
 			}
 		})()
 	}
-	return b.tabs[person].Timeout(patience)
+	return b.tabs[person].Timeout(waitTimeout)
+}
+
+// pageText returns the address and text of a person's page, or nothing until that has loaded.
+func (b *browser) pageText(person string) string {
+	const read = `() => document.readyState == "complete" ? location.href + "\n" + document.body.innerText : ""`
+	result, err := b.tab(person).Eval(read)
+	if err != nil {
+		return ""
+	}
+	return result.Value.Str()
 }
 
 // browse is the command `browser PERSON VERB`:
@@ -76,27 +94,23 @@ func (b *browser) tab(person string) *rod.Page {
 //	see PATTERN   wait until the address and text of the page match
 //	look NAME     check that the page fits a phone; with $DODO_SCREENSHOTS, save it there
 func browse(ts *testscript.TestScript, _ bool, args []string) {
-	s := serverOf(ts)
-	if s.browser == nil {
-		s.browser = startBrowser(ts)
+	state := stateOf(ts)
+	if state.browser == nil {
+		state.browser = startBrowser(ts)
 	}
-	b, verb, rest := s.browser, args[1], args[2:]
-	seen := func() string {
-		result, err := b.tab(args[0]).Eval(`() => document.readyState == "complete" ? location.href + "\n" + document.body.innerText : ""`)
-		if err != nil {
-			return ""
-		}
-		return result.Value.Str()
-	}
+	b, person, verb, rest := state.browser, args[0], args[1], args[2:]
 	if verb == "see" {
 		pattern, text := regexp.MustCompile("(?m)"+rest[0]), ""
 		await(ts, func() (string, bool) {
-			text = seen()
+			text = b.pageText(person)
 			return text, pattern.MatchString(text)
 		})
 		_, _ = fmt.Fprintln(ts.Stdout(), text)
-	} else if err := rod.Try(func() { act(b.tab(args[0]), verb, rest) }); err != nil {
-		ts.Fatalf("%.200s\n%s", err, seen())
+	} else {
+		err := rod.Try(func() { act(b.tab(person), verb, rest) })
+		if err != nil {
+			ts.Fatalf("%.200s\n%s", err, b.pageText(person))
+		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -110,7 +124,8 @@ func act(page *rod.Page, verb string, args []string) {
 	case "open":
 		page.MustNavigate(args[0]).MustWaitLoad()
 	case "fill":
-		page.MustElement(fmt.Sprintf(":is(input, textarea)[name=%q]:not([hidden])", args[0])).MustSelectAllText().MustInput(args[1])
+		field := page.MustElement(fmt.Sprintf(":is(input, textarea)[name=%q]:not([hidden])", args[0]))
+		field.MustSelectAllText().MustInput(args[1])
 	case "choose":
 		page.MustElement(fmt.Sprintf("select[name=%q]", args[0])).MustEval(`function (v) { this.value = v }`, args[1])
 	case "tick":
@@ -150,7 +165,8 @@ func click(page *rod.Page, text string, twice bool) {
 	// A live part may be replaced between finding an element and clicking on it.
 	loaded := page.WaitEvent(&proto.PageFrameNavigated{})
 	page.MustWait(`(text, twice) => {
-		const found = [...document.querySelectorAll("a, button")].findLast(e => (e.ariaLabel ?? e.innerText).trim() == text);
+		const found = [...document.querySelectorAll("a, button")]
+			.findLast(e => (e.ariaLabel ?? e.innerText).trim() == text);
 		found?.click();
 		if (found && twice) setTimeout(() => found.click(), 200);
 		return !!found;
@@ -165,7 +181,8 @@ func look(page *rod.Page, name string) {
 		width  int
 	}{{"dark", 360}, {"light", 1100}} {
 		page.MustSetViewport(screen.width, 700, 1, false)
-		_ = proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}.Call(page)
+		features := []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}
+		_ = proto.EmulationSetEmulatedMedia{Features: features}.Call(page)
 		if page.MustEval(`() => document.documentElement.scrollWidth > innerWidth`).Bool() {
 			panic(fmt.Sprintf("%s is wider than %d pixels", name, screen.width))
 		}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,88 +16,142 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const privatePrefix = "dodo-private-"
+func haveCluster() bool { return os.Getenv("CLUSTER_DIR") != "" }
 
-// privateCluster is a further real cluster, for one script alone.
-type privateCluster struct {
-	dir   string
-	relay *relay
-}
+func clusterScript() string { return filepath.Join(repositoryRoot(), "deploy/localcluster/cluster") }
 
-// own-cluster NAME... up|down|cut|hang|mend starts or destroys clusters of the script's
-// own, or cuts the way to them, silently with hang, and mends it.
-// up writes NAME.kubeconfig, and sets
-// $NAME_DIR, in upper case. After down, it gives an empty cluster at the same address.
-func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
-	names, action := args[:len(args)-1], args[len(args)-1]
-	errs := make([]error, len(names))
-	var all sync.WaitGroup
-	for i, name := range names {
-		switch c := privateClusterOf(ts, name); action {
-		case "up", "down":
-			all.Go(func() { errs[i] = manageCluster(c.dir, action) })
-		case "cut", "hang":
-			c.relay.silent.Store(action == "hang")
-			c.relay.set(true)
-		case "mend":
-			c.relay.set(false)
-		default:
-			ts.Fatalf("usage: own-cluster NAME... up|down|cut|hang|mend")
-		}
-	}
-	all.Wait()
-	ts.Check(errors.Join(errs...))
-	for _, name := range names {
-		if c := privateClusterOf(ts, name); action == "up" {
-			c.relay.writeKubeconfig(ts, filepath.Join(c.dir, "kubeconfig"))
-		}
-	}
-}
-
-// privateClusterTurn lets one script at a time have clusters of its own, as more would swamp a small machine.
-var privateClusterTurn sync.Mutex
-
-func privateClusterOf(ts *testscript.TestScript, name string) *privateCluster {
-	s := serverOf(ts)
-	if s.own == nil {
-		privateClusterTurn.Lock()
-		ts.Defer(privateClusterTurn.Unlock)
-		s.own = map[string]*privateCluster{}
-	}
-	if s.own[name] == nil {
-		dir, err := os.MkdirTemp(os.Getenv(builtVariable), privatePrefix)
-		ts.Check(err)
-		ts.Defer(func() { ts.Check(manageCluster(dir, "down")) })
-		ts.Setenv(strings.ToUpper(name)+"_DIR", dir)
-		ts.Check(os.Symlink(dir, ts.MkAbs(name+".cluster"))) // for the program within
-		s.own[name] = &privateCluster{dir, newRelay(ts, name+".kubeconfig", func() (net.Conn, error) { return dialInside(dir) })}
-	}
-	return s.own[name]
-}
+// sharedClusterDir holds the cluster that a run starts for itself.
+func sharedClusterDir() string { return builtDir() + "-cluster" }
 
 func manageCluster(dir, action string) error {
 	cmd := exec.Command(clusterScript(), action)
 	cmd.Env = append(os.Environ(), "CLUSTER_DIR="+dir)
-	if out, err := cmd.CombinedOutput(); err != nil {
+	out, err := cmd.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("cluster %s: %w: %s", action, err, out)
 	}
 	return nil
 }
 
+// sharedRelay returns a script's way to the shared cluster. Its first call writes $WORK/kubeconfig.
+func sharedRelay(ts *testscript.TestScript) *relay {
+	state := stateOf(ts)
+	if state.relay == nil {
+		state.relay = startScriptRelay(ts, dialSharedCluster)
+		ts.Check(state.relay.writeKubeconfig(os.Getenv("KUBECONFIG"), ts.MkAbs("kubeconfig")))
+	}
+	return state.relay
+}
+
+func startScriptRelay(ts *testscript.TestScript, dial func() (net.Conn, error)) *relay {
+	r, err := startRelay(dial)
+	ts.Check(err)
+	ts.Defer(r.close)
+	return r
+}
+
+// outage on|off cuts dodo off from the shared cluster, or lets it back.
+func outage(ts *testscript.TestScript, _ bool, args []string) {
+	sharedRelay(ts).setDown(slices.Contains(args, "on"))
+}
+
+const privatePrefix = "dodo-private-"
+
+// privateCluster is a further real cluster, for one script alone.
+type privateCluster struct {
+	name, dir string
+	relay     *relay
+}
+
+// own-cluster NAME... up|down|cut|hang|reconnect starts or destroys clusters of the script's own, or cuts the way
+// to them, silently with hang, and opens it again. up writes NAME.kubeconfig, and sets $NAME_DIR, in upper case.
+// A second up gives an empty cluster at the same address.
+func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
+	names, action := args[:len(args)-1], args[len(args)-1]
+	var clusters []*privateCluster
+	for _, name := range names {
+		clusters = append(clusters, privateClusterOf(ts, name))
+	}
+	switch action {
+	case "up":
+		ts.Check(manageClusters(clusters, "up"))
+		for _, c := range clusters {
+			ts.Check(c.relay.writeKubeconfig(filepath.Join(c.dir, "kubeconfig"), ts.MkAbs(c.name+".kubeconfig")))
+		}
+	case "down":
+		ts.Check(manageClusters(clusters, "down"))
+	case "cut", "hang":
+		for _, c := range clusters {
+			c.relay.silent.Store(action == "hang")
+			c.relay.setDown(true)
+		}
+	case "reconnect":
+		for _, c := range clusters {
+			c.relay.setDown(false)
+		}
+	default:
+		ts.Fatalf("usage: own-cluster NAME... up|down|cut|hang|reconnect")
+	}
+}
+
+// manageClusters acts on all at once.
+func manageClusters(clusters []*privateCluster, action string) error {
+	errs := make([]error, len(clusters))
+	var all sync.WaitGroup
+	for i, c := range clusters {
+		all.Go(func() { errs[i] = manageCluster(c.dir, action) })
+	}
+	all.Wait()
+	return errors.Join(errs...)
+}
+
+// maxClusters is how many a small machine bears at once.
+const maxClusters = 2
+
+// privateClusterTurn lets one script at a time have clusters of its own.
+var privateClusterTurn sync.Mutex
+
+func privateClusterOf(ts *testscript.TestScript, name string) *privateCluster {
+	state := stateOf(ts)
+	if state.clusters == nil {
+		privateClusterTurn.Lock()
+		ts.Defer(privateClusterTurn.Unlock)
+		state.clusters = map[string]*privateCluster{}
+	}
+	if c, ok := state.clusters[name]; ok {
+		return c
+	}
+	if len(state.clusters) == maxClusters {
+		ts.Fatalf("a script may have at most %d clusters of its own", maxClusters)
+	}
+	dir, err := os.MkdirTemp(builtDir(), privatePrefix)
+	ts.Check(err)
+	ts.Defer(func() { ts.Check(manageCluster(dir, "down")) })
+	ts.Setenv(strings.ToUpper(name)+"_DIR", dir)
+	ts.Check(os.Symlink(dir, ts.MkAbs(name+".cluster"))) // for the program within
+	relay := startScriptRelay(ts, func() (net.Conn, error) { return dialInside(dir) })
+	state.clusters[name] = &privateCluster{name: name, dir: dir, relay: relay}
+	return state.clusters[name]
+}
+
 // stopPrivateClusters ends those that an interrupted run has left.
 func stopPrivateClusters(built string) error {
 	dirs, err := filepath.Glob(filepath.Join(built, privatePrefix+"*"))
-	for _, dir := range dirs {
-		err = errors.Join(err, manageCluster(dir, "down"))
+	if err != nil {
+		return err
 	}
-	return err
+	var errs []error
+	for _, dir := range dirs {
+		errs = append(errs, manageCluster(dir, "down"))
+	}
+	return errors.Join(errs...)
 }
 
 // This keeps dialInside off the first thread, which never ends, and whose network /proc shows as the process's.
 func init() { runtime.LockOSThread() }
 
 // dialInside connects to a cluster's API server from its own network.
-func dialInside(dir string) (conn net.Conn, err error) {
+func dialInside(dir string) (net.Conn, error) {
 	pid, err := os.ReadFile(filepath.Join(dir, "pid"))
 	if err != nil {
 		return nil, err
@@ -105,14 +160,18 @@ func dialInside(dir string) (conn net.Conn, err error) {
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = network.Close() }()
+	var conn net.Conn
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // never unlocked, so that no other goroutine gets this thread
-		if err = unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err == nil {
-			conn, err = net.Dial("tcp", apiServer)
+		err = unix.Setns(int(network.Fd()), unix.CLONE_NEWNET)
+		if err != nil {
+			return
 		}
+		conn, err = net.Dial("tcp", apiServer)
 	}()
 	<-done
-	return conn, errors.Join(err, network.Close())
+	return conn, err
 }

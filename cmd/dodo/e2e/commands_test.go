@@ -21,22 +21,41 @@ import (
 
 // scriptCommands are beside testscript's own, and the programs in testdata/bin.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
-	"browser": browse, "serve": serve, "stop-server": stop, "crash": crash, "outage": outage, "own-cluster": ownCluster,
-	"keygen": makeKeys, "exits": exits, "eventually": eventually, "capture": capture, "walk-rights": walkRights, "free-port": freePort, "limited-ca": limitedCA,
-	"binary": chooseBinary, "unfinished": listUnfinished, "rejuvenate": rejuvenate, "golden": compareGolden,
-	"pin-commands": pinCommands, "pin-json": pinJSON, "pin-stdout": pinStdout, "pin-lines": pinLines,
-	"pin-metrics": pinMetrics, "pin-store": pinStore,
+	"binary":            chooseBinary,
+	"browser":           browse,
+	"capture":           capture,
+	"crash":             crash,
+	"eventually":        eventually,
+	"exits":             exits,
+	"free-port":         freePort,
+	"golden":            compareGolden,
+	"keygen":            makeKeys,
+	"limited-ca":        limitedCA,
+	"outage":            outage,
+	"outdate-bootstrap": outdateBootstrap,
+	"own-cluster":       ownCluster,
+	"pin-commands":      pinCommands,
+	"pin-json":          pinJSON,
+	"pin-lines":         pinLines,
+	"pin-metrics":       pinMetrics,
+	"pin-stdout":        pinStdout,
+	"pin-store":         pinStore,
+	"rejuvenate":        rejuvenate,
+	"serve":             serve,
+	"stop-server":       stopServer,
+	"unfinished":        listUnfinished,
+	"walk-rights":       walkRights,
 }
 
-// patience is how long a script waits for one thing. $DODO_TEST_PATIENCE shortens it, for work on a script.
-var patience = func() time.Duration {
+// waitTimeout is how long a script waits for one thing. $DODO_TEST_PATIENCE shortens it, for work on a script.
+var waitTimeout = func() time.Duration {
 	given, _ := time.ParseDuration(os.Getenv("DODO_TEST_PATIENCE"))
 	return cmp.Or(given, 2*time.Minute)
 }()
 
 // await fails the script unless a condition comes true in good time.
 func await(ts *testscript.TestScript, condition func() (state string, ok bool)) {
-	deadline := time.After(patience)
+	deadline := time.After(waitTimeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		state, ok := condition()
 		if ok {
@@ -54,23 +73,33 @@ func await(ts *testscript.TestScript, condition func() (state string, ok bool)) 
 func makeKeys(ts *testscript.TestScript, _ bool, names []string) {
 	ts.Check(os.MkdirAll(ts.MkAbs("keys"), 0o700))
 	for _, name := range names {
-		if _, err := os.Stat(ts.MkAbs("keys/" + name)); err != nil {
-			ts.Check(exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", ts.MkAbs("keys/"+name)).Run())
+		file := ts.MkAbs("keys/" + name)
+		if !exists(file) {
+			ts.Check(exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", file).Run())
 		}
 	}
 }
 
 // exits CODE COMMAND... runs a command that must end with that code.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
-	err, code := ts.Exec(args[1], args[2:]...), 0
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		code = exit.ExitCode()
-	} else {
-		ts.Check(err)
-	}
+	code := exitCode(ts, ts.Exec(args[1], args[2:]...))
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
+}
+
+// exitCode returns the code of a command that ended with err. One that could not run fails the script.
+func exitCode(ts *testscript.TestScript, err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	}
+	ts.Check(err)
+	return 0
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // eventually PATTERN COMMAND... runs a command until its output matches; with
@@ -93,7 +122,11 @@ func eventually(ts *testscript.TestScript, not bool, args []string) {
 // capture NAME PATTERN [FILE] sets a variable to the pattern's first group, as
 // found in a file or in the last command's stdout.
 func capture(ts *testscript.TestScript, _ bool, args []string) {
-	text := ts.ReadFile(append(args, "stdout")[2])
+	file := "stdout"
+	if len(args) > 2 {
+		file = args[2]
+	}
+	text := ts.ReadFile(file)
 	m := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(text)
 	if m == nil {
 		ts.Fatalf("no match for %s in:\n%s", args[1], text)
@@ -120,15 +153,22 @@ func freePort(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(listener.Close())
 }
 
+const acmeDirectory = `{
+	"newNonce": "https://%[1]s/nonce",
+	"newAccount": "https://%[1]s/account",
+	"newOrder": "https://%[1]s/order"
+}`
+
 // limited-ca starts an ACME server that answers every request for work with 429,
 // which Pebble cannot. It sets $ACME and $ACME_TLS, and counts those in the file refusals.
 func limitedCA(ts *testscript.TestScript, _ bool, _ []string) {
 	var refusals atomic.Int32
 	count := ts.MkAbs("refusals")
 	ca := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Replay-Nonce", "bm9uY2U"); r.Method != http.MethodPost {
+		w.Header().Set("Replay-Nonce", "bm9uY2U")
+		if r.Method != http.MethodPost {
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = fmt.Fprintf(w, `{"newNonce": "https://%s/nonce", "newAccount": "https://%[1]s/account", "newOrder": "https://%[1]s/order"}`, r.Host)
+			_, _ = fmt.Fprintf(w, acmeDirectory, r.Host)
 			return
 		}
 		_ = os.WriteFile(count, fmt.Appendln(nil, refusals.Add(1)), 0o600)
@@ -140,5 +180,6 @@ func limitedCA(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Defer(ca.Close)
 	ts.Setenv("ACME", ca.URL)
 	ts.Setenv("ACME_TLS", ts.MkAbs("limited.pem"))
-	ts.Check(os.WriteFile(ts.Getenv("ACME_TLS"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate().Raw}), 0o600))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate().Raw})
+	ts.Check(os.WriteFile(ts.Getenv("ACME_TLS"), certificate, 0o600))
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,8 +16,9 @@ import (
 func (r *rig) scrape() map[string]float64 {
 	resp, err := http.Get("http://" + r.address(metricsSlot) + "/metrics")
 	r.check(err)
+	defer func() { _ = resp.Body.Close() }()
 	text, err := io.ReadAll(resp.Body)
-	r.check(errors.Join(err, resp.Body.Close()))
+	r.check(err)
 	values := map[string]float64{}
 	for line := range strings.Lines(string(text)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -36,65 +36,41 @@ func (r *rig) usage() usage {
 	for before := now[collections]; now[collections] < before+2; {
 		now = r.scrape()
 	}
-	return usage{int(now["go_goroutines"]), int(now["process_open_fds"]), int(now["go_memstats_next_gc_bytes"]) / 2 >> 20}
+	return usageIn(now, now["go_memstats_next_gc_bytes"]/2)
 }
 
-func bringACrowd(t *testing.T) {
+func usageIn(metrics map[string]float64, heapBytes float64) usage {
+	return usage{int(metrics["go_goroutines"]), int(metrics["process_open_fds"]), int(heapBytes) >> 20}
+}
+
+// exceeds allows for what differs from one moment to the next.
+func (u usage) exceeds(before usage) bool {
+	return u.goroutines > before.goroutines+10 || u.descriptors > before.descriptors+10 || u.heapMiB > before.heapMiB+8
+}
+
+// crowdUsers is how many users the clients sign in as.
+const crowdUsers = 8
+
+// crowd is many clients at once, some of which never read.
+type crowd struct {
+	*rig
+	reader *tenant
+	// fetch is git's request for a commit of the reader's.
+	fetch string
+}
+
+func testManyClients(t *testing.T) {
 	r := newRig(t)
 	if soak {
-		r.program = []string{r.path("dodo-race")}
-		build := exec.Command("go", "build", "-race", "-o", r.program[0], "dodo/cmd/dodo")
-		build.Env = append(os.Environ(), "CGO_ENABLED=1")
-		if out, err := build.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, out)
-		}
+		r.useRaceDetector()
 	}
 	r.environ = []string{"GOGC=100"} // usage takes the heap to be half of its next limit
 	r.populate(3)
-	const users = 8
-	for i := range users {
-		r.check(r.shell("ssh-keygen -q -t ed25519 -N '' -f keys/u%d; ssh dodo user create u%[1]d --admin; ssh dodo key add --user u%[1]d <keys/u%[1]d.pub", i))
-	}
-	// This is more than ssh and the pipes between can hold, so dodo is left with the rest.
-	reader := r.bystander()
-	r.check(r.shell("cd %s; head -c 4000000 /dev/urandom >large; push . Large dodo:%[1]s HEAD:refs/heads/large", reader.name))
-	fetch := fmt.Sprintf("0032want %s00000009done\n", r.must("git", "-C", reader.name, "rev-parse", "HEAD"))
-
-	wave := func(clients int) (peak usage) {
-		ctx, hangUp := context.WithCancel(t.Context())
-		defer hangUp()
-		for i := range clients {
-			switch user, env := fmt.Sprint("u", i%users), r.tenants[i%len(r.tenants)].name; i % 10 {
-			case 0:
-				r.linger(ctx, false, fetch, user, "git-upload-pack", reader.name)
-			case 1:
-				r.linger(ctx, true, "half a secret", user, "secret set", reader.name, "never")
-			case 2:
-				r.linger(ctx, true, "", "-N", user)
-			case 3:
-				r.linger(ctx, true, "", "-tt", user, "env status --follow", env)
-			default:
-				r.linger(ctx, i%2 == 0, "", user, "env status --follow --json", env)
-			}
-			// dodo takes only so many handshakes from one address at a time.
-			if i%20 == 19 {
-				r.until(func() error { return r.connected(i + 1) })
-				r.must("ssh", "dodo", "whoami")
-			}
-		}
-		r.during(func(func()) {
-			time.Sleep(pick(time.Second, 50*time.Millisecond*time.Duration(clients)))
-			reader.readsGoOn()
-		})
-		r.verify()
-		r.check(r.connected(clients))
-		now := r.scrape()
-		return usage{int(now["go_goroutines"]), int(now["process_open_fds"]), int(now["go_memstats_heap_alloc_bytes"]) >> 20}
-	}
+	c := newCrowd(r)
 
 	// A small wave first fills the pools and caches that stay.
 	r.keepEnvs = true
-	wave(20)
+	c.wave(20)
 	r.until(func() error {
 		if n := r.scrape()["dodo_ssh_connections"]; n > 0 {
 			return fmt.Errorf("%v connections are open", n)
@@ -102,15 +78,78 @@ func bringACrowd(t *testing.T) {
 		return nil
 	})
 	before := r.usage()
-	peak, after := wave(200), usage{}
+	peak := c.wave(200)
+	var after usage
 	r.until(func() error {
-		if after = r.usage(); after.goroutines > before.goroutines+10 || after.descriptors > before.descriptors+10 || after.heapMiB > before.heapMiB+8 {
+		after = r.usage()
+		if after.exceeds(before) {
 			return fmt.Errorf("dodo uses %+v, and used %+v before the crowd", after, before)
 		}
 		return nil
 	})
 	r.verify()
 	t.Logf("before %+v, with the crowd %+v, after %+v", before, peak, after)
+}
+
+func (r *rig) useRaceDetector() {
+	r.program = []string{r.path("dodo-race")}
+	build := exec.Command("go", "build", "-race", "-o", r.program[0], "dodo/cmd/dodo")
+	build.Env = append(os.Environ(), "CGO_ENABLED=1")
+	out, err := build.CombinedOutput()
+	if err != nil {
+		r.Fatalf("%v: %s", err, out)
+	}
+}
+
+func newCrowd(r *rig) crowd {
+	for i := range crowdUsers {
+		r.check(r.shell(`
+			ssh-keygen -q -t ed25519 -N '' -f keys/u%[1]d
+			ssh dodo user create u%[1]d --admin
+			ssh dodo key add --user u%[1]d <keys/u%[1]d.pub`, i))
+	}
+	reader := r.bystander()
+	// This is more than ssh and the pipes between can hold, so dodo is left with the rest.
+	r.check(r.shell(`
+		cd %[1]s
+		head -c 4000000 /dev/urandom >large
+		push . Large dodo:%[1]s HEAD:refs/heads/large`, reader.name))
+	head := r.must("git", "-C", reader.name, "rev-parse", "HEAD")
+	return crowd{rig: r, reader: reader, fetch: fmt.Sprintf("0032want %s00000009done\n", head)}
+}
+
+// wave keeps clients connected while the tenants make changes, and returns what dodo then uses.
+func (c crowd) wave(clients int) usage {
+	ctx, hangUp := context.WithCancel(c.Context())
+	defer hangUp()
+	for i := range clients {
+		user, env := fmt.Sprint("u", i%crowdUsers), c.tenants[i%len(c.tenants)].name
+		switch i % 10 {
+		case 0:
+			c.startClient(ctx, false, c.fetch, user, "git-upload-pack", c.reader.name)
+		case 1:
+			c.startClient(ctx, true, "half a secret", user, "secret set", c.reader.name, "never")
+		case 2:
+			c.startClient(ctx, true, "", "-N", user)
+		case 3:
+			c.startClient(ctx, true, "", "-tt", user, "env status --follow", env)
+		default:
+			c.startClient(ctx, i%2 == 0, "", user, "env status --follow --json", env)
+		}
+		// dodo takes only so many handshakes from one address at a time.
+		if i%20 == 19 {
+			c.until(func() error { return c.connected(i + 1) })
+			c.must("ssh", "dodo", "whoami")
+		}
+	}
+	c.changeDuring(func(func()) {
+		time.Sleep(pick(time.Second, 50*time.Millisecond*time.Duration(clients)))
+		c.reader.checkReads()
+	})
+	c.verify()
+	c.check(c.connected(clients))
+	now := c.scrape()
+	return usageIn(now, now["go_memstats_heap_alloc_bytes"])
 }
 
 func (r *rig) connected(clients int) error {
@@ -120,15 +159,18 @@ func (r *rig) connected(clients int) error {
 	return nil
 }
 
-// linger runs ssh until ctx kills it. Its input never ends.
-func (r *rig) linger(ctx context.Context, reads bool, input string, args ...string) {
+// startClient runs ssh until ctx kills it. Its input never ends.
+func (r *rig) startClient(ctx context.Context, reads bool, input string, args ...string) {
 	cmd := r.command(ctx, append([]string{"ssh"}, args...)...)
-	stdin, err1 := cmd.StdinPipe()
-	stdout, err2 := cmd.StdoutPipe()
-	r.check(errors.Join(err1, err2, cmd.Start()))
+	stdin, err := cmd.StdinPipe()
+	r.check(err)
+	stdout, err := cmd.StdoutPipe()
+	r.check(err)
+	r.check(cmd.Start())
 	r.Cleanup(func() { _ = cmd.Wait() })
-	_, err := io.WriteString(stdin, input)
-	if r.check(err); reads {
+	_, err = io.WriteString(stdin, input)
+	r.check(err)
+	if reads {
 		go func() { _, _ = io.Copy(io.Discard, stdout) }()
 	}
 }

@@ -49,8 +49,7 @@ type rig struct {
 	port                    int
 	program, flags, environ []string
 
-	cmd    *exec.Cmd
-	exited chan struct{}
+	server *process
 	relay  *relay
 	// delay holds up all that the API server sends.
 	delay atomic.Int64
@@ -59,52 +58,67 @@ type rig struct {
 	tenants []*tenant
 	// keepEnvs leaves deletions out of the random changes.
 	keepEnvs bool
-	// judged holds the jobs whose end has been checked.
-	judged               map[string]bool
+	// checkedJobs holds the jobs whose end has been checked.
+	checkedJobs          map[string]bool
 	starts, acknowledged atomic.Int32
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{
-		T: t, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir(), prefix: fmt.Sprintf("f%x-", rand.Uint32()), judged: map[string]bool{},
-		port: 22000 + 100*int(rigCount.Add(1)), program: []string{filepath.Join(os.Getenv(builtVariable), "dodo")},
+		T:           t,
+		random:      rand.New(rand.NewPCG(seed, 0)),
+		dir:         t.TempDir(),
+		prefix:      fmt.Sprintf("f%x-", rand.Uint32()),
+		port:        22000 + 100*int(rigCount.Add(1)),
+		program:     []string{currentBinary()},
+		checkedJobs: map[string]bool{},
 	}
 	r.data = r.path("disk/data")
 	r.check(os.Mkdir(r.path("keys"), 0o700))
 	r.must("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "keys/dodo")
+	r.connectToCluster()
+	t.Cleanup(func() {
+		r.kill()
+		r.relay.close()
+		r.checkLog()
+		t.Logf("seed %d: %d starts, %d acknowledged changes, %d jobs",
+			seed, r.starts.Load(), r.acknowledged.Load(), len(r.checkedJobs))
+	})
+	return r
+}
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	r.check(err)
-	r.relay = &relay{dial: func() (net.Conn, error) {
-		conn, err := net.Dial("tcp", apiServer)
-		return slowConn{conn, &r.delay}, err
-	}}
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go r.relay.carry(conn)
+// connectToCluster gives dodo a way through a relay, and the test a direct one.
+func (r *rig) connectToCluster() {
+	relay, err := startRelay(func() (net.Conn, error) {
+		conn, err := dialSharedCluster()
+		if err != nil {
+			return nil, err
 		}
-	}()
-	kubeconfig := r.read(os.Getenv("KUBECONFIG"))
-	r.write("kubeconfig", strings.ReplaceAll(kubeconfig, apiServer, listener.Addr().String()))
-	r.flags = []string{"--kubeconfig", r.path("kubeconfig")}
-	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
+		return slowConn{conn, &r.delay}, nil
+	})
+	r.check(err)
+	r.check(relay.writeKubeconfig(os.Getenv("KUBECONFIG"), r.path("kubeconfig")))
+	r.relay, r.flags = relay, []string{"--kubeconfig", r.path("kubeconfig")}
+
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.read(os.Getenv("KUBECONFIG"))))
 	r.check(err)
 	config.QPS = -1
 	r.kube = core.NewForConfigOrDie(config)
+}
 
-	t.Cleanup(func() {
-		r.kill()
-		_ = listener.Close()
-		log := r.read(r.path("log"))
-		if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-			t.Errorf("a race or a panic:\n%s", log)
-		} else if t.Failed() {
-			events := regexp.MustCompile(`(?m)^(time=|error).*\n`).FindAllString(log, -1)
-			t.Logf("the end of dodo's log:\n%s", strings.Join(events[max(0, len(events)-15):], ""))
-		}
-		t.Logf("seed %d: %d starts, %d acknowledged changes, %d jobs", seed, r.starts.Load(), r.acknowledged.Load(), len(r.judged))
-	})
-	return r
+var logEvent = regexp.MustCompile(`(?m)^(time=|error).*\n`)
+
+// checkLog fails the test at a race or a panic, and shows the end of the log after any other failure.
+func (r *rig) checkLog() {
+	log := r.read(r.path("log"))
+	if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
+		r.Errorf("a race or a panic:\n%s", log)
+		return
+	}
+	if r.Failed() {
+		events := logEvent.FindAllString(log, -1)
+		r.Logf("the end of dodo's log:\n%s", strings.Join(events[max(0, len(events)-15):], ""))
+	}
 }
 
 type slowConn struct {
@@ -119,7 +133,8 @@ func (c slowConn) Read(p []byte) (int, error) {
 }
 
 func (r *rig) check(err error) {
-	if r.Helper(); err != nil {
+	r.Helper()
+	if err != nil {
 		r.Fatal(err)
 	}
 }
@@ -151,49 +166,50 @@ func (r *rig) address(port int) string { return fmt.Sprint("127.0.0.1:", r.port+
 
 // start returns once dodo has taken its addresses, or has died.
 func (r *rig) start() {
-	log, err := os.OpenFile(r.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	args := slices.Concat(r.program[1:], []string{
+		"serve",
+		"--data", r.path("disk/data"),
+		"--admin-key", r.path("keys/dodo.pub"),
+		"--port-range", fmt.Sprintf("%d-%d", r.port+10000, r.port+10099),
+		"--ssh-listen", r.address(sshSlot),
+		"--dns-listen", r.address(dnsSlot),
+		"--http-listen", r.address(httpSlot),
+		"--vpn-listen", r.address(vpnSlot),
+		"--metrics-listen", r.address(metricsSlot),
+		"--dns-rate", "0",
+	}, r.flags)
+	cmd := exec.Command(r.program[0], args...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir}, r.environ...)
+	server, err := startProcess(cmd, r.path("log"))
 	r.check(err)
-	cmd, exited := exec.Command(r.program[0], slices.Concat(r.program[1:], []string{
-		"serve", "--data", r.path("disk/data"), "--admin-key", r.path("keys/dodo.pub"), "--port-range", fmt.Sprintf("%d-%d", r.port+10000, r.port+10099),
-		"--ssh-listen", r.address(sshSlot), "--dns-listen", r.address(dnsSlot), "--http-listen", r.address(httpSlot),
-		"--vpn-listen", r.address(vpnSlot), "--metrics-listen", r.address(metricsSlot), "--dns-rate", "0",
-	}, r.flags)...), make(chan struct{})
-	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir}, r.environ...)
-	r.check(cmd.Start())
-	r.check(log.Close())
-	r.cmd, r.exited = cmd, exited
+	r.server = server
 	r.starts.Add(1)
-	go func() {
-		_ = cmd.Wait()
-		close(exited)
-	}()
 	r.until(func() error {
 		conn, err := net.Dial("tcp", r.address(sshSlot))
-		if err == nil {
-			return conn.Close()
-		} else if r.dead() {
+		if err != nil && r.dead() {
 			return nil
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return conn.Close()
 	})
 }
 
+// dead reports whether dodo has been killed. Any other end fails the test.
 func (r *rig) dead() bool {
-	select {
-	case <-r.exited:
-		if r.cmd.ProcessState.Exited() {
-			r.Fatalf("dodo ended by itself: %s", r.cmd.ProcessState)
-		}
-		return true
-	default:
+	if !r.server.hasExited() {
 		return false
 	}
+	if state := r.server.cmd.ProcessState; state.Exited() {
+		r.Fatalf("dodo ended by itself: %s", state)
+	}
+	return true
 }
 
 func (r *rig) kill() {
-	if r.cmd != nil {
-		_ = r.cmd.Process.Kill() // it may have stopped at a boundary
-		<-r.exited
+	if r.server != nil {
+		r.check(r.server.kill())
 	}
 }
 
@@ -207,37 +223,55 @@ func (r *rig) restart() {
 // until fails the test unless a condition comes true in good time.
 func (r *rig) until(condition func() error) {
 	r.Helper()
-	for began := time.Now(); ; time.Sleep(min(time.Since(began)/4+5*time.Millisecond, 300*time.Millisecond)) {
-		if err := condition(); err == nil {
+	began := time.Now()
+	for {
+		err := condition()
+		if err == nil {
 			return
-		} else if time.Since(began) > patience {
-			r.Fatalf("still, after %s: %v", patience, err)
 		}
+		if time.Since(began) > waitTimeout {
+			r.Fatalf("still, after %s: %v", waitTimeout, err)
+		}
+		time.Sleep(min(time.Since(began)/4+5*time.Millisecond, 300*time.Millisecond))
 	}
+}
+
+// sleepUpTo picks the moment of a fault.
+func (r *rig) sleepUpTo(limit time.Duration) {
+	time.Sleep(time.Duration(r.random.Int64N(int64(limit))))
 }
 
 // command runs in the rig's folder, with the ssh of testdata/bin.
 func (r *rig) command(ctx context.Context, args ...string) *exec.Cmd {
 	ssh, _ := exec.LookPath("ssh") // without it, the first command says so
 	cmd := exec.CommandContext(ctx, "env", args...)
-	cmd.Dir, cmd.WaitDelay, cmd.Env = r.dir, time.Second, []string{
-		"PATH=" + filepath.Join(root(), "cmd/dodo/e2e/testdata/bin") + ":" + os.Getenv("PATH"), "HOME=" + r.dir, "WORK=" + r.dir, "REAL_SSH=" + ssh,
-		fmt.Sprint("SSH_PORT=", r.port+sshSlot), "GIT_CONFIG_NOSYSTEM=1", "GIT_SSH_VARIANT=ssh", "EMAIL=tester@example.org", "GIT_AUTHOR_NAME=Tester", "GIT_COMMITTER_NAME=Tester",
+	cmd.Dir, cmd.WaitDelay = r.dir, time.Second
+	cmd.Env = []string{
+		"PATH=" + testdataPath("bin") + ":" + os.Getenv("PATH"),
+		"HOME=" + r.dir,
+		"WORK=" + r.dir,
+		"REAL_SSH=" + ssh,
+		fmt.Sprint("SSH_PORT=", r.port+sshSlot),
+		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_SSH_VARIANT=ssh",
+		"EMAIL=tester@example.org",
+		"GIT_AUTHOR_NAME=Tester",
+		"GIT_COMMITTER_NAME=Tester",
 	}
 	return cmd
 }
 
 func (r *rig) run(args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), waitTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := r.command(ctx, args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s: %w\n%.2000s%s", strings.Join(args, " "), err, out, &stderr)
+		return string(out), fmt.Errorf("%s: %w\n%.2000s%s", strings.Join(args, " "), err, out, &stderr)
 	}
-	return string(out), err
+	return string(out), nil
 }
 
 func (r *rig) must(args ...string) string {

@@ -29,15 +29,20 @@ type tenant struct {
 	*rig
 	name   string
 	random *rand.Rand
-	// sure has been acknowledged. maybe, unless nil, also has a change whose answer was lost.
-	sure, maybe facts
-	// still keeps it out of the random changes.
-	still bool
+	// confirmed has been acknowledged. unconfirmed, unless nil, also has a change whose answer was lost.
+	confirmed, unconfirmed facts
+	// readOnly keeps it out of the random changes.
+	readOnly bool
 }
 
 func (r *rig) newTenant() *tenant {
 	n := len(r.tenants) + 1
-	t := &tenant{rig: r, name: fmt.Sprint(r.prefix, n), random: rand.New(rand.NewPCG(seed, uint64(n))), sure: facts{}}
+	t := &tenant{
+		rig:       r,
+		name:      fmt.Sprint(r.prefix, n),
+		random:    rand.New(rand.NewPCG(seed, uint64(n))),
+		confirmed: facts{},
+	}
 	r.tenants = append(r.tenants, t)
 	return t
 }
@@ -53,13 +58,13 @@ func (r *rig) populate(envs int) {
 
 // change runs a script, in which ENV is the environment. After an error, verify must come next.
 func (t *tenant) change(change facts, format string, args ...any) error {
-	t.maybe = t.sure.with(change)
-	err := t.shell(strings.ReplaceAll(format, "ENV", t.name), args...)
-	if err == nil {
-		t.sure, t.maybe = t.maybe, nil
-		t.acknowledged.Add(1)
+	t.unconfirmed = t.confirmed.with(change)
+	if err := t.shell(strings.ReplaceAll(format, "ENV", t.name), args...); err != nil {
+		return err
 	}
-	return err
+	t.confirmed, t.unconfirmed = t.unconfirmed, nil
+	t.acknowledged.Add(1)
+	return nil
 }
 
 func (t *tenant) value() string { return fmt.Sprint("v", t.random.Uint32()) }
@@ -74,7 +79,8 @@ func (t *tenant) delete() error {
 
 func (t *tenant) install(app string) error {
 	v := t.value()
-	return t.change(facts{"app/" + app: v, "port/" + app: "yes"}, "ssh dodo app install ENV hello --name %s --set replicas=0 --set message=%s --publish tcp:80 --detach", app, v)
+	return t.change(facts{"app/" + app: v, "port/" + app: "yes"},
+		"ssh dodo app install ENV hello --name %s --set replicas=0 --set message=%s --publish tcp:80 --detach", app, v)
 }
 
 func (t *tenant) update(app, flags string) error {
@@ -92,27 +98,39 @@ func (t *tenant) setSecret() error {
 }
 
 func (t *tenant) toggleRecord(name string) error {
-	if v := t.value(); t.sure["txt/"+name] == "" {
+	v := t.value()
+	if t.confirmed["txt/"+name] == "" {
 		return t.change(facts{"txt/" + name: v}, "ssh dodo dns add ENV %s TXT %s --detach", name, v)
 	}
 	return t.change(facts{"txt/" + name: ""}, "ssh dodo dns remove ENV %s TXT --detach", name)
 }
 
 // pull brings the clone, which is named as the environment, up to date.
-const pull = "[ -d ENV/.git ] || git init -q -b main ENV; cd ENV; git fetch -q dodo:ENV main; git reset -q --hard FETCH_HEAD; git clean -qfd; "
+const pull = `
+	[ -d ENV/.git ] || git init -q -b main ENV
+	cd ENV
+	git fetch -q dodo:ENV main
+	git reset -q --hard FETCH_HEAD
+	git clean -qfd
+`
 
 // push writes one app's file, and deletes another's, in one commit.
 func (t *tenant) push(app, gone string) error {
 	v := t.value()
-	return t.change(facts{"app/" + app: v, "port/" + app: "", "app/" + gone: "", "port/" + gone: ""},
-		pull+"mkdir -p apps; rm -f apps/%s.yaml; printf 'source: hello\nvalues:\n  replicas: 0\n  message: %s\n' >apps/%s.yaml; push . Change -q -o detach dodo:ENV main", gone, v, app)
+	const script = pull + `
+		mkdir -p apps
+		rm -f apps/%s.yaml
+		printf 'source: hello\nvalues:\n  replicas: 0\n  message: %s\n' >apps/%s.yaml
+		push . Change -q -o detach dodo:ENV main`
+	change := facts{"app/" + app: v, "port/" + app: "", "app/" + gone: "", "port/" + gone: ""}
+	return t.change(change, script, gone, v, app)
 }
 
 func (t *tenant) changeAtRandom() error {
 	n := t.random.IntN(3)
 	app, other := fmt.Sprint("a", n), fmt.Sprint("a", (n+1)%3)
 	switch roll := t.random.IntN(100); {
-	case t.sure["env"] == "":
+	case t.confirmed["env"] == "":
 		return t.create()
 	case roll < 1 && !t.keepEnvs:
 		return t.delete()
@@ -122,7 +140,7 @@ func (t *tenant) changeAtRandom() error {
 		return t.toggleRecord(fmt.Sprint("t", n))
 	case roll < 48:
 		return t.setSecret()
-	case t.sure["app/"+app] == "":
+	case t.confirmed["app/"+app] == "":
 		return t.install(app)
 	case roll < 65:
 		return t.remove(app)
@@ -133,22 +151,31 @@ func (t *tenant) changeAtRandom() error {
 	}
 }
 
-// during has all tenants make random changes while fault runs. None may fail,
-// unless fault has called excuse.
-func (r *rig) during(fault func(excuse func())) {
+// changeDuring has all tenants make random changes while fault runs. None may fail,
+// unless fault has called allowFailures.
+func (r *rig) changeDuring(fault func(allowFailures func())) {
 	var all sync.WaitGroup
-	var over, excused atomic.Bool
+	var over, mayFail atomic.Bool
 	for _, t := range r.tenants {
-		all.Go(func() {
-			// A deletion is the last change, as the name is not free until it has ended.
-			for more := !t.still; more; more = t.maybe == nil && t.sure["env"] != "" && !over.Load() {
-				if err := t.changeAtRandom(); err != nil && !excused.Load() {
-					r.Error(err)
-				}
-			}
-		})
+		if !t.readOnly {
+			all.Go(func() { t.keepChanging(&over, &mayFail) })
+		}
 	}
 	defer all.Wait()
 	defer over.Store(true)
-	fault(func() { excused.Store(true) })
+	fault(func() { mayFail.Store(true) })
+}
+
+// keepChanging makes one random change, and then more until over is set.
+func (t *tenant) keepChanging(over, mayFail *atomic.Bool) {
+	for {
+		err := t.changeAtRandom()
+		if err != nil && !mayFail.Load() {
+			t.Error(err)
+		}
+		// A deletion is the last change, as the name is not free until it has ended.
+		if t.unconfirmed != nil || t.confirmed["env"] == "" || over.Load() {
+			return
+		}
+	}
 }

@@ -1,10 +1,10 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,43 +14,62 @@ import (
 	"github.com/miekg/dns"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"dodo/provision"
-	"dodo/provision/task"
 	"dodo/store"
 )
 
+// These are the parts of dodo's JSON that the fault tests read.
+type (
+	jobJSON struct {
+		ID, Title, State, Note, Error string
+		Tasks                         []jobJSON
+	}
+	envJSON struct{ Name, State, Revision, Cluster string }
+	appJSON struct {
+		Name  string
+		Ports []struct{ Port int }
+	}
+)
+
+// endedWell allows for a later job that has taken over, and for a backup, which cannot outlive its connection.
+func (j jobJSON) endedWell() bool {
+	return j.State == "done" ||
+		strings.Contains(j.Error, "superseded by job") ||
+		strings.Contains(j.Error, "asked for the backup is gone")
+}
+
 // idle is nil once every job has ended. One that has failed fails the test.
-func (r *rig) idle() (err error) {
-	var jobs []provision.Job
+func (r *rig) idle() error {
+	var jobs []jobJSON
 	if err := r.ask(&jobs, "job list --limit 200"); err != nil {
 		return err
 	}
+	var busy error
 	for _, job := range jobs {
-		if !job.State.Ended() {
-			err = fmt.Errorf("job %s has not ended: %+v", job.ID, job.Task)
-		} else if !r.judged[job.ID] {
-			r.judged[job.ID] = true
-			// A backup cannot outlive the connection that it goes to.
-			if job.State != task.Done && !strings.Contains(job.Error, "superseded by job") && !strings.Contains(job.Error, "asked for the backup is gone") {
-				r.Fatalf("job %s (%s) ended as %s: %s", job.ID, job.Title, job.State, job.Error)
-			}
+		if !hasEnded(job.State) {
+			busy = fmt.Errorf("job %s has not ended: %+v", job.ID, job)
+			continue
 		}
+		if !r.checkedJobs[job.ID] && !job.endedWell() {
+			r.Fatalf("job %s (%s) ended as %s: %s", job.ID, job.Title, job.State, job.Error)
+		}
+		r.checkedJobs[job.ID] = true
 	}
-	return err
+	return busy
 }
 
 // verify waits for all jobs, and checks that nothing is lost, damaged, at odds or left over.
 func (r *rig) verify() {
 	r.Helper()
 	r.until(r.idle)
-	r.until(r.agreement)
+	r.until(r.checkConsistent)
 	if r.Failed() {
 		r.FailNow()
 	}
 }
 
-func (r *rig) agreement() error {
-	var envs []provision.Env
+// checkConsistent is nil if the store is sound, and every environment is as its tenant knows it.
+func (r *rig) checkConsistent() error {
+	var envs []envJSON
 	if err := r.ask(&envs, "env list"); err != nil {
 		return err
 	}
@@ -59,10 +78,10 @@ func (r *rig) agreement() error {
 	all.Go(func() { _, errs[0] = r.run("ssh", "dodo", "doctor") }) // git fsck, and bbolt's check
 	for i, t := range r.tenants {
 		all.Go(func() {
-			if at := slices.IndexFunc(envs, func(env provision.Env) bool { return env.Name == t.name }); at >= 0 {
-				errs[i+1] = t.agrees(envs[at])
+			if at := slices.IndexFunc(envs, func(env envJSON) bool { return env.Name == t.name }); at >= 0 {
+				errs[i+1] = t.checkEnv(envs[at])
 			} else {
-				errs[i+1] = t.isGone()
+				errs[i+1] = t.checkGone()
 			}
 		})
 	}
@@ -70,25 +89,32 @@ func (r *rig) agreement() error {
 	return errors.Join(errs...)
 }
 
-// settle takes what dodo holds as the truth, if that loses no acknowledged change and halves none.
-func (t *tenant) settle(found facts) error {
-	if !maps.Equal(found, t.sure) && (t.maybe == nil || !maps.Equal(found, t.maybe)) {
-		return fmt.Errorf("%s holds %v, but %v was acknowledged (and perhaps %v)", t.name, found, t.sure, t.maybe)
+// accept takes what dodo holds as the truth, if that loses no acknowledged change and halves none.
+func (t *tenant) accept(found facts) error {
+	if !maps.Equal(found, t.confirmed) && (t.unconfirmed == nil || !maps.Equal(found, t.unconfirmed)) {
+		return fmt.Errorf("%s holds %v, but %v was acknowledged (and perhaps %v)",
+			t.name, found, t.confirmed, t.unconfirmed)
 	}
-	t.sure, t.maybe = found, nil
+	t.confirmed, t.unconfirmed = found, nil
 	return nil
 }
 
-func (t *tenant) isGone() error {
-	spaces, err := t.kube.Namespaces().List(t.Context(), meta.ListOptions{FieldSelector: "metadata.name=env-" + t.name})
+func (t *tenant) checkGone() error {
+	byName := meta.ListOptions{FieldSelector: "metadata.name=env-" + t.name}
+	namespaces, err := t.kube.Namespaces().List(t.Context(), byName)
 	if err != nil {
 		return err
 	}
 	soa, err := t.lookUp("", dns.TypeSOA)
-	if _, missing := os.Stat(filepath.Join(t.data, "repos", t.name+".git")); missing == nil || len(spaces.Items)+len(soa) > 0 {
-		return fmt.Errorf("%s has left its repository (%v), namespace (%d) or zone (%v)", t.name, missing == nil, len(spaces.Items), soa)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, t.settle(facts{}))
+	repository := exists(filepath.Join(t.data, "repos", t.name+".git"))
+	if repository || len(namespaces.Items) > 0 || len(soa) > 0 {
+		return fmt.Errorf("%s has left its repository (%v), namespace (%d) or zone (%v)",
+			t.name, repository, len(namespaces.Items), soa)
+	}
+	return t.accept(facts{})
 }
 
 func (t *tenant) lookUp(label string, kind uint16) ([]dns.RR, error) {
@@ -105,82 +131,113 @@ var (
 )
 
 func (t *tenant) inGit() (found facts, head string, err error) {
-	if head, err = t.run("sh", "-ec", strings.ReplaceAll(pull, "ENV", t.name)+"git rev-parse HEAD"); err != nil {
+	head, err = t.run("sh", "-ec", strings.ReplaceAll(pull, "ENV", t.name)+"git rev-parse HEAD")
+	if err != nil {
 		return nil, "", err
 	}
 	found = facts{"env": "yes"}
 	files, _ := filepath.Glob(t.path(t.name + "/apps/a?.yaml")) // the pattern is sound
 	for _, file := range files {
 		app, text := strings.TrimSuffix(filepath.Base(file), ".yaml"), t.read(file)
-		if found["app/"+app] = messageLine.FindStringSubmatch(text)[1]; strings.Contains(text, "ports:") {
+		found["app/"+app] = messageLine.FindStringSubmatch(text)[1]
+		if strings.Contains(text, "ports:") {
 			found["port/"+app] = "yes"
 		}
 	}
 	for _, m := range recordLine.FindAllStringSubmatch(t.read(t.path(t.name+"/dns.zone")), -1) {
 		found["txt/"+m[1]] = m[2]
 	}
-	if _, missing := os.Stat(t.path(t.name + "/secrets/token.age")); missing == nil {
+	if exists(t.path(t.name + "/secrets/token.age")) {
 		found["secret"], err = t.run("ssh", "dodo", "secret get", t.name, "token")
+		if err != nil {
+			return nil, "", err
+		}
 	}
-	return found, strings.TrimSpace(head), err
+	return found, strings.TrimSpace(head), nil
 }
 
-// agrees holds git against what was acknowledged, and the store, DNS and the cluster against git.
-func (t *tenant) agrees(env provision.Env) error {
-	found, head, err := t.inGit()
+// checkEnv holds git against what was acknowledged, and the store, DNS and the cluster against git.
+func (t *tenant) checkEnv(env envJSON) error {
+	inGit, head, err := t.inGit()
 	if err != nil {
 		return err
 	}
-	if env.State != store.EnvReady || env.Revision != head {
+	if env.State != "ready" || env.Revision != head {
 		return fmt.Errorf("%s is %s at %s, and main is %s", t.name, env.State, env.Revision, head)
 	}
-	if err := errors.Join(t.settle(found), t.dnsAgrees()); err != nil || env.Cluster == "" {
+	if err := t.accept(inGit); err != nil {
 		return err
 	}
-	var apps []provision.App
-	var diff []provision.Difference
-	if err := errors.Join(t.ask(&apps, "app list "+t.name), t.ask(&diff, "env diff "+t.name)); err != nil || len(diff) > 0 {
-		return fmt.Errorf("%s differs from git: %+v (%v)", t.name, diff, err)
+	if err := t.checkDNS(); err != nil {
+		return err
+	}
+	if env.Cluster == "" {
+		return nil
+	}
+	return t.checkApps(inGit)
+}
+
+func (t *tenant) checkApps(inGit facts) error {
+	var apps []appJSON
+	if err := t.ask(&apps, "app list "+t.name); err != nil {
+		return err
+	}
+	var diff []json.RawMessage
+	if err := t.ask(&diff, "env diff "+t.name); err != nil {
+		return err
+	}
+	if len(diff) > 0 {
+		return fmt.Errorf("%s differs from git: %s", t.name, diff)
 	}
 	want, inStore := facts{}, facts{}
-	for key, value := range found {
+	for key, value := range inGit {
 		if app, ok := strings.CutPrefix(key, "app/"); ok {
 			want[key], want["release/"+app] = value, "deployed"
 		}
 	}
 	for _, app := range apps {
-		inStore["app/"+app.Name] = found["app/"+app.Name]
+		inStore["app/"+app.Name] = inGit["app/"+app.Name]
 		for _, port := range app.Ports {
 			inStore["port/"+app.Name], want[fmt.Sprint("port/", port.Port)] = "yes", app.Name
 		}
 	}
-	if !maps.Equal(inStore, onlyApps(found)) {
-		return fmt.Errorf("in %s, git has %v, and the store %v", t.name, found, inStore)
+	if !maps.Equal(inStore, onlyApps(inGit)) {
+		return fmt.Errorf("in %s, git has %v, and the store %v", t.name, inGit, inStore)
 	}
-	if got, err := t.inCluster(); err != nil || !maps.Equal(got, want) {
-		return fmt.Errorf("in %s, the cluster has %v, want %v (%v)", t.name, got, want, err)
+	got, err := t.inCluster()
+	if err != nil {
+		return err
+	}
+	if !maps.Equal(got, want) {
+		return fmt.Errorf("in %s, the cluster has %v, want %v", t.name, got, want)
 	}
 	return nil
 }
 
 func onlyApps(all facts) facts {
 	some := maps.Clone(all)
-	maps.DeleteFunc(some, func(key, _ string) bool { return !strings.HasPrefix(key, "app/") && !strings.HasPrefix(key, "port/") })
+	maps.DeleteFunc(some, func(key, _ string) bool {
+		return !strings.HasPrefix(key, "app/") && !strings.HasPrefix(key, "port/")
+	})
 	return some
 }
 
-func (t *tenant) dnsAgrees() error {
-	if soa, err := t.lookUp("", dns.TypeSOA); len(soa) != 1 {
+func (t *tenant) checkDNS() error {
+	soa, err := t.lookUp("", dns.TypeSOA)
+	if len(soa) != 1 {
 		return fmt.Errorf("%s has no zone (%v)", t.name, err)
 	}
 	for _, name := range []string{"t0", "t1", "t2"} {
 		records, err := t.lookUp(name+".", dns.TypeTXT)
+		if err != nil {
+			return err
+		}
 		got := ""
 		for _, rr := range records {
 			got += dns.Field(rr, 1)
 		}
-		if want := t.sure["txt/"+name]; got != want || err != nil {
-			return fmt.Errorf("DNS answers %q for %s.%s, want %q (%v)", got, name, t.name, want, err)
+		if want := t.confirmed["txt/"+name]; got != want {
+			return fmt.Errorf("DNS answers %q for %s.%s, want %q", got, name, t.name, want)
 		}
 	}
 	return nil
@@ -188,11 +245,17 @@ func (t *tenant) dnsAgrees() error {
 
 // inCluster asks the API server itself for the apps' messages, node ports and releases.
 func (t *tenant) inCluster() (facts, error) {
-	space, found := "env-"+t.name, facts{}
-	pages, err1 := t.kube.ConfigMaps(space).List(t.Context(), meta.ListOptions{LabelSelector: "dodo/app"})
-	services, err2 := t.kube.Services(space).List(t.Context(), meta.ListOptions{})
-	releases, err3 := t.kube.Secrets(space).List(t.Context(), meta.ListOptions{LabelSelector: "owner=helm"})
-	if err := errors.Join(err1, err2, err3); err != nil {
+	namespace, found := "env-"+t.name, facts{}
+	pages, err := t.kube.ConfigMaps(namespace).List(t.Context(), meta.ListOptions{LabelSelector: "dodo/app"})
+	if err != nil {
+		return nil, err
+	}
+	services, err := t.kube.Services(namespace).List(t.Context(), meta.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	releases, err := t.kube.Secrets(namespace).List(t.Context(), meta.ListOptions{LabelSelector: "owner=helm"})
+	if err != nil {
 		return nil, err
 	}
 	for _, page := range pages.Items {
@@ -220,8 +283,10 @@ func (t *tenant) inCluster() (facts, error) {
 func (r *rig) checkStore() {
 	st, err := store.Open(r.data, "")
 	r.check(err)
+	defer func() { r.check(st.Close()) }()
+	r.check(st.Check())
 	held, reserved := facts{}, facts{}
-	r.check(errors.Join(st.Check(), st.View(func(tx *store.Tx) error {
+	r.check(st.View(func(tx *store.Tx) error {
 		for _, env := range store.Envs.List(tx, "") {
 			held[env.Range.String()] += env.Name
 			for _, domain := range env.Domains() {
@@ -237,7 +302,7 @@ func (r *rig) checkStore() {
 			maps.Insert(reserved, table.Scan(tx, ""))
 		}
 		return nil
-	}), st.Close()))
+	}))
 	if !maps.Equal(held, reserved) {
 		r.Fatalf("the store has reserved %v, but %v is in use", reserved, held)
 	}

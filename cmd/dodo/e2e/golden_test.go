@@ -2,12 +2,9 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +16,7 @@ import (
 type factSet map[string]bool
 
 func factsOf(ts *testscript.TestScript, topic string) factSet {
-	all := serverOf(ts).facts
+	all := stateOf(ts).facts
 	if all[topic] == nil {
 		all[topic] = factSet{}
 	}
@@ -30,7 +27,7 @@ func factsOf(ts *testscript.TestScript, topic string) factSet {
 func compareGolden(ts *testscript.TestScript, _ bool, topics []string) {
 	var gone []string
 	for _, topic := range topics {
-		path, seen := filepath.Join(root(), "cmd/dodo/e2e/testdata/golden", topic+".txt"), factsOf(ts, topic)
+		path, seen := testdataPath("golden/"+topic+".txt"), factsOf(ts, topic)
 		if remake {
 			ts.Check(os.WriteFile(path, []byte(seen.String()), 0o644))
 		}
@@ -97,11 +94,13 @@ func (f factSet) addValue(path string, value any, withTasks bool) {
 // pin-json COMMAND ARG... runs `ssh dodo COMMAND --json ARG...`, and records the fields of its last line.
 // With !, the command must exit 1.
 func pinJSON(ts *testscript.TestScript, not bool, args []string) {
-	err := ts.Exec("ssh", slices.Concat([]string{"dodo", args[0], "--json"}, args[1:])...)
-	if exit, ok := errors.AsType[*exec.ExitError](err); not && (!ok || exit.ExitCode() != 1) {
-		ts.Fatalf("want exit code 1, got %v", err)
-	} else if !not {
-		ts.Check(err)
+	want := 0
+	if not {
+		want = 1
+	}
+	code := exitCode(ts, ts.Exec("ssh", slices.Concat([]string{"dodo", args[0], "--json"}, args[1:])...))
+	if code != want {
+		ts.Fatalf("exit code %d, want %d", code, want)
 	}
 	pinStdout(ts, false, args[:1])
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -204,30 +203,36 @@ func walkRights(ts *testscript.TestScript, _ bool, _ []string) {
 			if command == "invite revoke" && caller == "dodo" {
 				continue // the owner has revoked it
 			}
-			line := command + " " + strings.NewReplacer(
-				"$INVITE", ts.Getenv("INVITE"), "$ADMIN_KEY", ts.Getenv("ADMIN_KEY"), "$CALLER", caller,
-			).Replace(row.args)
-			out, code := sshOutput(ts, caller, line)
-			if want, words := row.outcome(command, caller); code != want || !strings.Contains(out, words) {
-				problems = append(problems, fmt.Errorf("%s, as %s: want exit %d and %q; got exit %d: %s",
-					line, caller, want, words, code, out))
-			}
-			// What one may not see reads exactly like what does not exist.
-			if caller == "outsider" && row.least != caller && strings.Contains(line, "team") {
-				if other, _ := sshOutput(ts, caller, strings.ReplaceAll(line, "team", "void")); strings.ReplaceAll(other, "void", "team") != out {
-					problems = append(problems, fmt.Errorf("%s tells an outsider %q, but for no environment %q", line, out, other))
-				}
-			}
+			problems = append(problems, row.try(ts, command, caller)...)
 		}
 	}
 	ts.Check(errors.Join(problems...))
 }
 
-func sshOutput(ts *testscript.TestScript, caller, line string) (string, int) {
-	cmd := scriptCommand(ts, "ssh", "-n", "-o", "ControlMaster=auto", "-o", "ControlPersist=5", "-S", "mux-%n", caller, line)
-	out, err := cmd.CombinedOutput()
-	if !errors.As(err, new(*exec.ExitError)) {
-		ts.Check(err)
+// try runs a command as one caller, and returns all that is wrong with the answer.
+func (r right) try(ts *testscript.TestScript, command, caller string) (problems []error) {
+	line := command + " " + strings.NewReplacer(
+		"$INVITE", ts.Getenv("INVITE"), "$ADMIN_KEY", ts.Getenv("ADMIN_KEY"), "$CALLER", caller,
+	).Replace(r.args)
+	out, code := sshOutput(ts, caller, line)
+	if want, words := r.outcome(command, caller); code != want || !strings.Contains(out, words) {
+		problems = append(problems, fmt.Errorf("%s, as %s: want exit %d and %q; got exit %d: %s",
+			line, caller, want, words, code, out))
 	}
-	return string(out), cmd.ProcessState.ExitCode()
+	// What one may not see reads exactly like what does not exist.
+	if caller == "outsider" && r.least != caller && strings.Contains(line, "team") {
+		other, _ := sshOutput(ts, caller, strings.ReplaceAll(line, "team", "void"))
+		if strings.ReplaceAll(other, "void", "team") != out {
+			problems = append(problems, fmt.Errorf("%s tells an outsider %q, but for no environment %q",
+				line, out, other))
+		}
+	}
+	return problems
+}
+
+func sshOutput(ts *testscript.TestScript, caller, line string) (string, int) {
+	cmd := scriptCommand(ts, "ssh", "-n", "-o", "ControlMaster=auto", "-o", "ControlPersist=5", "-S", "mux-%n",
+		caller, line)
+	out, err := cmd.CombinedOutput()
+	return string(out), exitCode(ts, err)
 }

@@ -1,0 +1,195 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"dodo/apps"
+)
+
+// quickScripts are all that -short runs. They need no cluster, no root, and no client but git and OpenSSH.
+var quickScripts = []string{
+	"testdata/golden/interface.txtar",
+	"testdata/script/bad_input.txtar",
+	"testdata/script/git.txtar",
+	"testdata/script/rights.txtar",
+	"testdata/script/ssh_server.txtar",
+}
+
+// The tests run in the order of this file, which matters as they share a cluster.
+
+// The first bootstrap installs the Traefik that all later scripts share.
+func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/own.txtar") }
+
+// Every dodo that starts while this runs would take its Traefik, so it runs alone.
+func TestForeignIngress(t *testing.T) { runScripts(t, "testdata/bootstrap/foreign.txtar") }
+
+func TestScript(t *testing.T) { runScripts(t, "testdata/script/*.txtar") }
+
+// These scripts have up to two clusters of their own, as each needs one that no dodo has bootstrapped, and may
+// stop, take over or destroy it. A third would swamp a small machine, so the shared one goes first.
+func TestFleet(t *testing.T) {
+	t.Parallel() // as the only parallel test, it starts when all others have ended
+	if shared := os.Getenv("CLUSTER_DIR"); shared == sharedClusterDir() {
+		if err := manageCluster(shared, "down"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	runScripts(t, "testdata/fleet/*.txtar")
+}
+
+// Its devices add addresses to the network, at which Chromium drops its connections, so it runs alone.
+func TestPrivateNetwork(t *testing.T) { runScripts(t, "testdata/network/*.txtar") }
+
+// These hold dodo to what the release stored and left running. One has a device, so they run apart from Chromium.
+func TestUpgrade(t *testing.T) { runScripts(t, "testdata/upgrade/*.txtar") }
+
+// These hold dodo to what programs rely on.
+func TestGolden(t *testing.T) { runScripts(t, "testdata/golden/*.txtar") }
+
+// Every app of the catalogue has a script that does real work with the real program.
+func TestCatalog(t *testing.T) {
+	catalog, err := apps.LoadCatalog("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, chart := range catalog.List(apps.Env) {
+		_, err := os.Stat("testdata/catalog/" + chart.Name + ".txtar")
+		if err != nil && chart.Name != "hello" {
+			t.Errorf("%s has no test: %v", chart.Name, err)
+		}
+	}
+	runScripts(t, "testdata/catalog/*.txtar")
+}
+
+// These come late, as one restarts the API server. `make soak` runs their long form.
+func TestFaults(t *testing.T) {
+	if !haveCluster() {
+		t.Skip("no cluster")
+	}
+	t.Run("boundaries", testStopsAtBoundaries)
+	t.Run("cluster", testClusterFaults)
+	t.Run("kills", testRandomKills)
+	t.Run("disk", testFullDisk)
+	t.Run("crowd", testManyClients)
+}
+
+// The installed dodo takes fixed ports, and the guide's address, so this runs alone.
+func TestInstall(t *testing.T) {
+	if !haveCluster() {
+		t.Skip("no cluster")
+	}
+	// The tests are in the cluster's own network namespace.
+	if err := run("ip", "address", "replace", "192.0.2.1/32", "dev", "lo"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = run("ip", "address", "delete", "192.0.2.1/32", "dev", "lo") })
+	server, err := os.MkdirTemp("/var/tmp", "dodo-server-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(server) })
+	// Unlike $WORK, this is open to the service's user.
+	if err := os.Chmod(server, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	runScripts(t, "testdata/install/*.txtar", "SERVER="+server, "ARCH="+runtime.GOARCH, "BINARY="+currentBinary())
+}
+
+func TestQuickScriptsExist(t *testing.T) {
+	for _, file := range quickScripts {
+		if _, err := os.Stat(file); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+// runScripts runs the scripts that match a pattern side by side, each with these NAME=VALUE variables too.
+func runScripts(t *testing.T, pattern string, variables ...string) {
+	files, err := filepath.Glob(pattern)
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no script matches %s (%v)", pattern, err)
+	}
+	if testing.Short() {
+		files = slices.DeleteFunc(files, func(file string) bool { return !slices.Contains(quickScripts, file) })
+	}
+	if len(files) == 0 {
+		t.Skip("none of these scripts is quick")
+	}
+	testscript.Run(t, testscript.Params{
+		Files:               files,
+		Cmds:                scriptCommands,
+		Condition:           scriptCondition,
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, variables...)
+			return setUpScript(env)
+		},
+	})
+}
+
+func scriptCondition(name string) (bool, error) {
+	switch name {
+	case "cluster":
+		return haveCluster(), nil
+	case "remake":
+		return remake, nil
+	}
+	return false, fmt.Errorf("unknown condition %q", name)
+}
+
+// scriptState is what the commands of one script share.
+type scriptState struct {
+	// server is the dodo that it started last. Its state is in $WORK/data, and its log in $WORK/log.
+	server *process
+	// firstPort starts its range of published ports.
+	firstPort int
+	// relay leads to the shared cluster.
+	relay    *relay
+	clusters map[string]*privateCluster
+	browser  *browser
+	facts    map[string]factSet
+}
+
+type stateKey struct{}
+
+func stateOf(ts *testscript.TestScript) *scriptState { return ts.Value(stateKey{}).(*scriptState) }
+
+func setUpScript(env *testscript.Env) error {
+	ssh, err := exec.LookPath("ssh")
+	if err != nil {
+		return err
+	}
+	env.Values[stateKey{}] = &scriptState{facts: map[string]factSet{}}
+	path := []string{
+		testdataPath("bin"), filepath.Dir(clusterScript()), builtDir(),
+		os.Getenv("PATH"), peersDir() + "/usr/bin", peersDir() + "/usr/sbin",
+	}
+	for name, value := range map[string]string{
+		"PATH":                strings.Join(path, string(os.PathListSeparator)),
+		"HOME":                env.WorkDir,
+		"ROOT":                repositoryRoot(),
+		"DODO_BINARY":         currentBinary(),
+		"REAL_SSH":            ssh,
+		"KUBECONFIG":          os.Getenv("KUBECONFIG"),
+		"CLUSTER_DIR":         os.Getenv("CLUSTER_DIR"),
+		"CLUSTER_TOOLS":       os.Getenv("CLUSTER_TOOLS"),
+		"GIT_AUTHOR_NAME":     "Tester",
+		"GIT_AUTHOR_EMAIL":    "tester@example.org",
+		"GIT_COMMITTER_NAME":  "Tester",
+		"GIT_COMMITTER_EMAIL": "tester@example.org",
+		"GIT_CONFIG_NOSYSTEM": "1",
+		"LC_ALL":              "C.UTF-8",
+	} {
+		env.Setenv(name, value)
+	}
+	return nil
+}
