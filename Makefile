@@ -3,13 +3,20 @@ export CGO_ENABLED := 0
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPTS := $(shell git grep -lE '^\#(!.*sh$$| shellcheck shell)' -- ':!*.go' ':!*.txtar' ':!*.yaml' ':!*.md' 2>/dev/null)
-# These import no Kubernetes library, so a second build with -race is quick.
-RACE := ./store/... ./provision/task/... ./apps/...
+
+E2E := dodo/cmd/dodo/e2e
+PACKAGES = $(filter-out $(E2E),$(shell go list ./...))
+# Building Kubernetes a second time, with -race, would take too long. So a package that imports it, even in its
+# tests, is tested without.
+KUBERNETES = $(shell go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | \
+	awk '/ k8s\.io\// { sub(/\.test$$/, "", $$1); print $$1 }')
+# These have files behind the build tags faults and remake.
+TAGGED = $(sort $(dir $(shell git grep -lE '^//go:build .*(faults|remake)' -- '*.go')))
 
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 
-.PHONY: demo-gitea reference build install dist test fuzz soak lint bench demo demo-stop
+.PHONY: demo-gitea reference build install dist test-quick test fuzz soak lint bench demo demo-stop
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/dodo ./cmd/dodo
@@ -20,10 +27,15 @@ install: build
 dist:
 	deploy/packaging/dist dist '$(VERSION)' $(ARCHES)
 
+# This needs no root and no cluster. Go cannot tell that dodo has changed under the end-to-end tests, hence -count=1.
+test-quick:
+	go test $(PACKAGES)
+	go test -count=1 -short $(E2E)
+
 test:
 	@deploy/localcluster/test-tools
-	CGO_ENABLED=1 go test -race $(RACE)
-	go test -count=1 -timeout 30m ./deploy/... ./provision ./sshapp/... ./cmd/...
+	CGO_ENABLED=1 go test -race $(filter-out $(KUBERNETES),$(PACKAGES))
+	go test -count=1 -timeout 30m $(filter $(KUBERNETES),$(PACKAGES)) $(E2E)
 
 fuzz:
 	@.ci/fuzz
@@ -32,13 +44,13 @@ reference:
 	go test ./sshapp -run TestTheReferenceIsCurrent -update
 
 soak:
-	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults ./cmd/dodo/e2e
+	@deploy/localcluster/test-tools
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults $(E2E)
 
 lint:
 	go vet ./...
 	golangci-lint run ./...
-	golangci-lint run --build-tags faults ./provision/task
-	golangci-lint run --build-tags remake ./cmd/dodo/e2e
+	golangci-lint run --build-tags faults,remake $(addprefix ./,$(TAGGED))
 	shellcheck -x $(SCRIPTS)
 
 bench: build
