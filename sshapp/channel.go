@@ -2,16 +2,16 @@ package sshapp
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/guard"
 )
 
-var errHungUp = errors.New("the connection was closed")
+var errHungUp = errs.Canceled.Errorf("the connection was closed")
 
 // channel is the context of one command. The library's belongs to the whole
 // connection, which a multiplexing client shares between commands.
@@ -33,6 +33,7 @@ func (c *channel) Value(key any) any {
 	return c.Context.Value(key)
 }
 
+// offer keeps the channel that the library accepts, as a session does not give it out.
 type offer struct {
 	gossh.NewChannel
 	channel *channel

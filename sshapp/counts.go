@@ -1,6 +1,10 @@
 package sshapp
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"dodo/sshapp/cli"
+)
 
 // Counts are what the server has done since its start.
 type Counts struct {
@@ -16,9 +20,9 @@ type counters struct {
 
 func (c *counters) ended(code int) {
 	switch code {
-	case exitDone:
+	case cli.ExitDone:
 		c.done.Add(1)
-	case exitUsage:
+	case cli.ExitUsage:
 		c.mistyped.Add(1)
 	default:
 		c.failed.Add(1)
@@ -28,5 +32,9 @@ func (c *counters) ended(code int) {
 // Counts returns them as they are now.
 func (s *Server) Counts() Counts {
 	c := &s.counters
-	return Counts{c.open.Load(), c.refused.Load(), map[string]int64{"done": c.done.Load(), "failed": c.failed.Load(), "mistyped": c.mistyped.Load()}}
+	return Counts{
+		Open:     c.open.Load(),
+		Refused:  c.refused.Load(),
+		Commands: map[string]int64{"done": c.done.Load(), "failed": c.failed.Load(), "mistyped": c.mistyped.Load()},
+	}
 }

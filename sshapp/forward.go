@@ -2,7 +2,6 @@ package sshapp
 
 import (
 	"context"
-	"errors"
 	"io"
 	"math"
 	"net"
@@ -12,12 +11,13 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/store/util/errs"
 	"dodo/store/util/guard"
 	"dodo/store/util/text"
 )
 
 // forward serves ssh -L, -D and -W. It bypasses the commands, so it finds the actor itself.
-func (s *Server) forward(_ *ssh.Server, conn *gossh.ServerConn, offered gossh.NewChannel, sshCtx ssh.Context) {
+func (s *Server) forward(_ *ssh.Server, _ *gossh.ServerConn, offered gossh.NewChannel, sshCtx ssh.Context) {
 	defer guard.Catch(new(error))
 	release, ok := s.forwards.take(s.holder(sshCtx), maxForwards)
 	if !ok {
@@ -28,7 +28,7 @@ func (s *Server) forward(_ *ssh.Server, conn *gossh.ServerConn, offered gossh.Ne
 	ctx, cancel := context.WithCancel(s.life)
 	defer cancel()
 	defer context.AfterFunc(sshCtx, cancel)()
-	ctx, target, err := s.dial(ctx, conn, offered, sshCtx)
+	ctx, target, err := s.dial(ctx, sshCtx, offered)
 	if err != nil {
 		_ = offered.Reject(gossh.Prohibited, text.Line(err.Error())) // fails only if the client has left
 		return
@@ -44,11 +44,12 @@ func (s *Server) forward(_ *ssh.Server, conn *gossh.ServerConn, offered gossh.Ne
 		cancel()
 	}()
 	go func() {
+		if _, err := io.Copy(target, client); err != nil {
+			return
+		}
 		// One side may still have things to say after the other has finished.
-		if _, err := io.Copy(target, client); err == nil {
-			if half, ok := target.(interface{ CloseWrite() error }); ok {
-				_ = half.CloseWrite()
-			}
+		if half, ok := target.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
 		}
 	}()
 	go func() {
@@ -59,7 +60,9 @@ func (s *Server) forward(_ *ssh.Server, conn *gossh.ServerConn, offered gossh.Ne
 }
 
 // dial returns a context that ends with the caller's rights.
-func (s *Server) dial(ctx context.Context, conn *gossh.ServerConn, offered gossh.NewChannel, sshCtx ssh.Context) (_ context.Context, _ net.Conn, err error) {
+func (s *Server) dial(
+	ctx context.Context, sshCtx ssh.Context, offered gossh.NewChannel,
+) (_ context.Context, _ net.Conn, err error) {
 	defer guard.Catch(&err)
 	var to struct {
 		Host     string
@@ -68,12 +71,16 @@ func (s *Server) dial(ctx context.Context, conn *gossh.ServerConn, offered gossh
 		FromPort uint32
 	}
 	key, _ := sshCtx.Value(ssh.ContextKeyPublicKey).(ssh.PublicKey)
-	if err := gossh.Unmarshal(offered.ExtraData(), &to); err != nil || key == nil || to.Port > math.MaxUint16 {
-		return nil, nil, errors.New("the request is not valid")
+	err = gossh.Unmarshal(offered.ExtraData(), &to)
+	if err != nil || key == nil || to.Port > math.MaxUint16 {
+		return nil, nil, errs.Invalid.Errorf("the request is not valid")
 	}
 	port := strconv.Itoa(int(to.Port))
 	actor, err := s.service.As(provision.Caller{
-		Key: gossh.FingerprintSHA256(key), From: host(conn.RemoteAddr()), Command: "forward", Action: "forward to " + net.JoinHostPort(to.Host, port),
+		Key:     gossh.FingerprintSHA256(key),
+		From:    host(sshCtx.RemoteAddr()),
+		Command: "forward",
+		Action:  "forward to " + net.JoinHostPort(to.Host, port),
 	})
 	if err != nil {
 		return nil, nil, err

@@ -3,7 +3,9 @@ package sshapp
 import (
 	"crypto/ed25519"
 	"io"
+	"log"
 	"net"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -24,6 +26,9 @@ func must(t *testing.T, err error) {
 
 // brokenServer has no service, so all that needs one panics.
 func brokenServer(t *testing.T) *Server {
+	// Hundreds of stack traces would bury the message of a test that fails.
+	log.SetOutput(io.Discard)
+	t.Cleanup(func() { log.SetOutput(os.Stderr) })
 	st, err := store.Open(t.TempDir(), "")
 	must(t, err)
 	server, err := New(Config{}, st, nil)
@@ -43,7 +48,9 @@ func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
 	must(t, err)
 	return func() (*gossh.Client, error) {
 		return gossh.Dial("tcp", listener.Addr().String(), &gossh.ClientConfig{
-			User: provision.JoinUser, Auth: []gossh.AuthMethod{gossh.PublicKeys(key)}, HostKeyCallback: gossh.FixedHostKey(server.hostKey),
+			User:            provision.JoinUser,
+			Auth:            []gossh.AuthMethod{gossh.PublicKeys(key)},
+			HostKeyCallback: gossh.FixedHostKey(server.hostKey),
 		})
 	}
 }
@@ -54,20 +61,22 @@ func TestAPanicEndsOneCommandOrForward(t *testing.T) {
 	for range 2 {
 		session, err := client.NewSession()
 		must(t, err)
-		if out, err := session.CombinedOutput("token ana"); err == nil || !strings.Contains(string(out), "internal error") {
+		out, err := session.CombinedOutput("token ana")
+		if err == nil || !strings.Contains(string(out), "internal error") {
 			t.Errorf("a command gave %q, %v", out, err)
 		}
-		if _, err := client.Dial("tcp", "hello.home:80"); err == nil || !strings.Contains(err.Error(), "internal error") {
+		_, err = client.Dial("tcp", "hello.home:80")
+		if err == nil || !strings.Contains(err.Error(), "internal error") {
 			t.Errorf("a forward gave %v", err)
 		}
 	}
 }
 
-func TestJoinStaysAStranger(t *testing.T) {
+func TestJoinStaysUnauthenticated(t *testing.T) {
 	join := listenBroken(t)
 	var client *gossh.Client
 	var err error
-	for range maxStrangersFrom {
+	for range maxUnauthenticatedPerNetwork {
 		client, err = join()
 		must(t, err)
 	}
@@ -81,22 +90,24 @@ func TestJoinStaysAStranger(t *testing.T) {
 	if _, err := client.NewSession(); err == nil || !strings.Contains(err.Error(), "limit of 256 open sessions") {
 		t.Errorf("one session too many gave %v", err)
 	}
-	for sent := 0; err == nil; sent += 1 << 10 {
-		if _, _, err = client.SendRequest("filler", true, make([]byte, 1<<10)); sent > maxStrangerBytes {
-			t.Fatalf("it still listens after %d bytes", sent)
+	for sent := 0; sent <= maxUnauthenticatedBytes; sent += 1 << 10 {
+		if _, _, err := client.SendRequest("filler", true, make([]byte, 1<<10)); err != nil {
+			return
 		}
 	}
+	t.Errorf("it still listens after %d bytes", maxUnauthenticatedBytes)
 }
 
-func TestASilentStrangerIsPutOut(t *testing.T) {
+func TestASilentConnectionIsClosed(t *testing.T) {
 	server := brokenServer(t)
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		began := time.Now()
 		go server.ssh.HandleConn(&connFrom{Conn: far, ip: "192.0.2.1"})
 		_, err := io.Copy(io.Discard, near)
-		if synctest.Wait(); err != nil || time.Since(began) != signInTimeout || server.lobby.count != 0 {
-			t.Errorf("closed after %s, with %d still waiting: %v", time.Since(began), server.lobby.count, err)
+		synctest.Wait()
+		if err != nil || time.Since(began) != signInTimeout || server.unauthenticated.count != 0 {
+			t.Errorf("closed after %s, with %d still waiting: %v", time.Since(began), server.unauthenticated.count, err)
 		}
 	})
 }
@@ -117,26 +128,27 @@ func (c *connFrom) Close() error {
 	return nil
 }
 
-func TestAFullLobbyLocksNobodyOut(t *testing.T) {
-	var l lobby
+func TestUnauthenticatedConnectionsLockNobodyOut(t *testing.T) {
+	var l unauthenticatedConns
 	known := false
 	enter := func(ip string) (*connFrom, bool) {
 		conn := &connFrom{ip: ip}
-		return conn, l.enter(&stranger{Conn: conn, known: func() bool { return known }})
+		return conn, l.add(&unauthenticatedConn{Conn: conn, registered: func() bool { return known }})
 	}
 	slow, _ := enter("198.51.100.1")
-	for i := range 4 * maxStrangers {
+	for i := range 4 * maxUnauthenticated {
 		enter(net.IPv4(192, 0, 2, byte(i%32)).String())
 	}
-	if late, ok := enter("198.51.100.2"); !ok || late.closed || slow.closed || l.count != maxStrangers {
+	if late, ok := enter("198.51.100.2"); !ok || late.closed || slow.closed || l.count != maxUnauthenticated {
 		t.Errorf("let in: %t, the slow one closed: %t, waiting: %d", ok, slow.closed, l.count)
 	}
 	known = true
-	if enter("198.51.100.3"); l.count != 1 || slow.closed {
+	enter("198.51.100.3")
+	if l.count != 1 || slow.closed {
 		t.Errorf("%d still count after signing in", l.count)
 	}
 	known = false
-	for range maxStrangersFrom {
+	for range maxUnauthenticatedPerNetwork {
 		enter("2001:db8::1")
 	}
 	if _, ok := enter("2001:db8::2"); ok {

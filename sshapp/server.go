@@ -1,5 +1,13 @@
-// Package sshapp is dodo's front door: it authenticates public keys, runs
-// commands and shows their progress, and carries git.
+// Package sshapp owns the SSH server: its host key, authentication, the limits on what a client may have
+// open, and port forwarding. It hands each session to cli, or to dashboard if it has a terminal and no command.
+//
+// Imports run down this list:
+//
+//	dashboard    the full-screen view
+//	cli          the commands, git's among them
+//	view         how jobs and apps look
+//	cmdline      splitting and quoting a command line
+//	term         input, output and the terminal
 package sshapp
 
 import (
@@ -14,7 +22,9 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/sshapp/cli/command"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // Config is what the server says about itself.
@@ -25,6 +35,9 @@ type Config struct {
 	Port int
 }
 
+// Addresses is a repeatable flag of IP addresses.
+type Addresses = command.Addresses
+
 // Server is the SSH server.
 type Server struct {
 	config   Config
@@ -33,7 +46,7 @@ type Server struct {
 	hostKey  gossh.PublicKey
 	counters counters
 
-	lobby                        lobby
+	unauthenticated              unauthenticatedConns
 	commands, sessions, forwards tally
 
 	life context.Context
@@ -66,7 +79,8 @@ func New(config Config, st *store.Store, service *provision.Service) (*Server, e
 
 // damageBanner says why no key gets in, if that is because the store's table of keys is damaged.
 func damageBanner(st *store.Store) string {
-	if _, _, err := store.Keys.Read(st, ""); errors.Is(err, store.ErrDamaged) {
+	_, _, err := store.Keys.Read(st, "")
+	if errors.Is(err, store.ErrDamaged) {
 		return fmt.Sprintf("error: %v\n", err)
 	}
 	return ""
@@ -85,7 +99,7 @@ func (s *Server) Serve(l net.Listener) error {
 
 // Shutdown tells every command why it ends, and closes all connections.
 func (s *Server) Shutdown(ctx context.Context) {
-	s.stop(errors.New("dodo is shutting down"))
+	s.stop(errs.Unavailable.Errorf("dodo is shutting down"))
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	// A client that shares its connection keeps it open, so the wait is short.
@@ -95,5 +109,5 @@ func (s *Server) Shutdown(ctx context.Context) {
 
 // SSHConfig is the lines of ~/.ssh/config that make `ssh dodo` reach the server.
 func (c Config) SSHConfig() string {
-	return fmt.Sprintf("Host dodo\n  HostName %s\n  Port %d\n", c.Host, c.Port)
+	return command.Server{Host: c.Host, Port: c.Port}.SSHConfig()
 }

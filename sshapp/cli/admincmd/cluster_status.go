@@ -1,0 +1,114 @@
+package admincmd
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/sshapp/term"
+	"dodo/store/util/text"
+)
+
+var clusterColumns = term.Columns[provision.Cluster]{
+	Header: "NAME STATE VERSION NODES ENVS BOOTSTRAP LABELS",
+	Row: func(c provision.Cluster) []string {
+		envs, bootstrap := strconv.Itoa(len(c.Environments)), strconv.Itoa(c.Bootstrap)
+		return []string{c.Name, c.State, c.Version, nodesOf(c), envs, bootstrap, labelsOf(c)}
+	},
+	Empty: "No clusters yet. Add one with: ssh dodo cluster add NAME < kubeconfig",
+}
+
+var nodeColumns = term.Columns[provision.Node]{
+	Header: "NODE READY VERSION",
+	Row:    func(n provision.Node) []string { return []string{n.Name, term.YesNo(n.Ready), n.Version} },
+}
+
+func clusterList(c *command.Call) *cobra.Command {
+	return command.New(command.Verb{
+		Use:     "list",
+		About:   "List the clusters, with their health",
+		Example: "cluster list",
+		Run: func([]string) error {
+			list, err := c.Actor.Clusters(c.Ctx, "")
+			if err != nil {
+				return err
+			}
+			clusterColumns.Result(c.Console, list)
+			return nil
+		},
+	})
+}
+
+func clusterStatus(c *command.Call) *cobra.Command {
+	return command.New(command.Verb{
+		Use:     "status NAME",
+		About:   "Show a cluster with its nodes and environments",
+		Example: "cluster status default",
+		Run: func(args []string) error {
+			return showCluster(c, cmp.Or(args[0], " ")) // an empty name would stand for all
+		},
+	})
+}
+
+func showCluster(c *command.Call, name string) error {
+	list, err := c.Actor.Clusters(c.Ctx, name)
+	if err != nil {
+		return err
+	}
+	if len(list) > 0 {
+		c.Result(list[0], func() { printCluster(c.Console, list[0]) })
+	}
+	return nil
+}
+
+func printCluster(console *term.Console, c provision.Cluster) {
+	reaches := "not tried yet"
+	if c.DoorAddress.IsValid() {
+		reaches = "at " + c.DoorAddress.String()
+	}
+	console.Fields(
+		"Name", c.Name,
+		"State", c.State,
+		"Problem", c.Problem,
+		"Server", c.Server,
+		"Version", c.Version,
+		"Labels", labelsOf(c),
+		"Addresses", (*command.Addresses)(&c.PublicIPs).String(),
+		"Reaches dodo", cmp.Or(c.DoorProblem, reaches),
+		"Bootstrap", fmt.Sprintf("version %d, job %s", c.Bootstrap, c.Job),
+		"Environments", cmp.Or(text.Shorten(strings.Join(c.Environments, ", "), 300), "none"),
+	)
+	if len(c.Nodes) > 0 {
+		console.Printf("")
+		nodeColumns.Print(console, c.Nodes)
+	}
+}
+
+func labelsOf(c provision.Cluster) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
+		pairs = append(pairs, key+"="+c.Labels[key])
+	}
+	return strings.Join(pairs, ",")
+}
+
+// nodesOf says how many nodes are ready, of how many.
+func nodesOf(c provision.Cluster) string {
+	if len(c.Nodes) == 0 {
+		return ""
+	}
+	ready := 0
+	for _, node := range c.Nodes {
+		if node.Ready {
+			ready++
+		}
+	}
+	return fmt.Sprintf("%d/%d", ready, len(c.Nodes))
+}

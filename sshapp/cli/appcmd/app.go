@@ -1,0 +1,179 @@
+// Package appcmd owns the commands that install and run apps: app, secret, and infra for the clusters' own apps.
+package appcmd
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dodo/apps"
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/sshapp/cmdline"
+	"dodo/sshapp/term"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+// App is the noun app.
+func App(c *command.Call) *cobra.Command {
+	return command.Noun("app", "Install and run apps in an environment",
+		catalog(c, "app", "hello"), appInstall(c), appRun(c), appList(c), appStatus(c), appLogs(c), appExec(c),
+		appUpdate(c), appRollback(c), appDiscard(c), appRestart(c), appStop(c), appStart(c),
+		appBackup(c), appRestore(c), appRemove(c))
+}
+
+func appInstall(c *command.Call) *cobra.Command {
+	var flags appFlags
+	var name string
+	cmd := command.New(command.Verb{
+		Use: "install ENV SOURCE",
+		About: `Install an app from the catalogue, or any Helm chart
+dodo checks the inputs, commits apps/NAME.yaml, makes the Helm release and waits until it is ready.
+SOURCE is a catalogue name, - for a chart archive on standard input, charts/NAME in the
+repository, oci://REGISTRY/CHART, or a chart's name with --repo.
+With both - and --values -, send the chart and then the values: cat chart.tgz values.yaml | ssh ...`,
+		Example: `app install home hello --set message=hi
+app install home - --expose 8080 < chart.tgz
+app install home wiki --repo https://charts.example.org --version 2.1.0 --values - < values.yaml`,
+		Run: func(args []string) error {
+			settings, err := flags.settings(c, args[1])
+			if err != nil {
+				return err
+			}
+			job, err := c.Actor.InstallApp(c.Ctx, args[0], name, settings)
+			if err != nil {
+				return err
+			}
+			return flags.finish(c, job)
+		},
+	})
+	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's)")
+	flags.addSource(cmd.Flags())
+	flags.addReuseData(cmd.Flags())
+	return flags.add(cmd)
+}
+
+func appRun(c *command.Call) *cobra.Command {
+	var flags appFlags
+	var cmd *cobra.Command
+	cmd = command.New(command.Verb{
+		Use: "run ENV NAME [-- COMMAND...]",
+		About: `Run any container image as an app
+COMMAND replaces the image's own, and follows its entry point, as with docker run.`,
+		Example: `app run home web --image busybox:1.35 --expose 8080 -- httpd -f -p 8080 -h /etc
+app run home notes --image example.org/notes:2 --expose 3000 --volume /data:5Gi --env-file - < .env`,
+		Run: func(args []string) error {
+			args, flags.Image.Command = command.SplitAtDash(cmd, args)
+			if len(args) != 2 || flags.Image.Image == "" {
+				return errs.Usage.Errorf("give ENV, NAME and --image, and any command after --").
+					Hint("usage: %s\n%s", command.UsageLine(cmd), cmdline.QuotingHelp)
+			}
+			settings, err := flags.settings(c, apps.ImageChart)
+			if err != nil {
+				return err
+			}
+			job, err := c.Actor.InstallApp(c.Ctx, args[0], args[1], settings)
+			if err != nil {
+				return err
+			}
+			return flags.finish(c, job)
+		},
+	})
+	flags.addImage(cmd.Flags())
+	flags.addReuseData(cmd.Flags())
+	return flags.add(cmd)
+}
+
+func appUpdate(c *command.Call) *cobra.Command {
+	var flags appFlags
+	var cmd *cobra.Command
+	cmd = command.New(command.Verb{
+		Use: "update ENV NAME [SOURCE] [-- COMMAND...]",
+		About: `Change an app's inputs, addresses, chart or image
+With nothing else given, it takes the latest version of its chart.
+If it does not become ready, it goes back to its last good release.`,
+		Example: `app update home hello --set message=bye
+app update home gitea
+app update home notes --image example.org/notes:3
+app update home mine - < chart.tgz`,
+		Run: func(args []string) error {
+			args, flags.Image.Command = command.SplitAtDash(cmd, args)
+			if len(args) < 2 || len(args) > 3 {
+				cause := errs.Usage.Errorf("usage: %s", command.UsageLine(cmd))
+				return term.WithAdvice(cause, "\n", cmdline.QuotingHelp)
+			}
+			// A value with a space in it would otherwise pass for the source.
+			source, inputs := command.Optional(args, 2), len(flags.Set)+len(flags.SetString)+len(flags.Image.Env)
+			if source != "-" && source != "" && !strings.Contains(source, "/") && inputs > 0 {
+				return term.WithAdvice(errs.Usage.Errorf("too many arguments"), ". ", cmdline.QuotingHelp)
+			}
+			settings, err := flags.settings(c, source)
+			if err != nil {
+				return err
+			}
+			job, err := c.Actor.UpdateApp(c.Ctx, args[0], args[1], settings)
+			if err != nil {
+				return err
+			}
+			return flags.finish(c, job)
+		},
+	})
+	flags.addSource(cmd.Flags())
+	flags.addImage(cmd.Flags())
+	return flags.add(cmd)
+}
+
+func appRemove(c *command.Call) *cobra.Command {
+	var flags command.JobFlags
+	var purge bool
+	cmd := command.New(command.Verb{
+		Use: "remove ENV NAME",
+		About: `Remove an app
+Its volumes and generated passwords stay, and an app of the same name finds them again.`,
+		Example: "app remove home hello\napp remove home gitea --purge",
+		Run: func(args []string) error {
+			env, name := args[0], args[1]
+			job, err := c.Actor.RemoveApp(c.Ctx, env, name, purge, flags.Options(c))
+			if err != nil {
+				return err
+			}
+			return flags.Finish(c, job, func(provision.Job) {
+				if purge {
+					c.Printf("%s is removed, with its data.", name)
+				} else {
+					c.Printf("%s is removed. Any data stays until: ssh dodo app remove %s %[1]s --purge", name, env)
+				}
+			})
+		},
+	})
+	cmd.Flags().BoolVar(&purge, "purge", false, "also delete its volumes and generated secrets, for good")
+	return flags.Add(cmd)
+}
+
+// printChanged shows the one app that a command was about, with its chart's notes.
+func printChanged(c *command.Call, job provision.Job) {
+	list := c.PrintChangedApps(job)
+	switch {
+	case len(job.Tasks) == 0 && job.Env == provision.InfraName:
+		c.Printf("It is committed, and no cluster had to change.")
+	case len(job.Tasks) == 0:
+		c.Printf("The app is already so; nothing in the cluster has changed.")
+	case len(list) == 1 && list[0].State == provision.AppRunning:
+		printHowToReach(c, job.Env, list[0])
+	}
+}
+
+func printHowToReach(c *command.Call, env string, app provision.App) {
+	if app.Network == apps.Private {
+		c.Printf("It is private. Reach it through ssh -D, or from a device: ssh -t dodo vpn add %s phone", env)
+	}
+	if app.Auth == string(store.AuthRequired) {
+		c.Printf("It is behind sign-in. Get in with: ssh dodo login %s", env)
+	}
+	notes, _ := c.Actor.AppNotes(c.Ctx, cmp.Or(app.Cluster, env), app.Name) // the app runs, with or without them
+	if notes != "" {
+		c.Printf("\n%s", notes)
+	}
+}

@@ -1,0 +1,112 @@
+package appcmd
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"dodo/apps"
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/store"
+)
+
+// appFlags are those of the commands that set up an app.
+type appFlags struct {
+	provision.AppSettings
+	job             command.JobFlags
+	values, envFile string
+	dryRun          bool
+	stripPrefix     func() *bool
+	replicas        func() *int
+}
+
+// replacing ends the help of a flag whose values together take the place of the app's present ones.
+const replacing = "; repeatable, replaces those before, and none removes all"
+
+// add adds the flags of an app in an environment, and returns cmd.
+func (f *appFlags) add(cmd *cobra.Command) *cobra.Command {
+	f.addInputs(cmd.Flags())
+	return f.addRoutes(cmd)
+}
+
+// addInfra is add for an infrastructure app.
+func (f *appFlags) addInfra(cmd *cobra.Command) *cobra.Command {
+	f.addSource(cmd.Flags())
+	f.addInputs(cmd.Flags())
+	cmd.Flags().StringSliceVar(&f.Needs, "needs", nil, "an `app` that must be ready first"+replacing)
+	return f.addChange(cmd)
+}
+
+// addRoutes adds the flags that say how an app is reached.
+func (f *appFlags) addRoutes(cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.Expose, "expose", nil,
+		"serve `[SERVICE:]PORT` as a website; repeatable, and none removes all")
+	flags.StringArrayVar(&f.Subdomain, "subdomain", nil,
+		"the website's `label` in the domain, or @ (default: the app's name); one for each --expose")
+	flags.StringArrayVar(&f.Host, "host", nil, "the website's whole host `name`, in place of --subdomain")
+	flags.StringArrayVar(&f.Path, "path", nil, "serve the website below this `path` only")
+	f.stripPrefix = command.Given(flags, "strip-prefix",
+		flags.Bool("strip-prefix", false, "take that path off each request"))
+	flags.StringArrayVar(&f.Publish, "publish", nil,
+		"open `tcp|udp:[SERVICE:]PORT` to the world, at a port that dodo chooses; repeatable, and none removes all")
+	flags.Var(command.OneOf(&f.Network, apps.Public, apps.Private), "network",
+		"its `network`, public or private; private answers only to the environment's devices, and through ssh -D or -L")
+	flags.Var(command.OneOf(&f.Auth, string(store.AuthRequired), string(store.AuthOptional), apps.AuthOff), "auth",
+		"the `mode` of sign-in for its websites: required, optional or off")
+	flags.StringSliceVar(&f.Groups, "group", nil, "admit only the members of this `group`"+replacing)
+	flags.StringArrayVar(&f.AuthExempt, "auth-exempt", nil,
+		"a `path` that needs no sign-in, with all below it"+replacing)
+	flags.StringArrayVar(&f.OIDC, "oidc", nil,
+		"give it an OpenID Connect client with this `callback` path or address"+replacing)
+	return f.addChange(cmd)
+}
+
+func (f *appFlags) addChange(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check the change and show it, but do not make it")
+	return f.job.Add(cmd)
+}
+
+func (f *appFlags) addInputs(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Version, "version", "", "the chart's version, a range such as ^1.2, or latest")
+	command.AddAssignments(flags, &f.Set, "set",
+		"set an input, as `KEY=VALUE`; repeatable, and a comma is part of the value")
+	command.AddAssignments(flags, &f.SetString, "set-string", "set an input to text, as `KEY=VALUE`; repeatable")
+	command.AddAssignments(flags, &f.SetSecret, "set-secret", "set an input from a secret, as `KEY=SECRET`; repeatable")
+	command.AddAssignments(flags, &f.Unset, "unset",
+		"take the input of this `KEY` back to the chart's default; repeatable")
+	flags.StringVar(&f.values, "values", "",
+		"with `-`, read a YAML file of inputs from standard input, after the chart if that comes there too")
+}
+
+func (f *appFlags) addSource(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Repo, "repo", "", "the `URL` of the chart repository that has SOURCE")
+	flags.StringVar(&f.Credentials, "credentials", "", "a `secret` that holds USER:PASSWORD for the chart's server")
+	command.KeepFromAudit(flags, "credentials")
+}
+
+func (f *appFlags) addReuseData(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.ReuseData, "reuse-data", false,
+		"take the volumes that a removed app of this name kept, whatever program wrote them, and none of its settings")
+}
+
+func (f *appFlags) addImage(flags *pflag.FlagSet) {
+	image := &f.Image
+	flags.StringVar(&image.Image, "image", "", "the container `image`, with its tag")
+	command.AddAssignments(flags, &image.Env, "env", "set a variable, as `NAME=VALUE`; repeatable")
+	command.AddAssignments(flags, &image.Secrets, "secret",
+		"set a variable from a secret, as `NAME=SECRET`; repeatable")
+	flags.StringVar(&f.envFile, "env-file", "",
+		"with `-`, read a .env file from standard input, and keep its values as secrets")
+	flags.BoolVar(&image.ExpandEnv, "expand-env", false,
+		"expand ${NAME} and $$ in the .env file, as Docker Compose does")
+	flags.StringArrayVar(&image.Volumes, "volume", nil,
+		"keep a folder's data, as `[NAME:]PATH[:SIZE]` (default size 1Gi); repeatable")
+	flags.IntSliceVar(&image.Ports, "port", nil,
+		"a TCP `port` for the environment's other apps and for ssh -L; repeatable")
+	f.replicas = command.Given(flags, "replicas", flags.Int("replicas", 0, "the `number` of pods (default 1)"))
+	flags.StringVar(&image.Memory, "memory", "", "the most memory for a pod, such as 256Mi (default 512Mi)")
+	flags.StringVar(&image.CPU, "cpu", "", "the most CPU for a pod, such as 500m")
+	flags.StringVar(&image.Health, "health", "",
+		"a `check` on its first port: an HTTP path such as /healthz, tcp (the default) or none")
+}

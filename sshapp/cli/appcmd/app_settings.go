@@ -1,0 +1,130 @@
+package appcmd
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"dodo/apps"
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/sshapp/term"
+	"dodo/store/util/errs"
+)
+
+const maxValues = 1 << 20
+
+// settings returns what the flags ask for. It reads standard input, if they or source say so.
+func (f *appFlags) settings(c *command.Call, source string) (provision.AppSettings, error) {
+	f.Options = f.job.Options(c)
+	if f.stripPrefix != nil {
+		f.StripPrefix = f.stripPrefix()
+	}
+	if f.replicas != nil {
+		f.Image.Replicas = f.replicas()
+	}
+	if f.dryRun {
+		f.DryRun = func(d provision.DryRun) { c.Result(d, func() { printDryRun(c.Console, d) }) }
+	}
+	if source != "-" {
+		f.Source = source
+	}
+	if err := f.check(); err != nil {
+		return provision.AppSettings{}, err
+	}
+	if err := f.readInput(c.Console, source == "-"); err != nil {
+		return provision.AppSettings{}, err
+	}
+	return f.AppSettings, nil
+}
+
+// check finds the mistakes that need no look at the app.
+func (f *appFlags) check() error {
+	if err := checkFileFlag("values", f.values); err != nil {
+		return err
+	}
+	if err := checkFileFlag("env-file", f.envFile); err != nil {
+		return err
+	}
+	if f.Image.ExpandEnv && f.envFile == "" {
+		return errs.Usage.Errorf("--expand-env is for a .env file").Hint("send one with: --env-file - < .env")
+	}
+	for _, port := range f.Publish {
+		if port == "none" {
+			continue
+		}
+		if _, err := apps.ParsePublished(port); err != nil {
+			return command.Mistyped(err)
+		}
+	}
+	health := f.Image.Health
+	if !slices.Contains([]string{"", "tcp", "none"}, health) && !strings.HasPrefix(health, "/") {
+		cause := errs.Usage.Errorf("--health cannot be %q", health)
+		return term.WithAdvice(cause, ": ", "give an HTTP path such as /healthz, tcp or none")
+	}
+	return nil
+}
+
+func checkFileFlag(name, value string) error {
+	if value == "" || value == "-" {
+		return nil
+	}
+	return errs.Usage.Errorf("dodo cannot read files on your machine").
+		Hint("send this one on standard input: --%s - < %s", name, value)
+}
+
+func (f *appFlags) readInput(console *term.Console, hasChart bool) (err error) {
+	hasValues, hasEnvFile := f.values == "-", f.envFile == "-"
+	switch {
+	case hasEnvFile && (hasChart || hasValues):
+		return errs.Usage.Errorf("standard input cannot carry a .env file and something else").
+			Hint("give the values with --set, or send them with a second command: ssh dodo app update")
+	case hasChart && hasValues:
+		f.Archive, f.Values, err = readChartAndValues(console)
+	case hasChart:
+		f.Archive, err = console.ReadBinary("a chart archive", apps.MaxChartSize)
+	case hasValues:
+		f.Values, err = console.ReadText("the values", maxValues)
+	case hasEnvFile:
+		f.Image.EnvFile, err = console.ReadText("a .env file", maxValues)
+	}
+	return err
+}
+
+// readChartAndValues reads a chart archive that is followed by a values file.
+func readChartAndValues(console *term.Console) (archive, values []byte, err error) {
+	const how = "send the chart and then the values, as in: " +
+		"cat chart.tgz values.yaml | ssh dodo app install ENV - --values -"
+	both, err := console.ReadBinary("a chart archive with its values", apps.MaxChartSize+maxValues)
+	if err != nil {
+		return nil, nil, err
+	}
+	archive, values, err = apps.SplitArchive(both)
+	if err != nil {
+		return nil, nil, errs.Invalid.Errorf("%w", err).Hint(how)
+	}
+	if len(values) == 0 {
+		return nil, nil, errs.Usage.Errorf("standard input has a chart and no values").Hint(how)
+	}
+	return archive, values, nil
+}
+
+// finish follows the job of a change, unless that was a dry run.
+func (f *appFlags) finish(c *command.Call, job provision.Job) error {
+	if f.dryRun {
+		return nil
+	}
+	return f.job.Finish(c, job, func(job provision.Job) { printChanged(c, job) })
+}
+
+func printDryRun(console *term.Console, d provision.DryRun) {
+	for _, name := range slices.Sorted(maps.Keys(d.Apps)) {
+		file := strings.TrimSpace(strings.ReplaceAll(d.Apps[name], "\r\n", "\n"))
+		console.Printf("# apps/%s.yaml\n%s\n# It makes: %s", name, file, strings.Join(d.Objects[name], ", "))
+	}
+	if len(d.Files) == 0 {
+		console.Notef("This would change nothing.")
+	} else {
+		console.Notef("This passes the checks. Nothing was changed; leave out --dry-run to go ahead.")
+	}
+}

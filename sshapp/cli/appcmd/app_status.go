@@ -1,0 +1,129 @@
+package appcmd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dodo/apps"
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/sshapp/term"
+	"dodo/sshapp/view"
+	"dodo/store/repo"
+	"dodo/store/util/text"
+)
+
+func appList(c *command.Call) *cobra.Command {
+	return command.New(command.Verb{
+		Use:     "list ENV",
+		About:   "List an environment's apps, and the updates on offer",
+		Example: "app list home",
+		Run: func(args []string) error {
+			list, err := c.Actor.Apps(c.Ctx, args[0])
+			if err != nil {
+				return err
+			}
+			view.AppColumns(args[0]).Result(c.Console, list)
+			return nil
+		},
+	})
+}
+
+func appStatus(c *command.Call) *cobra.Command {
+	return command.New(command.Verb{
+		Use:     "status ENV NAME",
+		About:   "Show an app's state, addresses, pods and recent events",
+		Example: "app status home hello",
+		Run: func(args []string) error {
+			app, err := c.Actor.AppStatus(c.Ctx, args[0], args[1])
+			if err != nil {
+				return err
+			}
+			c.Result(app, func() {
+				printApp(c.Console, args[0], app.App)
+				printSection(c.Console, podColumns, app.Pods)
+				printSection(c.Console, failureColumns, app.Failures)
+				printSection(c.Console, eventColumns, app.Events)
+				if app.Notes != "" {
+					c.Printf("\n%s", app.Notes)
+				}
+			})
+			return nil
+		},
+	})
+}
+
+func printApp(console *term.Console, env string, app provision.App) {
+	console.Fields(
+		"Name", app.Name,
+		"State", string(app.State),
+		"Problem", app.Problem,
+		"Change", view.AppChange(app, env),
+		"Source", app.Source,
+		"Version", view.AppVersion(app),
+		"Address", strings.Join(view.AppAddresses(app), " "),
+		"Selector", app.Clusters,
+		"Network", app.Network,
+		"Sign-in", signIn(app),
+		"OIDC", clientOf(app.OIDC, env),
+		"Revision", repo.Short(app.Revision),
+		"Job", app.Job,
+	)
+}
+
+// printSection prints a table after an empty line, unless it would have no rows.
+func printSection[T any](console *term.Console, columns term.Columns[T], items []T) {
+	if len(items) > 0 {
+		console.Printf("")
+		columns.Print(console, items)
+	}
+}
+
+func signIn(app provision.App) string {
+	words := app.Auth
+	if words == apps.AuthOff && app.OIDC != nil {
+		words = "by the app itself"
+	}
+	if len(app.Groups) > 0 {
+		words += ", for " + strings.Join(app.Groups, " and ")
+	}
+	if len(app.AuthExempt) > 0 && app.Auth != apps.AuthOff {
+		words += ", except at " + strings.Join(app.AuthExempt, " and ")
+	}
+	return words
+}
+
+func clientOf(c *provision.Client, env string) string {
+	if c == nil {
+		return ""
+	}
+	return fmt.Sprintf("client %s of %s; its secret: ssh dodo secret get %s %s", c.ID, c.Issuer, env, c.Secret)
+}
+
+var podColumns = term.Columns[provision.Pod]{
+	Header: "POD STATE READY RESTARTS CREATED",
+	Row: func(p provision.Pod) []string {
+		return []string{p.Name, p.State, term.YesNo(p.Ready), strconv.Itoa(p.Restarts), text.When(p.Created)}
+	},
+}
+
+var failureColumns = term.Columns[provision.Failure]{
+	Header: "FAILED OBJECT CONTAINER CODE REASON",
+	Row: func(f provision.Failure) []string {
+		code := ""
+		if f.ExitCode != nil {
+			code = strconv.Itoa(*f.ExitCode)
+		}
+		return []string{text.Stamp(f.Time), f.Object, f.Container, code, f.Reason}
+	},
+}
+
+var eventColumns = term.Columns[provision.Event]{
+	Header: "WHEN OBJECT EVENT",
+	Row: func(e provision.Event) []string {
+		return []string{text.When(e.Time), e.Object, e.Reason + ": " + e.Message}
+	},
+}

@@ -1,0 +1,56 @@
+// Package command owns what every command is made of: the Call that it runs in, nouns and verbs, flags,
+// help, the wording of mistakes, and following a job. It holds no command but help.
+package command
+
+import (
+	"context"
+	"fmt"
+
+	gossh "golang.org/x/crypto/ssh"
+
+	"dodo/provision"
+	"dodo/sshapp/term"
+)
+
+// Server is what commands say about the server.
+type Server struct {
+	Version string
+	// Host and Port are where clients reach it.
+	Host    string
+	Port    int
+	HostKey gossh.PublicKey
+}
+
+// SSHConfig is the lines of ~/.ssh/config that make `ssh dodo` reach the server.
+func (s Server) SSHConfig() string {
+	return fmt.Sprintf("Host dodo\n  HostName %s\n  Port %d\n", s.Host, s.Port)
+}
+
+// Call is one run of one command. Commands are built before their caller signs in,
+// so they read Ctx and Actor only once they run.
+type Call struct {
+	*term.Console
+	// Ctx ends with the command, its channel, the server, or the actor's rights.
+	Ctx    context.Context
+	Cancel context.CancelCauseFunc
+
+	Service *provision.Service
+	Actor   *provision.Actor
+	Server  Server
+
+	// OnJob, if it is set, is told of the command's job, whose progress is then not shown.
+	OnJob func(provision.Job)
+}
+
+// WatchForInterrupt lets Ctrl-C end the command, with term.ErrInterrupted. It takes over standard input.
+func (c *Call) WatchForInterrupt() {
+	c.OnInterrupt(func() { c.Cancel(term.ErrInterrupted) })
+}
+
+// ActorIn returns the actor for a command that takes infra in the place of an environment.
+func (c *Call) ActorIn(env string) *provision.Actor {
+	if env == provision.InfraName && c.Actor.Whoami().Admin {
+		return c.Actor.Infra()
+	}
+	return c.Actor
+}

@@ -1,0 +1,183 @@
+// Package envcmd owns the commands for an environment as a whole: env, job, dns and cert, and those that git runs.
+package envcmd
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/sshapp/term"
+	"dodo/store"
+	"dodo/store/repo"
+	"dodo/store/util/errs"
+)
+
+// Env is the noun env.
+func Env(c *command.Call) *cobra.Command {
+	return command.Noun("env", "Create and run environments: a domain, a repository and a place for apps",
+		envCreate(c), envList(c), envStatus(c), envSet(c), History(c), Diff(c), Sync(c), Rollback(c),
+		envResolve(c), envDelete(c))
+}
+
+func envCreate(c *command.Call) *cobra.Command {
+	var req provision.NewEnv
+	var flags command.JobFlags
+	cmd := command.New(command.Verb{
+		Use: "create [NAME]",
+		About: `Create an environment
+It gets a git repository, a signed DNS zone, certificates, a namespace, sign-in and a private network.
+With no NAME, dodo makes one up.`,
+		Example: "env create home\nenv create home --domain home.example.org --email ana@example.org",
+		Run: func(args []string) error {
+			req.Name, req.Timeout = command.Optional(args, 0), flags.Timeout
+			if len(args) > 0 && req.Name == "" {
+				return errs.Usage.Errorf("NAME is empty").Hint("give a name, or leave it out to get a free one")
+			}
+			job, err := c.Actor.CreateEnv(c.Ctx, req)
+			if err != nil {
+				return err
+			}
+			if flags.Detach && !c.JSON {
+				c.Notef("Once it is ready, set up your account at %s", job.Welcome)
+			}
+			return flags.Finish(c, job, func(done provision.Job) { printWelcome(c, done.Env, job.Welcome) })
+		},
+	})
+	cmd.Flags().StringVar(&req.Domain, "domain", "", "its domain (default: NAME under the server's base domain)")
+	cmd.Flags().StringVar(&req.Email, "email", "", "who to contact about it")
+	cmd.Flags().StringVar(&req.Cluster, "cluster", "",
+		"the cluster that runs its apps, by name or by a selector such as region=eu "+
+			"(default: the healthy one with the fewest)")
+	cmd.Flags().StringVar(&req.Owner, "owner", "", "create it for this user (server admins only)")
+	return flags.Add(cmd)
+}
+
+func printWelcome(c *command.Call, name, link string) {
+	env, err := c.Actor.EnvStatus(c.Ctx, name)
+	if err != nil {
+		return // someone has deleted it already
+	}
+	c.Printf("Environment %s is ready at %s.", env.Name, env.Domain)
+	if env.Cluster == "" {
+		c.Printf("There is no cluster yet, so its apps will be pending until dodo has one.")
+	}
+	c.Printf("\nSet up the owner's account in its portal. This link works once:\n  %s", link)
+	if env.PortalProblem != "" {
+		c.Printf("For now it opens only through ssh -D or the private network; see why with: ssh dodo env status %s",
+			env.Name)
+	}
+	c.Printf("\nNext:")
+	c.Table([][]string{
+		{"  ssh dodo app install " + env.Name + " hello", "run a first app, at https://hello." + env.Domain},
+		{"  ssh dodo cert ca " + env.Name + " > ca.pem", "get the CA that your browser must trust"},
+		{"  ssh dodo dns check " + env.Name, "see what to enter at the registrar"},
+		{"  git clone dodo:" + env.Name, "get the configuration"},
+	})
+}
+
+var envColumns = term.Columns[provision.Env]{
+	Header: "NAME DOMAIN STATE CLUSTER REVISION",
+	Row: func(e provision.Env) []string {
+		return []string{e.Name, e.Domain, string(e.State), e.Cluster, repo.Short(e.Revision)}
+	},
+	Empty: "No environments yet. Create one with: ssh dodo env create home",
+}
+
+func envList(c *command.Call) *cobra.Command {
+	return command.New(command.Verb{
+		Use:     "list",
+		About:   "List your environments",
+		Example: "env list",
+		Run: func([]string) error {
+			envs, err := c.Actor.Envs()
+			if err != nil {
+				return err
+			}
+			envColumns.Result(c.Console, envs)
+			return nil
+		},
+	})
+}
+
+func envSet(c *command.Call) *cobra.Command {
+	var flags command.JobFlags
+	var settings func() provision.EnvSettings
+	cmd := command.New(command.Verb{
+		Use:   "set NAME",
+		About: "Change an environment's settings",
+		Example: `env set home --email ana@example.org
+env set home --repair paused
+env set home --memory 32Gi --pods 100`,
+		Run: func(args []string) error {
+			req := settings()
+			if req.Email == nil && req.Repair == nil && len(req.AddDomains) == 0 &&
+				req.Granted == (provision.Granted{}) {
+				return errs.Usage.Errorf("there is nothing to change").
+					Hint("see the settings with: ssh dodo help env set")
+			}
+			req.Options = flags.Options(c)
+			job, err := c.Actor.SetEnv(c.Ctx, args[0], req)
+			if err != nil {
+				return err
+			}
+			return finishAtRevision(c, &flags, job)
+		},
+	})
+	settings = addEnvSettings(cmd.Flags())
+	return flags.Add(cmd)
+}
+
+// addEnvSettings adds the flags of env set, and returns a function that reads them.
+func addEnvSettings(f *pflag.FlagSet) func() provision.EnvSettings {
+	var mode string
+	var domains []string
+	var quota store.Quota
+	email := command.Given(f, "email", f.String("email", "", "who to contact about it"))
+	f.Var(command.OneOf(&mode, "on", "paused"), "repair",
+		"the `mode` of repair, which undoes changes made to the cluster by hand: on or paused")
+	repair := command.Given(f, "repair", &mode)
+	owner := command.Given(f, "owner", f.String("owner", "", "pass it to this user (server admins only)"))
+	f.StringArrayVar(&domains, "add-domain", nil, "give it another `domain`, with a zone and certificate; repeatable")
+	f.StringVar(&quota.CPU, "cpu", "", "the CPU that its pods may request, such as 4 (server admins only)")
+	f.StringVar(&quota.Memory, "memory", "", "the sum of its pods' memory limits, such as 16Gi (server admins only)")
+	f.StringVar(&quota.Storage, "storage", "", "the sum of its volumes, such as 200Gi (server admins only)")
+	f.StringVar(&quota.Pods, "pods", "", "how many pods it may have (server admins only)")
+	f.StringVar(&quota.Disk, "disk", "",
+		"the room for its repository on dodo's own disk, such as 2Gi (server admins only)")
+	sources := command.Given(f, "allow-source", f.StringArray("allow-source", nil,
+		"a private `HOST[:PORT]` that its charts may come from; "+
+			"repeatable, and replaces those before (server admins only)"))
+	return func() provision.EnvSettings {
+		return provision.EnvSettings{
+			Email:      email(),
+			Repair:     repair(),
+			AddDomains: slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
+			Granted:    provision.Granted{Owner: owner(), Quota: quota, Sources: sources()},
+		}
+	}
+}
+
+func envDelete(c *command.Call) *cobra.Command {
+	var confirm string
+	var force bool
+	var flags command.JobFlags
+	cmd := command.New(command.Verb{
+		Use:     "delete NAME",
+		About:   "Delete an environment, with its apps, their data, its zone and its repository",
+		Example: "env delete home --confirm home",
+		Run: func(args []string) error {
+			job, err := c.Actor.DeleteEnv(args[0], confirm, force, flags.Timeout)
+			if err != nil {
+				return err
+			}
+			return flags.Finish(c, job, func(provision.Job) { c.Printf("Environment %s is deleted.", args[0]) })
+		},
+	})
+	cmd.Flags().StringVar(&confirm, "confirm", "", "its name again, as this cannot be undone")
+	cmd.Flags().BoolVar(&force, "force", false,
+		"do not wait for its unreachable cluster, and leave its namespace there (server admins only)")
+	return flags.Add(cmd)
+}

@@ -1,0 +1,145 @@
+package envcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dodo/provision"
+	"dodo/sshapp/cli/command"
+	"dodo/sshapp/term"
+	"dodo/sshapp/view"
+	"dodo/store/repo"
+	"dodo/store/util/text"
+)
+
+func envStatus(c *command.Call) *cobra.Command {
+	var follow bool
+	cmd := command.New(command.Verb{
+		Use:     "status NAME",
+		About:   "Show an environment with its apps and jobs",
+		Example: "env status home\nenv status home --follow",
+		Run: func(args []string) error {
+			if follow {
+				return followEnv(c, args[0])
+			}
+			status, err := c.Actor.EnvStatus(c.Ctx, args[0])
+			if err != nil {
+				return err
+			}
+			c.Result(status, func() { printEnv(c.Console, status) })
+			return nil
+		},
+	})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "then show every change to its jobs and pods")
+	return cmd
+}
+
+func followEnv(c *command.Call, name string) error {
+	c.WatchForInterrupt()
+	err := c.Actor.FollowEnv(c.Ctx, name, &envStream{console: c.Console, jobs: map[string]*view.Progress{}})
+	if errors.Is(err, term.ErrInterrupted) {
+		return nil
+	}
+	return err
+}
+
+func delegationOf(env provision.EnvStatus) string {
+	var parts []string
+	if len(env.Undelegated) == 0 && len(env.Reserved) < len(env.Domains) {
+		parts = append(parts, "done")
+	}
+	if len(env.Reserved) > 0 {
+		parts = append(parts, fmt.Sprintf("not needed for %s (a reserved name)", strings.Join(env.Reserved, ", ")))
+	}
+	if len(env.Undelegated) > 0 {
+		domains := strings.Join(env.Undelegated, ", ")
+		parts = append(parts, fmt.Sprintf("outstanding for %s; see: ssh dodo dns check %s", domains, env.Name))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func printEnv(console *term.Console, env provision.EnvStatus) {
+	repair := ""
+	if env.RepairPaused {
+		repair = "paused"
+	}
+	q := env.Quota
+	console.Fields(
+		"Name", env.Name,
+		"State", string(env.State),
+		"Repair", repair,
+		"Domain", strings.Join(env.Domains, ", "),
+		"Delegation", delegationOf(env),
+		"Portal", strings.TrimSuffix(env.Portal+"; "+env.PortalProblem, "; "),
+		"Owner", env.Owner,
+		"Cluster", cmp.Or(env.Cluster, "none yet"),
+		"Namespace", env.Namespace,
+		"Range", env.Range,
+		"Quota", fmt.Sprintf("%s CPU, %s memory, %s storage, %s pods", q.CPU, q.Memory, q.Storage, q.Pods),
+		"Disk", text.Size(int(env.Repository.Bytes))+" of "+q.Disk,
+		"Repository", env.Repository.Problem,
+		"Sources", strings.Join(env.Sources, ", "),
+		"Revision", repo.Short(env.Revision),
+	)
+	console.Printf("")
+	view.AppColumns(env.Name).Print(console, env.Apps)
+	for _, job := range env.Jobs {
+		console.Printf("\n%s", strings.Join(view.Tree{}.Job(job), "\n"))
+		if job.Error != "" {
+			console.Printf("%s", job.Error)
+		}
+	}
+}
+
+// envStream prints what happens in an environment. In JSON, each line is the
+// environment, a job or a pod, and its type says which.
+type envStream struct {
+	console *term.Console
+	// jobs are those that have not ended, by id.
+	jobs map[string]*view.Progress
+}
+
+func (e *envStream) Status(status provision.EnvStatus) {
+	type line struct {
+		Type string `json:"type"`
+		provision.EnvStatus
+	}
+	e.console.Result(line{"env", status}, func() {
+		printEnv(e.console, status)
+		e.console.Printf("")
+	})
+}
+
+func (e *envStream) Job(job provision.Job) {
+	type line struct {
+		Type string `json:"type"`
+		provision.Job
+	}
+	e.console.Result(line{"job", job}, func() {
+		if e.jobs[job.ID] == nil {
+			e.jobs[job.ID] = view.NewProgress(e.console.Out, fmt.Sprintf("job %s: ", job.ID), view.EveryChange())
+		}
+		e.jobs[job.ID].Show(job)
+		if job.State.Ended() {
+			delete(e.jobs, job.ID)
+		}
+	})
+}
+
+func (e *envStream) Pod(pod provision.Pod) {
+	type line struct {
+		Type string `json:"type"`
+		provision.Pod
+	}
+	state := pod.State
+	if pod.Ready {
+		state += ", ready"
+	} else if pod.Problem != "" {
+		state += ", " + pod.Problem
+	}
+	e.console.Resultf(line{"pod", pod}, "pod %s: %s", pod.Name, state)
+}

@@ -1,0 +1,90 @@
+package view
+
+import (
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"dodo/provision"
+	"dodo/provision/task"
+	"dodo/sshapp/term"
+)
+
+// LiveTree redraws a job in place on a terminal.
+type LiveTree struct {
+	console       *term.Console
+	job           atomic.Pointer[provision.Job]
+	quit, stopped chan struct{}
+	since         time.Time
+	// drawn are the widths of the lines on the screen.
+	drawn []int
+}
+
+// StartLiveTree draws on a console that CanDraw, until Finish.
+func StartLiveTree(console *term.Console) *LiveTree {
+	t := &LiveTree{console: console, since: time.Now(), quit: make(chan struct{}), stopped: make(chan struct{})}
+	go func() {
+		defer close(t.stopped)
+		ticker := time.NewTicker(FrameTime)
+		defer ticker.Stop()
+		for frame := 0; ; frame++ {
+			select {
+			case <-ticker.C:
+				t.draw(Spinner(frame))
+			case <-t.quit:
+				t.draw("")
+				return
+			}
+		}
+	}()
+	return t
+}
+
+// Show sets the job as the next frame has it.
+func (t *LiveTree) Show(job provision.Job) { t.job.Store(&job) }
+
+// Finish draws the last frame.
+func (t *LiveTree) Finish() {
+	close(t.quit)
+	<-t.stopped
+}
+
+// draw replaces the last frame. The final one has no spinner, and is never cut.
+func (t *LiveTree) draw(spin string) {
+	job := t.job.Load()
+	if job == nil {
+		return
+	}
+	width, height := t.console.Terminal.Size()
+	height = max(height, 3)
+	tree := Tree{Style: t.console.Style(), Spin: spin}
+	var foot []string
+	if spin != "" && (job.State == task.Waiting || time.Since(t.since) > firstReminder) {
+		foot = term.Wrap([]string{tree.Style.Paint(term.Dim, howToEnd(*job))}, width-1)
+	}
+	lines := append(term.Wrap(tree.Job(*job), width-1), foot...)
+	// The cursor cannot go back up past the top of the screen.
+	if spin != "" && len(lines) >= height {
+		tree.FoldDone = true
+		lines = append(term.Wrap(tree.Job(*job), width-1), foot...)
+		lines = lines[:min(len(lines), height-1)]
+	}
+	// A window that has narrowed has wrapped the last frame's lines.
+	rows := 0
+	for _, w := range t.drawn {
+		rows += 1 + max(w-1, 0)/width
+	}
+	var frame strings.Builder
+	if rows > 0 {
+		frame.WriteString(ansi.CursorUp(rows))
+	}
+	t.drawn = nil
+	for _, line := range lines {
+		frame.WriteString(line + ansi.EraseLineRight + "\n")
+		t.drawn = append(t.drawn, ansi.StringWidth(line))
+	}
+	_, _ = io.WriteString(t.console.Err, frame.String()+ansi.EraseScreenBelow)
+}
