@@ -1,10 +1,25 @@
+// Package deploy connects to a Kubernetes cluster, and holds one value of each part that works on it.
+// It and the packages below it are all that talks to a cluster or imports Helm. Each imports only those before it:
+//
+//	object     reading and editing Kubernetes objects
+//	kube       the connection, discovery and watches
+//	render     running a chart's templates in child processes
+//	manifest   the objects of one release
+//	workload   an app's pods: health, logs, commands, and waiting for a rollout
+//	apply      server-side apply, drift and repair
+//	ingress    routes, certificates and the callback endpoint
+//	tenancy    namespaces, tenant isolation, and the checks of a tenant's chart
+//	helm       releases
+//	volume     claims, and copying their files
+//	account    dodo's service account
+//	preflight  what a cluster is like before dodo writes to it
+//	fetch      downloading charts
 package deploy
 
 import (
 	"dodo/deploy/account"
 	"dodo/deploy/helm"
 	"dodo/deploy/ingress"
-	"dodo/deploy/internal/unsplit"
 	"dodo/deploy/kube"
 	"dodo/deploy/render"
 	"dodo/deploy/tenancy"
@@ -12,7 +27,7 @@ import (
 	"dodo/deploy/workload"
 )
 
-// Cluster is one cluster, by its parts.
+// Cluster is one cluster, by its parts. Their methods that take a context are meant to be called inside Kube.Do.
 type Cluster struct {
 	Kube      *kube.Conn
 	Accounts  *account.Client
@@ -23,19 +38,16 @@ type Cluster struct {
 	Volumes   *volume.Client
 }
 
-// Connect prepares a connection. It sends nothing yet.
+// Connect prepares a connection from what kube.ReadKubeconfig returned. It sends
+// nothing yet, so it works while the cluster is down.
 func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, error) {
-	c, err := unsplit.Connect(name, kubeconfig, renderer)
+	conn, err := kube.Connect(name, kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{
-		Kube:      &kube.Conn{Unsplit: c, Watches: &kube.Watches{Unsplit: c}},
-		Accounts:  &account.Client{Unsplit: c},
-		Workloads: &workload.Client{Unsplit: c},
-		Ingress:   &ingress.Client{Unsplit: c},
-		Tenancy:   &tenancy.Client{Unsplit: c},
-		Helm:      &helm.Client{Unsplit: c},
-		Volumes:   &volume.Client{Unsplit: c},
-	}, nil
+	c := &Cluster{Kube: conn, Accounts: account.New(conn), Workloads: workload.New(conn), Ingress: ingress.New(conn)}
+	c.Tenancy = tenancy.New(conn, c.Ingress)
+	c.Helm = helm.New(conn, renderer, c.Ingress, c.Tenancy)
+	c.Volumes = volume.New(conn, c.Helm)
+	return c, nil
 }

@@ -1,0 +1,65 @@
+package apply
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/kube"
+	"dodo/deploy/object"
+	"dodo/deploy/workload"
+)
+
+const rollAnnotation = "dodo/secrets"
+
+// DefaultMemoryLimit is the limit of a tenant's container that states none. There is none
+// on CPU, where requests already share it out fairly.
+var DefaultMemoryLimit = resource.MustParse("1Gi")
+
+// patch changes an object that has pods, of which template is the part that describes them.
+func (a Applier) patch(obj *unstructured.Unstructured, template map[string]any) {
+	kind, spec, pod := obj.GetKind(), object.MapAt(obj.Object, "spec"), object.MapAt(template, "spec")
+	if a.Patches.Roll != "" && object.IsRestartable(kind) {
+		object.MapAt(template, "metadata", "annotations")[rollAnnotation] = a.Patches.Roll
+	}
+	if a.Patches.Steady && object.IsRestartable(kind) && !object.HasRealCheck(pod) {
+		// Kubernetes then keeps the old pod until the new one has stayed up.
+		own, _ := spec["minReadySeconds"].(int64)
+		spec["minReadySeconds"] = max(own, int64(workload.SteadyAfter.Seconds()))
+	}
+	if a.Patches.Issuer.Host != "" {
+		leadToIssuer(template, a.Patches.Issuer)
+	}
+	if a.Namespace != kube.System {
+		for _, container := range object.Containers(pod) {
+			FitMemoryLimit(container)
+		}
+	}
+	if spec["persistentVolumeClaimRetentionPolicy"] != nil {
+		// Stopping, backing up or removing an app must not delete its volumes.
+		spec["persistentVolumeClaimRetentionPolicy"] = map[string]any{"whenDeleted": "Retain", "whenScaled": "Retain"}
+	}
+	switch {
+	case !a.Patches.Stopped || kind == "Job" || kind == "Pod":
+	case kind == "CronJob":
+		spec["suspend"] = true
+	case kind == "DaemonSet":
+		object.MapAt(pod, "nodeSelector")["dodo/stopped"] = "true"
+	default:
+		spec["replicas"] = int64(0)
+	}
+}
+
+// FitMemoryLimit gives a container that asks for more than the default limit a
+// limit of its own. With the default, its pod would be invalid.
+func FitMemoryLimit(container map[string]any) {
+	asked, _, _ := unstructured.NestedFieldNoCopy(container, "resources", "requests", "memory")
+	limit, _, _ := unstructured.NestedFieldNoCopy(container, "resources", "limits", "memory")
+	amount, err := resource.ParseQuantity(fmt.Sprint(asked))
+	if err != nil || limit != nil || amount.Cmp(DefaultMemoryLimit) <= 0 {
+		return
+	}
+	amount.Add(DefaultMemoryLimit)
+	object.MapAt(container, "resources", "limits")["memory"] = amount.String()
+}

@@ -1,0 +1,79 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/kube"
+	"dodo/deploy/object"
+	"dodo/deploy/workload"
+	"dodo/store"
+)
+
+// Set is objects that are applied, compared and repaired together. Its methods
+// take what the last Apply or Repair returned, and return the same anew.
+type Set struct {
+	applier Applier
+	objects []*unstructured.Unstructured
+}
+
+// NewSet returns the objects as a set that a writes.
+func NewSet(a Applier, objects []*unstructured.Unstructured) Set {
+	return Set{applier: a, objects: objects}
+}
+
+// Own returns a set of dodo's own objects, from apply configurations.
+func Own(conn *kube.Conn, ns kube.Namespace, app string, configs ...any) Set {
+	return NewSet(AsAdmin(conn, ns, app), object.FromConfigs(configs...))
+}
+
+// Apply applies the set, and removes the objects that it no longer has.
+func (s Set) Apply(ctx context.Context, before []store.Object) ([]store.Object, error) {
+	s.applier.Before = before
+	done, err := s.applier.Apply(ctx, s.objects)
+	if err != nil {
+		return nil, err
+	}
+	now := Inventory(done)
+	return now, s.applier.Prune(ctx, before, now)
+}
+
+// Current reports whether the set is still what was last applied.
+func (s Set) Current(ctx context.Context, recorded []store.Object) (bool, error) {
+	for _, obj := range s.objects {
+		want, _, err := s.applier.prepare(ctx, obj)
+		if err != nil {
+			return false, kube.ObjectError(object.Identify(obj), err)
+		}
+		hash := want.GetAnnotations()[kube.HashAnnotation]
+		if !slices.ContainsFunc(recorded, func(o store.Object) bool { return o.Hash == hash }) {
+			return false, nil
+		}
+	}
+	return len(s.objects) == len(recorded), nil
+}
+
+// Stopped returns the set with no pods.
+func (s Set) Stopped() Set {
+	s.applier.Patches.Stopped = true
+	return s
+}
+
+// Scale applies the set's workloads alone. If progress is not nil, it waits until they are ready.
+func (s Set) Scale(ctx context.Context, progress kube.Progress) error {
+	waiter, err := workload.NewWaiter(ctx, s.applier.conn, s.applier.Namespace, s.applier.App, progress)
+	if err != nil {
+		return err
+	}
+	workloads := slices.DeleteFunc(slices.Clone(s.objects), func(obj *unstructured.Unstructured) bool {
+		_, hasPods := object.PodTemplatePath(obj.GetKind())
+		return !hasPods || obj.GetKind() == "Pod" || obj.GetKind() == "Job"
+	})
+	done, err := s.applier.Apply(ctx, workloads)
+	if err != nil || progress == nil {
+		return err
+	}
+	return waiter.Until(ctx, done, workload.IsReady)
+}

@@ -1,0 +1,137 @@
+package ingress
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+	discoveryac "k8s.io/client-go/applyconfigurations/discovery/v1"
+
+	"dodo/deploy/apply"
+	"dodo/deploy/kube"
+	"dodo/store"
+)
+
+// Callback is the endpoint at which a cluster reaches one dodo.
+type Callback struct {
+	// Server tells this dodo's objects from those of another.
+	Server string
+	// Addr is not valid while the cluster has no way to dodo.
+	Addr netip.AddrPort
+	Key  string
+	// Certificate, in PEM, is that of CallbackHost. With one, Traefik speaks TLS to dodo.
+	Certificate []byte
+}
+
+// CallbackHost is a dodo's name inside a cluster.
+func CallbackHost(server string) string {
+	return kube.OwnPrefix + server + "." + kube.System.Name() + ".svc"
+}
+
+// UseCallback says how the cluster reaches dodo.
+func (c *Client) UseCallback(callback Callback) { c.callback.Store(&callback) }
+
+// Callback returns the endpoint in use.
+func (c *Client) Callback() Callback { return *cmp.Or(c.callback.Load(), &Callback{}) }
+
+func (cb Callback) name() string { return kube.OwnPrefix + cb.Server }
+
+// keyMiddleware proves the cluster to dodo.
+func (cb Callback) keyMiddleware() string { return traefikRef(kube.System, cb.name()+"-key") }
+
+// gateMiddleware asks dodo about a visitor.
+func (cb Callback) gateMiddleware() string { return traefikRef(kube.System, cb.name()+"-gate") }
+
+func (cb Callback) probeHost() string { return cb.name() + ".invalid" }
+
+// configs lead from the cluster to dodo. The Service gets clusterIP, if that is valid.
+func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
+	name := cb.name()
+	service, slice := cb.service(clusterIP)
+	configs := []any{service, slice}
+	gate := &forwardAuth{Address: "http://" + cb.Addr.String() + "/gate", AuthResponseHeadersRegex: store.ReplacedHeaders}
+	// An older Traefik's definitions refuse these, and the gate works without them.
+	if !controller.Foreign {
+		gate.PreserveLocationHeader, gate.MaxResponseBodySize = true, 1<<20
+	}
+	if cb.Certificate != nil {
+		host := CallbackHost(cb.Server)
+		service.WithAnnotations(map[string]string{
+			serviceAnnotation + "serversscheme":    "https",
+			serviceAnnotation + "serverstransport": traefikRef(kube.System, name),
+		})
+		gate.Address, gate.TLS = "https://"+host+"/gate", &clientTLS{CASecret: name}
+		ca := map[string][]byte{"ca.crt": cb.Certificate, "tls.ca": cb.Certificate}
+		transport := serversTransportSpec{ServerName: host, RootCAsSecrets: []string{name}}
+		configs = append(configs,
+			coreac.Secret(name, kube.System.Name()).WithData(ca),
+			newTraefikObject("ServersTransport", kube.System, name, transport))
+	}
+	configs = append(configs,
+		requestHeader(kube.System, name+"-key", store.KeyHeader, cb.Key),
+		middleware(kube.System, name+"-gate", middlewareSpec{ForwardAuth: gate}))
+	probe := cb.route(name, cb.probeHost(), cb.keyMiddleware(), cb.gateMiddleware(), cb.keyMiddleware())
+	return append(configs, probe.configs(controller)...)
+}
+
+func (cb Callback) service(
+	clusterIP netip.Addr,
+) (*coreac.ServiceApplyConfiguration, *discoveryac.EndpointSliceApplyConfiguration) {
+	name, family := cb.name(), discoveryv1.AddressTypeIPv4
+	if cb.Addr.Addr().Is6() {
+		family = discoveryv1.AddressTypeIPv6
+	}
+	spec := coreac.ServiceSpec().WithIPFamilies(corev1.IPFamily(family))
+	if clusterIP.IsValid() {
+		spec.WithClusterIP(clusterIP.String())
+	}
+	labels := map[string]string{discoveryv1.LabelServiceName: name, discoveryv1.LabelManagedBy: kube.FieldManager}
+	dodo := discoveryac.Endpoint().WithAddresses(cb.Addr.Addr().String()).
+		WithConditions(discoveryac.EndpointConditions().WithReady(true))
+	slice := discoveryac.EndpointSlice(name, kube.System.Name()).
+		WithLabels(labels).WithAddressType(family).WithEndpoints(dodo)
+	addPort := func(name string, number int32) {
+		spec.WithPorts(coreac.ServicePort().WithName(name).WithProtocol(corev1.ProtocolTCP).WithPort(number))
+		slice.WithPorts(discoveryac.EndpointPort().WithName(name).WithProtocol(corev1.ProtocolTCP).
+			WithPort(int32(cb.Addr.Port())))
+	}
+	addPort("web", 80)     // for Traefik
+	addPort("issuer", 443) // for pods
+	return coreac.Service(name, kube.System.Name()).WithSpec(spec), slice
+}
+
+// route leads a whole host to dodo.
+func (cb Callback) route(name, host string, middlewares ...string) route {
+	return route{ns: kube.System, name: name, host: host, path: "/", service: cb.name(), middlewares: middlewares}
+}
+
+// ApplyCallback applies what leads from the cluster to dodo, and returns its objects
+// and the address at which pods find it. That stays as it was, if it can.
+func (c *Client) ApplyCallback(ctx context.Context, before store.Door) ([]store.Object, netip.Addr, error) {
+	cb := c.Callback()
+	applyOnly := func(configs []any) ([]store.Object, error) {
+		return apply.Own(c.conn, kube.System, "", configs...).Apply(ctx, before.Objects)
+	}
+	if !cb.Addr.IsValid() {
+		// Without the gate's middleware, Traefik serves no guarded route at all.
+		objects, err := applyOnly(nil)
+		return objects, before.Service, err
+	}
+	objects, err := applyOnly(cb.configs(c.Controller(), before.Service))
+	if kube.IsRefused(err) && before.Service.IsValid() {
+		objects, err = applyOnly(cb.configs(c.Controller(), netip.Addr{}))
+	}
+	if err != nil {
+		return nil, netip.Addr{}, err
+	}
+	live, err := c.conn.Admin.Core.Services(kube.System.Name()).Get(ctx, cb.name(), metav1.GetOptions{})
+	if err != nil {
+		return objects, netip.Addr{}, err
+	}
+	clusterIP, err := netip.ParseAddr(live.Spec.ClusterIP)
+	return objects, clusterIP, err
+}

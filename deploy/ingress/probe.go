@@ -1,0 +1,151 @@
+package ingress
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+// No watch tells when Traefik has loaded a route, so it is asked for the page.
+
+const (
+	// routeTimeout is above the two seconds in which Traefik by default takes up a change.
+	routeTimeout = 3 * time.Second
+	// callbackTimeout covers a Traefik that takes up changes every two seconds.
+	callbackTimeout = 7 * time.Second
+)
+
+// answer is what the ingress has said to one request.
+type answer struct {
+	status int
+	// certified means that Traefik has loaded the host's certificate.
+	certified bool
+	// probed is set if dodo has answered: to the app whose route has asked, if one has.
+	probed string
+	// unrouted means that the answer is Traefik's own, for want of a route or a pod.
+	unrouted bool
+}
+
+// AwaitWebsite returns once a website is served, behind its guard if it has one.
+// It gives up quietly: an app's own 404 can look like Traefik's.
+func (c *Client) AwaitWebsite(ctx context.Context, app string, site Website) {
+	path, want := site.Path, ""
+	if site.Guarded {
+		path, want = site.probePath(), app
+	}
+	isServed := func(a answer) bool { return a.certified && !a.unrouted && a.probed == want }
+	c.poll(ctx, routeTimeout, site.Host, path, isServed)
+}
+
+// AwaitUnguarded returns once a website has lost its guard, and maybe for a moment its route. Until then the gate lets
+// everybody pass, so the page itself does not tell the old route from the new.
+func (c *Client) AwaitUnguarded(ctx context.Context, site Website) {
+	c.poll(ctx, routeTimeout, site.Host, site.probePath(), func(a answer) bool { return a.probed == "" })
+}
+
+func (w Website) probePath() string { return strings.TrimSuffix(w.Path, "/") + store.ProbePath }
+
+// AwaitWithdrawn returns once an address has lost its route.
+func (c *Client) AwaitWithdrawn(ctx context.Context, url string) {
+	host, path, _ := strings.Cut(strings.TrimPrefix(url, "https://"), "/")
+	c.poll(ctx, routeTimeout, host, "/"+path, func(a answer) bool { return a.unrouted })
+}
+
+// ProbeCallback has Traefik itself ask dodo, and returns why that fails.
+func (c *Client) ProbeCallback(ctx context.Context) error {
+	var last answer
+	reached := c.poll(ctx, callbackTimeout, c.Callback().probeHost(), store.ProbePath, func(a answer) bool {
+		last = a
+		return a.probed != ""
+	})
+	switch {
+	case reached:
+		return nil
+	case last.status == 0:
+		return errs.Unavailable.Errorf("Traefik does not answer")
+	case last.status == http.StatusNotFound:
+		return errs.Unavailable.Errorf("Traefik has not taken up dodo's route")
+	}
+	return errs.Unavailable.Errorf("Traefik answers %d %s", last.status, strings.ToLower(http.StatusText(last.status)))
+}
+
+var errNotYet = errors.New("not the answer that is waited for")
+
+// poll asks Traefik until an answer is good, and reports whether one was.
+func (c *Client) poll(ctx context.Context, timeout time.Duration, host, path string, good func(answer) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	pods, err := c.conn.Admin.Core.Pods(c.Controller().Namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: TraefikLabel + "=traefik", FieldSelector: "status.phase=Running", ResourceVersion: "0",
+	})
+	if err != nil || len(pods.Items) == 0 {
+		return false
+	}
+	// The pauses grow slowly, as a person is waiting.
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 15 * time.Millisecond, Multiplier: 1.15, MaxInterval: 250 * time.Millisecond,
+	}
+	_, err = backoff.Retry(ctx, func() (answer, error) {
+		conn, err := c.conn.DialPod(ctx, &pods.Items[0], "websecure")
+		if err != nil {
+			return answer{}, backoff.Permanent(err)
+		}
+		a, err := ask(ctx, conn, host, path)
+		if err != nil {
+			return a, err
+		}
+		if !good(a) {
+			return a, errNotYet
+		}
+		return a, nil
+	}, backoff.WithBackOff(pauses))
+	return err == nil
+}
+
+// ask makes one HTTPS request over a connection, and closes it.
+func ask(ctx context.Context, plain net.Conn, host, path string) (answer, error) {
+	defer func() { _ = plain.Close() }()
+	stop := context.AfterFunc(ctx, func() { _ = plain.Close() })
+	defer stop()
+	// The certificate only shows whether Traefik has loaded it; nothing is trusted.
+	conn := tls.Client(plain, &tls.Config{ServerName: host, InsecureSkipVerify: true})
+	req, err := http.NewRequest(http.MethodGet, "https://"+host+path, nil)
+	if err != nil {
+		return answer{}, err
+	}
+	if err := req.Write(conn); err != nil {
+		return answer{}, err
+	}
+	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, 64<<10)), req)
+	if err != nil {
+		return answer{}, err
+	}
+	defer func() {
+		_ = conn.Close() // first, or closing the body would read all of it
+		_ = resp.Body.Close()
+	}()
+	a := answer{
+		status:    resp.StatusCode,
+		certified: conn.ConnectionState().PeerCertificates[0].VerifyHostname(host) == nil,
+		probed:    resp.Header.Get(store.ProbeHeader),
+		unrouted:  resp.StatusCode == http.StatusBadGateway,
+	}
+	if a.status == http.StatusNotFound || a.status == http.StatusServiceUnavailable {
+		body, _ := io.ReadAll(resp.Body) // a long one is not Traefik's
+		words := strings.TrimSpace(string(body))
+		a.unrouted = words == "404 page not found" || words == "no available server"
+	}
+	return a, nil
+}

@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"dodo/deploy/object"
+)
+
+// What dodo marks its objects with.
+const (
+	FieldManager   = "dodo"
+	EnvLabel       = "dodo/env"
+	AppLabel       = "dodo/app"
+	IDLabel        = "dodo/env-id"
+	HashAnnotation = "dodo/hash"
+	// OwnPrefix starts the name of every object that dodo puts beside a tenant's.
+	OwnPrefix = "dodo-"
+)
+
+// Namespace is where apps run: an environment's namespace, or dodo's own.
+type Namespace struct {
+	// Env and ID are empty for dodo's own.
+	Env, ID string
+}
+
+// System is dodo's own namespace, for infrastructure apps.
+var System = Namespace{}
+
+// Name is the namespace's name in the cluster.
+func (n Namespace) Name() string {
+	if n == System {
+		return "dodo-system"
+	}
+	return "env-" + n.Env
+}
+
+// Installer is the user who installs the namespace's charts. It is no service
+// account, so no pod can run as it.
+func (n Namespace) Installer() string {
+	if n == System {
+		return ""
+	}
+	return "dodo:installer:" + n.Env
+}
+
+// Label is the value of EnvLabel. No environment can be named infra.
+func (n Namespace) Label() string { return cmp.Or(n.Env, "infra") }
+
+// Place returns the namespace that an object of n goes to, given the one that it names itself.
+func (n Namespace) Place(named string, mapping *meta.RESTMapping) string {
+	if mapping.Scope == meta.RESTScopeRoot {
+		return ""
+	}
+	return cmp.Or(named, n.Name())
+}
+
+// OwnName names an object that dodo derives for an app. Traefik tells backends
+// apart only by namespace-service-port, which environment a with Service b-web
+// shares with environment a-b and Service web. The ID at the end keeps them apart.
+func (n Namespace) OwnName(app, purpose string) string {
+	return fmt.Sprintf("%s%s-%s-%s", OwnPrefix, app, object.Digest([]byte(purpose))[:6], n.ID)
+}
+
+// OfApp selects an app's objects.
+func OfApp(app string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: AppLabel + "=" + app}
+}

@@ -1,0 +1,88 @@
+package kube
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/object"
+)
+
+var nodeResource = corev1.SchemeGroupVersion.WithResource("nodes")
+
+// Node is one machine of a cluster.
+type Node struct {
+	Name    string `json:"name"`
+	Ready   bool   `json:"ready"`
+	Version string `json:"version"`
+}
+
+// Nodes lists the cluster's.
+func (c *Conn) Nodes(ctx context.Context) (nodes []Node, err error) {
+	list, err := c.Admin.Core.Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range list.Items {
+		ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		})
+		nodes = append(nodes, Node{Name: node.Name, Ready: ready, Version: node.Status.NodeInfo.KubeletVersion})
+	}
+	return nodes, nil
+}
+
+// addressesOf returns a node's own addresses and its pods' ranges.
+func addressesOf(node *unstructured.Unstructured) []string {
+	ranges, _, _ := unstructured.NestedStringSlice(node.Object, "spec", "podCIDRs")
+	for _, entry := range object.MapsIn(object.MapAt(node.Object, "status")["addresses"]) {
+		address, _ := entry["address"].(string)
+		if ip, err := netip.ParseAddr(address); err == nil {
+			ranges = append(ranges, netip.PrefixFrom(ip, ip.BitLen()).String())
+		}
+	}
+	return ranges
+}
+
+// NodeAddresses returns the nodes' own addresses and their pods' ranges, as sorted prefixes.
+func (c *Conn) NodeAddresses(ctx context.Context) (ranges []string, err error) {
+	v, err := c.Watches.View(ctx, nodeResource)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range v.List() {
+		if node, ok := item.(*Summary); ok {
+			ranges = append(ranges, node.addresses...)
+		}
+	}
+	slices.Sort(ranges)
+	return slices.Compact(ranges), nil
+}
+
+// LocalNodeAddress returns the address of the node that this machine is, if it is one.
+func (c *Conn) LocalNodeAddress(ctx context.Context) (netip.Addr, error) {
+	addresses, err := c.NodeAddresses(ctx)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	for _, address := range addresses {
+		prefix, err := netip.ParsePrefix(address)
+		if err == nil && prefix.IsSingleIP() && isThisMachine(prefix.Addr().String()) {
+			return prefix.Addr(), nil
+		}
+	}
+	return netip.Addr{}, nil
+}
+
+func isThisMachine(ip string) bool {
+	addrs, _ := net.InterfaceAddrs() // with none, the API server is the way
+	return slices.ContainsFunc(addrs, func(addr net.Addr) bool {
+		prefix, ok := addr.(*net.IPNet)
+		return ok && prefix.IP.String() == ip
+	})
+}

@@ -1,0 +1,93 @@
+// Package manifest holds the objects of one release, whether a chart has just rendered them or Helm has
+// recorded them. It never talks to a cluster.
+package manifest
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/kube"
+	"dodo/deploy/object"
+)
+
+// Manifest is what a release puts in a cluster, before dodo's patches.
+type Manifest struct {
+	Namespace kube.Namespace
+	Objects   []Object
+}
+
+// Object is one object of a release.
+type Object struct {
+	*unstructured.Unstructured
+	// Hook means that Helm makes it only for a moment of a change.
+	Hook bool
+}
+
+// New returns a manifest with no hooks.
+func New(ns kube.Namespace, list []*unstructured.Unstructured) *Manifest {
+	m := &Manifest{Namespace: ns}
+	for _, obj := range list {
+		m.Objects = append(m.Objects, Object{Unstructured: obj})
+	}
+	return m
+}
+
+// All lists the objects, hooks included.
+func (m *Manifest) All() (list []*unstructured.Unstructured) {
+	for _, obj := range m.Objects {
+		list = append(list, obj.Unstructured)
+	}
+	return list
+}
+
+// Names lists the objects, as Kind/name.
+func (m *Manifest) Names() (names []string) {
+	for _, obj := range m.Objects {
+		names = append(names, object.Identify(obj.Unstructured).String())
+	}
+	return names
+}
+
+// Claims are the PersistentVolumeClaims that an app's chart makes, by itself or through its StatefulSets.
+func (m *Manifest) Claims(app string) []*unstructured.Unstructured {
+	var own, ofSets []*unstructured.Unstructured
+	for _, obj := range m.Objects {
+		switch {
+		case obj.GetKind() == "PersistentVolumeClaim" && !obj.Hook:
+			own = append(own, MarkForHelm(obj.DeepCopy(), m.Namespace, app))
+		case obj.GetKind() == "StatefulSet":
+			ofSets = append(ofSets, claimsOfSet(obj.Unstructured)...)
+		}
+	}
+	return append(own, ofSets...)
+}
+
+// maxReplicas bounds the work that a stranger's number can cause.
+const maxReplicas = 100
+
+func claimsOfSet(set *unstructured.Unstructured) (claims []*unstructured.Unstructured) {
+	replicas, given, _ := unstructured.NestedInt64(set.Object, "spec", "replicas")
+	if !given {
+		replicas = 1
+	}
+	for ordinal := range min(replicas, maxReplicas) {
+		for _, template := range object.ClaimTemplates(set) {
+			claim := (&unstructured.Unstructured{Object: template}).DeepCopy()
+			claim.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"))
+			claim.SetName(fmt.Sprintf("%s-%s-%d", claim.GetName(), set.GetName(), ordinal))
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// MarkForHelm adds what Helm adds to an object between its record and the cluster.
+func MarkForHelm(obj *unstructured.Unstructured, ns kube.Namespace, release string) *unstructured.Unstructured {
+	object.MapAt(obj.Object, "metadata", "labels")["app.kubernetes.io/managed-by"] = "Helm"
+	annotations := object.MapAt(obj.Object, "metadata", "annotations")
+	annotations["meta.helm.sh/release-name"] = release
+	annotations["meta.helm.sh/release-namespace"] = ns.Name()
+	return obj
+}

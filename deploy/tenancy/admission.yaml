@@ -1,0 +1,138 @@
+# What the API server refuses in every environment's namespace, whoever asks:
+# the installer, a pod with the rights that its chart gave it, or anybody whom a
+# tenant has bound a role to. Only cluster admins and Kubernetes' own controllers
+# are exempt. CheckAdmission holds a chart to the same rules before it is committed.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: dodo-walls
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", networking.k8s.io, rbac.authorization.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [secrets, services, pods, persistentvolumeclaims, ingresses, rolebindings]
+  matchConditions:
+    - name: tenant
+      # dodo asks for the probe, to learn when the policy is in force.
+      expression: >-
+        request.?name.orValue('') == 'dodo-walls-probe' ||
+        request.namespace != 'dodo-system' &&
+        !request.userInfo.username.startsWith('system:serviceaccount:kube-system:') &&
+        !request.userInfo.username.startsWith('system:node:') &&
+        !(request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler']) &&
+        !authorizer.group('').resource('namespaces').check('update').allowed()
+  variables:
+    - name: kind
+      expression: "request.operation == 'DELETE' ? '' : request.kind.kind"
+    - name: meta
+      expression: "request.operation == 'DELETE' ? oldObject.metadata : object.metadata"
+    - name: own
+      expression: "'-' + namespaceObject.metadata.labels['dodo/env-id']"
+    - name: domains
+      expression: "namespaceObject.metadata.annotations['dodo/domains'].split(',')"
+    - name: rules
+      expression: "variables.kind == 'Ingress' && has(object.spec.rules) ? object.spec.rules : []"
+    - name: annotations
+      expression: "variables.kind in ['Ingress', 'Service'] && has(object.metadata.annotations) ? object.metadata.annotations : {}"
+  validations:
+    - message: names that start with dodo- are dodo's own
+      expression: "!variables.meta.name.startsWith('dodo-')"
+
+    # The server unpacks these, and must know what it unpacks.
+    - message: the label owner=helm marks Helm's own records
+      expression: >-
+        variables.kind != 'Secret' || object.metadata.?labels.?owner.orValue('') != 'helm' ||
+        request.userInfo.username.startsWith('dodo:installer:')
+
+    - message: an Ingress needs a host in every rule, and may have no default backend
+      expression: >-
+        variables.kind != 'Ingress' ||
+        !has(object.spec.defaultBackend) && variables.rules.all(r, has(r.host) && r.host != '')
+    - messageExpression: >-
+        'an Ingress host must be ' + variables.domains.join(' or ') + ', or one label below, and not portal, p, ns1, ns2 or a wildcard'
+      expression: >-
+        variables.rules.all(r, has(r.host) && (r.host in variables.domains ||
+          r.host.contains('.') && r.host.split('.', 2)[1] in variables.domains &&
+          !(r.host.split('.', 2)[0] in ['*', 'portal', 'p', 'ns1', 'ns2']) &&
+          !(r.host in namespaceObject.metadata.annotations[?'dodo/foreign-hosts'].orValue('').split(','))))
+    - message: an Ingress may use only the environment's certificate, the Secret dodo-tls; leave secretName out
+      expression: >-
+        variables.kind != 'Ingress' || !has(object.spec.tls) ||
+        object.spec.tls.all(t, !has(t.secretName) || t.secretName in ['', 'dodo-tls'])
+    - message: an Ingress must be of the class that dodo's Traefik serves
+      expression: >-
+        variables.kind != 'Ingress' || !('kubernetes.io/ingress.class' in variables.annotations) &&
+        has(object.spec.ingressClassName) && object.spec.ingressClassName == namespaceObject.metadata.annotations['dodo/ingress-class']
+    # Traefik would confuse any other backend with a like-named one next door.
+    - message: an Ingress must lead to a Service of the same chart, which has a selector
+      expression: >-
+        variables.rules.all(r, !has(r.http) || r.http.paths.all(p,
+          has(p.backend.service) && p.backend.service.name.endsWith(variables.own) && has(p.backend.service.port.number)))
+    # Traefik pastes both into a rule, unquoted.
+    - message: an Ingress path may hold no backtick or double quote, and router.pathmatcher must be Path, PathPrefix or PathRegexp
+      expression: >-
+        variables.rules.all(r, !has(r.http) || r.http.paths.all(p, !has(p.path) || !p.path.matches('[`"]'))) &&
+        variables.annotations[?'traefik.ingress.kubernetes.io/router.pathmatcher'].orValue('Path') in ['Path', 'PathPrefix', 'PathRegexp']
+    - message: of Traefik's annotations only router.tls, router.entrypoints, router.pathmatcher, service.serversscheme, service.passhostheader and service.sticky.* are allowed
+      expression: >-
+        variables.annotations.all(key, !key.lowerAscii().startsWith('traefik.') ||
+          key.matches('^traefik[.]ingress[.]kubernetes[.]io/(router[.](tls|entrypoints|pathmatcher)|service[.](serversscheme|passhostheader|sticky[.].*))$'))
+    # Traefik pastes it in front of a pod's address, so any other text could lead Traefik anywhere.
+    - message: service.serversscheme must be http, https or h2c
+      expression: >-
+        variables.annotations[?'traefik.ingress.kubernetes.io/service.serversscheme'].orValue('').lowerAscii() in ['', 'http', 'https', 'h2c']
+
+    - message: a Service must be of type ClusterIP, with no externalIPs; set the chart's service type so, and open a port with --publish
+      expression: >-
+        variables.kind != 'Service' ||
+        (object.spec.type == 'ClusterIP' || object.spec.type == 'ExternalName' && !object.metadata.name.endsWith(variables.own)) &&
+        (!has(object.spec.externalIPs) || object.spec.externalIPs.size() == 0)
+    - message: a claim may not name the volume that it wants
+      expression: >-
+        variables.kind != 'PersistentVolumeClaim' || !has(object.spec.volumeName) ||
+        request.operation == 'UPDATE' && has(oldObject.spec.volumeName)
+    - message: a role may be bound only to the environment's own service accounts
+      expression: >-
+        variables.kind != 'RoleBinding' || !has(object.subjects) || object.subjects.all(s,
+          s.kind == 'ServiceAccount' && (!has(s.namespace) || s.namespace == request.namespace))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: dodo-walls
+spec:
+  policyName: dodo-walls
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions: [{key: dodo/env, operator: Exists}]
+---
+# Controllers make pods and claims on a tenant's behalf, so nobody is exempt from this one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: dodo-workloads
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, persistentvolumeclaims]}
+  validations:
+    - message: a pod may not have one of the system's priority classes
+      expression: "!has(object.spec.priorityClassName) || !object.spec.priorityClassName.startsWith('system-')"
+    - message: a claim may not name the volume that it wants
+      expression: "!has(object.spec.volumeName) || !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: dodo-workloads
+spec:
+  policyName: dodo-workloads
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions: [{key: dodo/env-id, operator: Exists}]

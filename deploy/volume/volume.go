@@ -1,0 +1,65 @@
+// Package volume owns an app's data in a cluster: it lists, makes, checks and purges its
+// PersistentVolumeClaims, and copies their files through short-lived pods.
+package volume
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/helm"
+	"dodo/deploy/kube"
+)
+
+// Client manages the volumes of one cluster.
+type Client struct {
+	conn *kube.Conn
+	helm *helm.Client
+}
+
+// New returns a Client.
+func New(conn *kube.Conn, releases *helm.Client) *Client { return &Client{conn: conn, helm: releases} }
+
+// Volume is one of an app's claims.
+type Volume struct {
+	Name string `json:"name"`
+	Size string `json:"size"`
+	// Position is the claim's place among those of the chart, by which it is
+	// found again under another app's name; -1 if the chart no longer has it.
+	Position int `json:"position"`
+}
+
+// List returns the claims of a deployed app that have a volume.
+func (c *Client) List(ctx context.Context, ns kube.Namespace, app string) (volumes []Volume, err error) {
+	deployed, err := c.helm.Deployed(ctx, ns, app)
+	if err != nil {
+		return nil, err
+	}
+	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, kube.OfApp(app))
+	if err != nil {
+		return nil, err
+	}
+	ofChart := deployed.Claims(app)
+	for _, claim := range list.Items {
+		if claim.Status.Phase == corev1.ClaimBound && claim.DeletionTimestamp == nil {
+			size := claim.Spec.Resources.Requests.Storage().String()
+			volumes = append(volumes, Volume{Name: claim.Name, Size: size, Position: position(ofChart, claim.Name)})
+		}
+	}
+	return volumes, nil
+}
+
+func position(claims []*unstructured.Unstructured, name string) int {
+	return slices.IndexFunc(claims, func(claim *unstructured.Unstructured) bool { return claim.GetName() == name })
+}
+
+// HasAny reports whether an app has any claim.
+func (c *Client) HasAny(ctx context.Context, ns kube.Namespace, app string) (bool, error) {
+	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, kube.OfApp(app))
+	if err != nil {
+		return false, err
+	}
+	return len(list.Items) > 0, nil
+}

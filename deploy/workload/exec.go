@@ -1,0 +1,59 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/util/exec"
+
+	"dodo/deploy/kube"
+	"dodo/store/util/errs"
+	"dodo/store/util/text"
+)
+
+// Command is a program to run in a container.
+type Command struct {
+	Args           []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// NextSize, if it is set, asks for a terminal. It returns the terminal's
+	// size at once, then waits for each change, and returns false at the end.
+	NextSize func() (width, height int, ok bool)
+}
+
+type sizes func() (int, int, bool)
+
+func (next sizes) Next() *remotecommand.TerminalSize {
+	width, height, ok := next()
+	if !ok {
+		return nil
+	}
+	return &remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}
+}
+
+// ErrCrashed means that the container for a command is between two of its crashes.
+var ErrCrashed error = errs.Conflict.Errorf("nothing can run in an app that keeps crashing")
+
+// Exec runs a command in an app's main container, or in the target, and returns its exit code.
+func (c *Client) Exec(ctx context.Context, ns kube.Namespace, app string, t Target, cmd Command) (int, error) {
+	containers, err := c.containers(ctx, ns, app, t)
+	if err != nil {
+		return 0, err
+	}
+	main := containers[0]
+	if !main.running && main.problem != "" {
+		return 0, fmt.Errorf("%w: pod %s: %s", ErrCrashed, main.pod, text.Line(main.problem))
+	}
+	streams := remotecommand.StreamOptions{Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr}
+	if cmd.NextSize != nil {
+		streams.Tty, streams.Stderr, streams.TerminalSizeQueue = true, nil, sizes(cmd.NextSize)
+	}
+	err = c.conn.Exec(ctx, ns, main.pod, main.container, cmd.Args, streams)
+	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
+		return exit.Code, nil
+	}
+	return 0, err
+}
