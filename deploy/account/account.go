@@ -37,7 +37,8 @@ func New(conn *kube.Conn) *Client { return &Client{conn: conn} }
 
 // Servers lists the dodos that have an account in the cluster.
 func (c *Client) Servers(ctx context.Context) (ids []string, err error) {
-	list, err := c.conn.Admin.Dynamic.Resource(bindingResource).List(ctx, metav1.ListOptions{LabelSelector: serverLabel})
+	list, err := c.conn.Admin.Dynamic.Resource(bindingResource).
+		List(ctx, metav1.ListOptions{LabelSelector: serverLabel})
 	if err != nil {
 		return nil, err
 	}

@@ -95,7 +95,9 @@ func (c *Client) try(ctx context.Context, kubeconfig []byte) error {
 	}
 	defer conn.Close()
 	// A new binding takes a moment to count.
-	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: time.Minute}
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second,
+	}
 	listServers := func() ([]string, error) { return New(conn).Servers(ctx) }
 	_, err = backoff.Retry(ctx, listServers, backoff.WithBackOff(pauses), backoff.WithMaxTries(7))
 	if ctx.Err() != nil {

@@ -72,11 +72,13 @@ func without(node any, path fieldpath.Path) (_ any, found bool) {
 		return node, ok
 	case []any:
 		i := slices.IndexFunc(node, func(item any) bool { return isItem(item, step) })
-		if i >= 0 && len(path) == 1 {
-			return slices.Delete(node, i, i+1), true
-		} else if i >= 0 {
-			node[i], found = without(node[i], path[1:])
+		if i < 0 {
+			break
 		}
+		if len(path) == 1 {
+			return slices.Delete(node, i, i+1), true
+		}
+		node[i], found = without(node[i], path[1:])
 	}
 	return node, found
 }

@@ -116,7 +116,8 @@ func (a Applier) resizeSet(
 	// A cancel should not leave the pods without their set.
 	ctx, cancel := kube.WithGrace(ctx)
 	defer cancel()
-	err := sets.Delete(ctx, live.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
+	orphan := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}
+	err := sets.Delete(ctx, live.GetName(), orphan)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
 	}

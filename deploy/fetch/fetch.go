@@ -5,7 +5,6 @@ package fetch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -37,11 +37,12 @@ func IsOCI(source string) bool { return strings.HasPrefix(source, "oci://") }
 
 // Chart returns a chart's archive.
 func Chart(ctx context.Context, req Request) (archive []byte, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errs.Unavailable.Errorf("no answer within %s", timeout))
 	defer cancel()
 	transport := req.Rule.transport()
 	defer transport.CloseIdleConnections()
-	if client := (&http.Client{Transport: transport, CheckRedirect: keepCredentialsHome}); IsOCI(req.Source) {
+	client := &http.Client{Transport: transport, CheckRedirect: keepCredentialsHome}
+	if IsOCI(req.Source) {
 		archive, err = fromRegistry(ctx, client, req)
 	} else {
 		archive, err = fromRepository(ctx, client, req)
@@ -58,7 +59,7 @@ func keepCredentialsHome(next *http.Request, before []*http.Request) error {
 		next.Header.Del("Authorization")
 	}
 	if len(before) >= 10 {
-		return errors.New("it redirects more than 10 times")
+		return errs.Limit.Errorf("it redirects more than 10 times")
 	}
 	return nil
 }
@@ -68,14 +69,18 @@ func CheckURL(address string) error {
 	u, err := url.Parse(address)
 	switch {
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "oci":
-		return errors.New("that is no chart's address; write it like https://charts.example.org or oci://registry.example.org/charts/app")
+		return errs.Invalid.Errorf("that is no chart's address").
+			Hint("write it like https://charts.example.org or oci://registry.example.org/charts/app")
 	case u.User != nil:
-		return errors.New("the address holds credentials, which would be stored in the clear; put USER:PASSWORD in a secret, and name that with --credentials")
+		return errs.Invalid.Errorf("the address holds credentials, which would be stored in the clear").
+			Hint(credentialsHint)
 	}
 	return nil
 }
 
-var errCredentials = errors.New("the server refuses the credentials, or needs some; put USER:PASSWORD in a secret, and name that with --credentials")
+const credentialsHint = "put USER:PASSWORD in a secret, and name that with --credentials"
+
+var errCredentials = errs.Denied.Errorf("the server refuses the credentials, or needs some").Hint(credentialsHint)
 
 // choose returns the index of the newest version that fits.
 func choose(versions []string, want string) (best int, err error) {
@@ -89,16 +94,18 @@ func choose(versions []string, want string) (best int, err error) {
 	}
 	fits, err := semver.NewConstraint(want)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a version, nor a range such as ^1.2", want)
+		return 0, errs.Invalid.Errorf("%q is not a version, nor a range such as ^1.2", want)
 	}
 	var newest *semver.Version
 	for i, version := range versions {
-		if v, err := semver.NewVersion(version); err == nil && fits.Check(v) && (newest == nil || v.GreaterThan(newest)) {
+		v, err := semver.NewVersion(version)
+		if err == nil && fits.Check(v) && (newest == nil || v.GreaterThan(newest)) {
 			best, newest = i, v
 		}
 	}
 	if newest == nil {
-		return 0, fmt.Errorf("the chart has no version %s; it has %s", want, text.Shorten(strings.Join(versions, ", "), 200))
+		return 0, errs.NotFound.Errorf("the chart has no version %s", want).
+			Hint("it has %s", text.Shorten(strings.Join(versions, ", "), 200))
 	}
 	return best, nil
 }
@@ -106,7 +113,7 @@ func choose(versions []string, want string) (best int, err error) {
 func readAtMost(r io.Reader, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("it is larger than the limit of %s", text.Size(limit))
+		return nil, errs.Limit.Errorf("it is larger than the limit of %s", text.Size(limit))
 	}
 	return data, err
 }

@@ -16,7 +16,8 @@ func FuzzReadIndex(f *testing.F) {
 		if err != nil || !plain {
 			return
 		}
-		more, err := readIndex(strings.NewReader("apiVersion: v1\nentries:\n  other:\n  - version: 3.0.0\n  a:\n"+rest), "b")
+		const withOther = "apiVersion: v1\nentries:\n  other:\n  - version: 3.0.0\n  a:\n"
+		more, err := readIndex(strings.NewReader(withOther+rest), "b")
 		if err != nil || !reflect.DeepEqual(entries, more) {
 			t.Fatalf("%v became %v, %v", entries, more, err)
 		}

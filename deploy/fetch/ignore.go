@@ -1,13 +1,13 @@
 package fetch
 
 import (
-	"fmt"
 	"io/fs"
 	"path"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/ignore"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -15,11 +15,11 @@ import (
 func Ignored(helmignore []byte) (func(name string) bool, error) {
 	source, err := text.Decode(helmignore)
 	if err != nil {
-		return nil, fmt.Errorf(".helmignore: %w", err)
+		return nil, errs.Invalid.Errorf(".helmignore: %w", err)
 	}
 	rules, err := ignore.Parse(strings.NewReader(source))
 	if err != nil {
-		return nil, fmt.Errorf(".helmignore: %w", err)
+		return nil, errs.Invalid.Errorf(".helmignore: %w", err)
 	}
 	rules.AddDefaults()
 	return func(name string) bool {

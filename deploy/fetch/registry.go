@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +15,8 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"dodo/store/util/errs"
 )
 
 const (
@@ -29,11 +30,13 @@ const (
 func fromRegistry(ctx context.Context, client *http.Client, req Request) ([]byte, error) {
 	repo, err := remote.NewRepository(strings.TrimPrefix(req.Source, "oci://"))
 	if err != nil {
-		return nil, errors.New("that is no chart's address; write it like oci://registry.example.org/charts/app")
+		return nil, errs.Invalid.Errorf("that is no chart's address").
+			Hint("write it like oci://registry.example.org/charts/app")
 	}
+	credential := auth.Credential{Username: req.Username, Password: req.Password}
 	repo.Client = &auth.Client{
 		Client: client, Cache: auth.NewCache(),
-		Credential: auth.StaticCredential(repo.Reference.Registry, auth.Credential{Username: req.Username, Password: req.Password}),
+		Credential: auth.StaticCredential(repo.Reference.Registry, credential),
 	}
 	archive, err := pull(ctx, repo, req)
 	// Only a source that an admin vouches for may do without TLS.
@@ -42,12 +45,17 @@ func fromRegistry(ctx context.Context, client *http.Client, req Request) ([]byte
 		repo.PlainHTTP = true
 		archive, err = pull(ctx, repo, req)
 	}
-	refusal, _ := errors.AsType[*errcode.ErrorResponse](err)
+	status := 0
+	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		status = refusal.StatusCode
+	}
 	switch {
-	case errors.Is(err, auth.ErrBasicCredentialNotFound), refusal != nil && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
+	case errors.Is(err, auth.ErrBasicCredentialNotFound),
+		status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return nil, errCredentials
-	case errors.Is(err, errdef.ErrNotFound), refusal != nil && refusal.StatusCode == http.StatusNotFound:
-		return nil, errors.New("the registry has no such chart or version; check the address and --version")
+	case errors.Is(err, errdef.ErrNotFound), status == http.StatusNotFound:
+		return nil, errs.NotFound.Errorf("the registry has no such chart or version").
+			Hint("check the address and --version")
 	}
 	return archive, err
 }
@@ -62,12 +70,12 @@ func pull(ctx context.Context, repo *remote.Repository, req Request) ([]byte, er
 		return nil, err
 	}
 	defer func() { _ = body.Close() }()
-	var manifest ocispec.Manifest
 	data, err := readAtMost(body, maxManifest)
-	if err == nil {
-		err = json.Unmarshal(data, &manifest)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("read its manifest: %w", err)
+	}
+	var manifest ocispec.Manifest
+	if err := json.Unmarshal(data, &manifest); err != nil {
 		return nil, fmt.Errorf("read its manifest: %w", err)
 	}
 	for _, layer := range manifest.Layers {
@@ -75,13 +83,17 @@ func pull(ctx context.Context, repo *remote.Repository, req Request) ([]byte, er
 			return content.FetchAll(ctx, repo, layer) // this verifies the digest
 		}
 	}
-	return nil, errors.New("that is no Helm chart, or too large a one; an image is run with: ssh dodo app run")
+	return nil, errs.Invalid.Errorf("that is no Helm chart, or too large a one").
+		Hint("an image is run with: ssh dodo app run")
 }
 
 // tag spells a version as Helm does in a registry, where + is not allowed.
 func tag(ctx context.Context, repo *remote.Repository, version string) (string, error) {
-	if _, err := semver.StrictNewVersion(version); err == nil || repo.Reference.Reference != "" {
-		return cmp.Or(repo.Reference.Reference, strings.ReplaceAll(version, "+", "_")), nil
+	if repo.Reference.Reference != "" {
+		return repo.Reference.Reference, nil
+	}
+	if _, err := semver.StrictNewVersion(version); err == nil {
+		return strings.ReplaceAll(version, "+", "_"), nil
 	}
 	var versions []string
 	err := repo.Tags(ctx, "", func(tags []string) error {
@@ -89,7 +101,7 @@ func tag(ctx context.Context, repo *remote.Repository, version string) (string, 
 			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
 		}
 		if len(versions) > maxTags {
-			return errors.New("it has too many tags to choose from; give --version")
+			return errs.Limit.Errorf("it has too many tags to choose from").Hint("give --version")
 		}
 		return nil
 	})

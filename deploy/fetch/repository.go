@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -14,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -35,19 +34,13 @@ func fromRepository(ctx context.Context, client *http.Client, req Request) ([]by
 		return nil, err
 	}
 	index := repo.JoinPath("index.yaml")
-	get := func(u *url.URL, read func(io.Reader) error) error {
-		r, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
-		if err != nil {
-			return err
-		}
-		// The index may point anywhere, and the credentials are for this server only.
-		if req.Username != "" && u.Host == repo.Host && u.Scheme == repo.Scheme {
-			r.SetBasicAuth(req.Username, req.Password)
-		}
-		return download(client, r, read)
+	listing, err := download(ctx, client, req, repo, index)
+	if err != nil {
+		return nil, err
 	}
-	var entries []indexEntry
-	if err := get(index, func(r io.Reader) (err error) { entries, err = readIndex(r, req.Source); return err }); err != nil {
+	entries, err := readIndex(listing, req.Source)
+	_ = listing.Close()
+	if err != nil {
 		return nil, err
 	}
 	var versions []string
@@ -60,36 +53,61 @@ func fromRepository(ctx context.Context, client *http.Client, req Request) ([]by
 	}
 	link, err := index.Parse(append(entries[i].URLs, "")[0])
 	if err != nil {
-		return nil, fmt.Errorf("the index has no valid address for version %s", versions[i])
+		return nil, errs.Invalid.Errorf("the index has no valid address for version %s", versions[i])
 	}
 	if IsOCI(link.String()) {
-		if req.Source, req.Version = link.String(), versions[i]; link.Host != repo.Host {
+		req.Source, req.Version = link.String(), versions[i]
+		if link.Host != repo.Host {
 			req.Username, req.Password = "", ""
 		}
 		return fromRegistry(ctx, client, req)
 	}
-	var archive []byte
-	err = get(link, func(r io.Reader) (err error) { archive, err = readAtMost(r, req.MaxSize); return err })
-	if want := strings.TrimPrefix(entries[i].Digest, "sha256:"); err == nil && want != "" && "sha256:"+want != store.Digest(archive) {
-		return nil, errors.New("the archive does not match the digest in the repository's index; tell the repository's owner")
+	body, err := download(ctx, client, req, repo, link)
+	if err != nil {
+		return nil, err
 	}
-	return archive, err
+	defer func() { _ = body.Close() }()
+	archive, err := readAtMost(body, req.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	want := strings.TrimPrefix(entries[i].Digest, "sha256:")
+	if want != "" && "sha256:"+want != store.Digest(archive) {
+		return nil, errs.Invalid.Errorf("the archive does not match the digest in the repository's index").
+			Hint("tell the repository's owner")
+	}
+	return archive, nil
 }
 
-func download(client *http.Client, r *http.Request, read func(io.Reader) error) error {
-	resp, err := client.Do(r)
+func download(ctx context.Context, client *http.Client, req Request, repo, file *url.URL) (io.ReadCloser, error) {
+	get, err := http.NewRequestWithContext(ctx, http.MethodGet, file.String(), nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = resp.Body.Close() }()
+	// The index may point anywhere, and the credentials are for this server only.
+	if req.Username != "" && file.Host == repo.Host && file.Scheme == repo.Scheme {
+		get.SetBasicAuth(req.Username, req.Password)
+	}
+	resp, err := client.Do(get)
+	if err != nil {
+		return nil, errs.Unavailable.Default(err)
+	}
+	if resp.StatusCode == http.StatusOK {
+		return resp.Body, nil
+	}
+	_ = resp.Body.Close()
+	code := errs.Unavailable
 	switch resp.StatusCode {
-	case http.StatusOK:
-		return read(resp.Body)
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return errCredentials
+		return nil, errCredentials
+	case http.StatusNotFound:
+		code = errs.NotFound
 	}
-	return fmt.Errorf("%s answers %s; check the repository's address", r.URL.Redacted(), resp.Status)
+	return nil, code.Errorf("%s answers %s", get.URL.Redacted(), resp.Status).Hint("check the repository's address")
 }
+
+var errBadIndex = errs.Invalid.Errorf("its index.yaml is cut off, too large or no chart index").
+	Hint("check the repository's address")
 
 // readIndex returns one chart's entries. Parsing a whole large index would take
 // many times its size in memory, so other charts' lines are left out first.
@@ -119,11 +137,14 @@ func readIndex(r io.Reader, name string) ([]indexEntry, error) {
 	var index struct {
 		Entries map[string][]indexEntry `yaml:"entries"`
 	}
-	if lines.Err() != nil || part.Len() > maxIndexPart || yaml.Unmarshal(part.Bytes(), &index) != nil {
-		return nil, errors.New("its index.yaml is cut off, too large or no chart index; check the repository's address")
+	if lines.Err() != nil || part.Len() > maxIndexPart {
+		return nil, errBadIndex
+	}
+	if err := yaml.Unmarshal(part.Bytes(), &index); err != nil {
+		return nil, errBadIndex
 	}
 	if len(index.Entries[name]) == 0 {
-		return nil, fmt.Errorf("the repository has no chart %q%s", name, text.Suggest(name, others))
+		return nil, errs.NotFound.Errorf("the repository has no chart %q%s", name, text.Suggest(name, others))
 	}
 	return index.Entries[name], nil
 }

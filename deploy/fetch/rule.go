@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"dodo/store/util/errs"
 )
 
 // Rule says which addresses a fetch may call. Public ones it always may.
@@ -24,17 +25,26 @@ type Rule struct {
 type ForbiddenError struct{ Source string }
 
 func (e *ForbiddenError) Error() string {
-	return fmt.Sprintf("%s is at a loopback, link-local or private address, which dodo calls only if a server admin allows it", e.Source)
+	return e.Source + " is at a loopback, link-local or private address, " +
+		"which dodo calls only if a server admin allows it"
+}
+
+func (e *ForbiddenError) Code() errs.Code {
+	return errs.Denied
 }
 
 // notPublic are the ranges that netip's own tests miss. The IPv6 ones can
 // stand for any IPv4 address.
-var notPublic = []string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4", "::/96", "64:ff9b:1::/48", "2001::/32", "2002::/16", "fec0::/10"}
+var notPublic = []string{
+	"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
+	"::/96", "64:ff9b:1::/48", "2001::/32", "2002::/16", "fec0::/10",
+}
 
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 func isPublic(ip netip.Addr) bool {
-	if ip = ip.WithZone("").Unmap(); nat64.Contains(ip) {
+	ip = ip.WithZone("").Unmap()
+	if nat64.Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
 	return ip.IsGlobalUnicast() && !ip.IsPrivate() &&
@@ -55,7 +65,8 @@ func (r Rule) transport() *http.Transport {
 		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 30 * time.Second,
 		DialContext: func(ctx context.Context, network, hostPort string) (net.Conn, error) {
 			dialer := net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-				if to, err := netip.ParseAddrPort(address); !r.trusts(hostPort) && (err != nil || !isPublic(to.Addr())) {
+				to, err := netip.ParseAddrPort(address)
+				if !r.trusts(hostPort) && (err != nil || !isPublic(to.Addr())) {
 					return &ForbiddenError{hostPort}
 				}
 				return nil

@@ -91,7 +91,9 @@ func addScalars(set map[string]bool, value any) {
 
 // RenameSecrets takes the Secrets of a release named from, and names each as r's chart
 // does for r. A Secret that the chart does not make any more is left out.
-func (c *Client) RenameSecrets(ctx context.Context, r Release, from string, secrets []ChartSecret) ([]ChartSecret, error) {
+func (c *Client) RenameSecrets(
+	ctx context.Context, r Release, from string, secrets []ChartSecret,
+) ([]ChartSecret, error) {
 	after, err := c.secretNames(ctx, r)
 	if err != nil {
 		return nil, err

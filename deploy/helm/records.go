@@ -97,8 +97,9 @@ func (r *records) useRendered(rendered *render.Result, values map[string]any) (*
 	if err := json.Unmarshal(rendered.Chart, r.chart); err != nil {
 		return nil, err
 	}
-	r.standIn = &chart.Chart{
-		Metadata: &chart.Metadata{APIVersion: chart.APIVersionV2, Name: r.chart.Name(), Version: r.chart.Metadata.Version},
+	r.standIn = new(chart.Chart)
+	r.standIn.Metadata = &chart.Metadata{
+		APIVersion: chart.APIVersionV2, Name: r.chart.Name(), Version: r.chart.Metadata.Version,
 	}
 	for name, text := range rendered.Files {
 		file := fmt.Sprint(len(r.standIn.Files))

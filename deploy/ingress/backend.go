@@ -96,7 +96,8 @@ func FindBackend(m *manifest.Manifest, service, port, protocol string) (Backend,
 		return Backend{}, errs.NotFound.
 			Errorf("the app has no Service with a %s port, so there is nothing to expose", protocol)
 	case len(found) == 0:
-		return Backend{}, errs.NotFound.Errorf("the app has no %s port %s%s", protocol, asked, text.Suggest(asked, all)).
+		return Backend{}, errs.NotFound.
+			Errorf("the app has no %s port %s%s", protocol, asked, text.Suggest(asked, all)).
 			Hint("it has %s", choices)
 	}
 	return Backend{}, errs.Invalid.Errorf("several ports fit").Hint("name one as SERVICE:PORT from %s", choices)

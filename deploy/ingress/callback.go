@@ -53,7 +53,10 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	name := cb.name()
 	service, slice := cb.service(clusterIP)
 	configs := []any{service, slice}
-	gate := &forwardAuth{Address: "http://" + cb.Addr.String() + "/gate", AuthResponseHeadersRegex: store.ReplacedHeaders}
+	gate := &forwardAuth{
+		Address:                  "http://" + cb.Addr.String() + "/gate",
+		AuthResponseHeadersRegex: store.ReplacedHeaders,
+	}
 	// An older Traefik's definitions refuse these, and the gate works without them.
 	if !controller.Foreign {
 		gate.PreserveLocationHeader, gate.MaxResponseBodySize = true, 1<<20

@@ -82,8 +82,8 @@ func (c *Client) FindController(ctx context.Context) (controller Controller, fou
 		return controller, false, err
 	}
 	if len(pods.Items) == 0 {
-		return controller, false, errs.Conflict.
-			Errorf("the IngressClass %s is Traefik's, but no pod has the label %s=traefik", controller.Class, TraefikLabel).
+		const cause = "the IngressClass %s is Traefik's, but no pod has the label %s=traefik"
+		return controller, false, errs.Conflict.Errorf(cause, controller.Class, TraefikLabel).
 			Hint("start that Traefik, or delete the class so that dodo installs its own")
 	}
 	controller.Namespace = pods.Items[0].Namespace

@@ -102,7 +102,8 @@ func isRedacted(config *clientcmdapi.Config) bool {
 		values = append(values, encode(cluster.CertificateAuthorityData))
 	}
 	for _, user := range config.AuthInfos {
-		values = append(values, encode(user.ClientCertificateData), encode(user.ClientKeyData), user.Token, user.Password)
+		values = append(values, encode(user.ClientCertificateData), encode(user.ClientKeyData))
+		values = append(values, user.Token, user.Password)
 	}
 	return slices.Contains(values, "DATA+OMITTED") || slices.Contains(values, "REDACTED")
 }

@@ -142,7 +142,8 @@ func (p *Pod) readContainer(c corev1.ContainerStatus) {
 	waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
-		p.State, p.Problem = waiting.Reason, fmt.Sprintf("cannot get the image %s: %s", c.Image, cmp.Or(waiting.Message, waiting.Reason))
+		cause := cmp.Or(waiting.Message, waiting.Reason)
+		p.State, p.Problem = waiting.Reason, fmt.Sprintf("cannot get the image %s: %s", c.Image, cause)
 	case waiting.Reason != "CrashLoopBackOff" && waiting.Message != "":
 		p.State, p.Problem = waiting.Reason, fmt.Sprintf("cannot start container %s: %s", c.Name, waiting.Message)
 	case ended != nil && (ended.ExitCode != 0 || waiting.Reason == "CrashLoopBackOff"):

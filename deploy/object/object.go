@@ -34,7 +34,8 @@ func KindOf(o store.Object) schema.GroupVersionKind {
 // Find returns the index of the same object in list, whatever its version, or -1.
 func Find(list []store.Object, o store.Object) int {
 	return slices.IndexFunc(list, func(other store.Object) bool {
-		return other.Name == o.Name && other.Namespace == o.Namespace && KindOf(other).GroupKind() == KindOf(o).GroupKind()
+		sameName := other.Name == o.Name && other.Namespace == o.Namespace
+		return sameName && KindOf(other).GroupKind() == KindOf(o).GroupKind()
 	})
 }
 

@@ -65,8 +65,8 @@ func Serve() error {
 	}()
 	for in := gob.NewDecoder(os.Stdin); ; {
 		var req Request
-		if in.Decode(&req) != nil {
-			return nil
+		if err := in.Decode(&req); err != nil {
+			return nil // the parent is gone
 		}
 		requests <- req
 	}
@@ -80,10 +80,10 @@ func render(req Request) (*Result, error) {
 	}
 	decodeText(ch)
 	caps, err := capabilities(req.Cluster)
-	if err == nil {
-		err = checkInstallable(ch, caps, req.Cluster != nil)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := checkInstallable(ch, caps, req.Cluster != nil); err != nil {
 		return nil, err
 	}
 	var given map[string]any
@@ -95,13 +95,14 @@ func render(req Request) (*Result, error) {
 	}
 	// Helm's own schema check would follow file: and http: references.
 	values, err := chartutil.ToRenderValuesWithSchemaValidation(ch, given, chartutil.ReleaseOptions{
-		Name: req.Name, Namespace: req.Namespace, Revision: req.Revision, IsInstall: !req.Upgrade, IsUpgrade: req.Upgrade,
+		Name: req.Name, Namespace: req.Namespace, Revision: req.Revision,
+		IsInstall: !req.Upgrade, IsUpgrade: req.Upgrade,
 	}, caps, true)
-	if err == nil {
-		merged, _ := values["Values"].(chartutil.Values)
-		err = checkValues(ch, merged)
-	}
 	if err != nil {
+		return nil, err
+	}
+	merged, _ := values["Values"].(chartutil.Values)
+	if err := checkValues(ch, merged); err != nil {
 		return nil, err
 	}
 	templates, err := newEngine(req.Cluster)
@@ -139,18 +140,20 @@ func capabilities(cluster *Cluster) (*chartutil.Capabilities, error) {
 		name, caps.APIVersions = cluster.Version, cluster.APIVersions
 	}
 	version, err := chartutil.ParseKubeVersion(name)
-	if err == nil {
-		caps.KubeVersion = *version
+	if err != nil {
+		return nil, err
 	}
-	return caps, err
+	caps.KubeVersion = *version
+	return caps, nil
 }
 
 func checkInstallable(ch *chart.Chart, caps *chartutil.Capabilities, versionKnown bool) error {
 	if ch.Metadata.Type == "library" {
 		return errors.New("it is a library chart, which cannot be installed")
 	}
-	if need := ch.Metadata.KubeVersion; versionKnown && need != "" && !chartutil.IsCompatibleRange(need, caps.KubeVersion.String()) {
-		return fmt.Errorf("the chart needs Kubernetes %s, and the cluster runs %s", need, caps.KubeVersion.String())
+	need, have := ch.Metadata.KubeVersion, caps.KubeVersion.String()
+	if versionKnown && need != "" && !chartutil.IsCompatibleRange(need, have) {
+		return fmt.Errorf("the chart needs Kubernetes %s, and the cluster runs %s", need, have)
 	}
 	if err := action.CheckDependencies(ch, ch.Metadata.Dependencies); err != nil {
 		return fmt.Errorf("%w; run `helm dependency build` in the chart's folder first", err)
@@ -166,7 +169,8 @@ func newEngine(cluster *Cluster) (engine.Engine, error) {
 	if err != nil {
 		return engine.Engine{}, err
 	}
-	if config.QPS = -1; cluster.As != "" {
+	config.QPS = -1
+	if cluster.As != "" {
 		config.Impersonate.UserName, config.Impersonate.Groups = cluster.As, nil
 	}
 	return engine.New(config), nil
@@ -174,13 +178,15 @@ func newEngine(cluster *Cluster) (engine.Engine, error) {
 
 func collect(ch *chart.Chart, files map[string]string) (result *Result, err error) {
 	result = &Result{Files: map[string]string{}}
-	if result.Chart, err = json.Marshal(ch); err != nil {
+	result.Chart, err = json.Marshal(ch)
+	if err != nil {
 		return nil, err
 	}
 	budget := outputLimit - len(result.Chart)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		text := files[name]
-		if budget -= len(text); strings.TrimSpace(text) == "" {
+		budget -= len(text)
+		if strings.TrimSpace(text) == "" {
 			continue
 		}
 		name = strings.TrimPrefix(name, ch.Name()+"/")
@@ -188,12 +194,14 @@ func collect(ch *chart.Chart, files map[string]string) (result *Result, err erro
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
-		if result.Objects, err = appendObjects(result.Objects, name, text, &budget); err != nil {
+		result.Objects, err = appendObjects(result.Objects, name, text, &budget)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, crd := range ch.CRDObjects() {
-		if result.CRDs, err = appendObjects(result.CRDs, path.Clean(crd.Name), string(crd.File.Data), &budget); err != nil {
+		result.CRDs, err = appendObjects(result.CRDs, path.Clean(crd.Name), string(crd.File.Data), &budget)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -205,6 +213,15 @@ func collect(ch *chart.Chart, files map[string]string) (result *Result, err erro
 
 var errTooLarge = fmt.Errorf("the chart renders to more than the limit of %d MiB", outputLimit>>20)
 
+func parseDocument(document string) (data []byte, head releaseutil.SimpleHead, err error) {
+	data, err = yaml.YAMLToJSON([]byte(document))
+	if err != nil {
+		return nil, head, err
+	}
+	err = json.Unmarshal(data, &head)
+	return data, head, err
+}
+
 // appendObjects parses a template's output here, under the limits, so that the
 // parent only ever parses YAML that is known to be harmless.
 func appendObjects(objects []Object, template, text string, budget *int) ([]Object, error) {
@@ -213,11 +230,7 @@ func appendObjects(objects []Object, template, text string, budget *int) ([]Obje
 	}
 	documents := releaseutil.SplitManifests(text)
 	for i := range len(documents) {
-		var head releaseutil.SimpleHead
-		data, err := yaml.YAMLToJSON([]byte(documents[fmt.Sprintf("manifest-%d", i)]))
-		if err == nil {
-			err = json.Unmarshal(data, &head)
-		}
+		data, head, err := parseDocument(documents[fmt.Sprintf("manifest-%d", i)])
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%s: its output is not a valid object: %w", template, err)
@@ -230,8 +243,9 @@ func appendObjects(objects []Object, template, text string, budget *int) ([]Obje
 		if head.Metadata != nil {
 			hook = head.Metadata.Annotations["helm.sh/hook"]
 		}
+		*budget -= len(data)
 		// dodo never runs a chart's tests.
-		if *budget -= len(data); !strings.HasPrefix(hook, "test") {
+		if !strings.HasPrefix(hook, "test") {
 			objects = append(objects, Object{Template: template, Hook: hook != "", JSON: data})
 		}
 	}

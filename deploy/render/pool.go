@@ -3,7 +3,6 @@ package render
 import (
 	"context"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -43,7 +43,8 @@ type share struct {
 
 // NewPool returns a pool that has no children yet.
 func NewPool() *Pool {
-	return &Pool{slots: make(chan struct{}, min(max(runtime.NumCPU()+1, 3), 8)), timeLimit: timeLimit, busy: map[string]*share{}}
+	size := min(max(runtime.NumCPU()+1, 3), 8)
+	return &Pool{slots: make(chan struct{}, size), timeLimit: timeLimit, busy: map[string]*share{}}
 }
 
 // Render renders a chart. A fault of the chart or its values is an *Error.
@@ -62,8 +63,8 @@ func (p *Pool) Render(ctx context.Context, req Request) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start a process to render the chart: %w", err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, p.timeLimit,
-		&Error{Cause: fmt.Sprintf("the chart did not render within the limit of %s; look for an endless loop in its templates", p.timeLimit)})
+	tooSlow := overLimit("the chart did not render within the limit of %s", p.timeLimit)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.timeLimit, tooSlow)
 	defer cancel()
 	resp, err := c.ask(ctx, req)
 	if err != nil {
@@ -78,9 +79,11 @@ func (p *Pool) Render(ctx context.Context, req Request) (*Result, error) {
 
 // Warm starts a child if none is idle, for a render that is about to come.
 func (p *Pool) Warm() {
-	if c, err := p.take(); err == nil {
-		p.put(c)
+	c, err := p.take()
+	if err != nil {
+		return // the render reports it
 	}
+	p.put(c)
 }
 
 // Close ends the idle children. Busy ones end with their requests.
@@ -105,7 +108,8 @@ func (p *Pool) share(namespace string) (slots chan struct{}, leave func()) {
 	return s.slots, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if s.users--; s.users == 0 {
+		s.users--
+		if s.users == 0 {
 			delete(p.busy, namespace)
 		}
 	}
@@ -159,7 +163,8 @@ func startChild() (*child, error) {
 	// This name still means the running program after an upgrade replaces its file.
 	self := "/proc/self/exe"
 	if _, err := os.Stat(self); err != nil {
-		if self, err = os.Executable(); err != nil {
+		self, err = os.Executable()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -174,10 +179,10 @@ func startChild() (*child, error) {
 		return nil, err
 	}
 	stdout, err := c.cmd.StdoutPipe()
-	if err == nil {
-		err = c.cmd.Start()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := c.cmd.Start(); err != nil {
 		return nil, err
 	}
 	c.in, c.out = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
@@ -190,13 +195,20 @@ func startChild() (*child, error) {
 
 func (c *child) kill() { _ = c.cmd.Process.Kill() }
 
-// ask returns an error only once the child is dead.
-func (c *child) ask(ctx context.Context, req Request) (resp response, err error) {
-	spare := context.AfterFunc(ctx, c.kill)
-	if err = c.in.Encode(req); err == nil {
-		err = c.out.Decode(&resp)
+func (c *child) exchange(req Request) (resp response, err error) {
+	if err := c.in.Encode(req); err != nil {
+		return resp, err
 	}
-	if spare() && err == nil {
+	err = c.out.Decode(&resp)
+	return resp, err
+}
+
+// ask returns an error only once the child is dead.
+func (c *child) ask(ctx context.Context, req Request) (response, error) {
+	spare := context.AfterFunc(ctx, c.kill)
+	resp, err := c.exchange(req)
+	spared := spare()
+	if spared && err == nil {
 		return resp, nil
 	}
 	c.kill()
@@ -205,7 +217,7 @@ func (c *child) ask(ctx context.Context, req Request) (resp response, err error)
 	case ctx.Err() != nil:
 		return resp, context.Cause(ctx)
 	case strings.Contains(words, "memory") || strings.Contains(words, "stack"):
-		return resp, &Error{Cause: fmt.Sprintf("the chart needs more than the limit of %d MiB of memory to render; look for an endless loop in its templates", memoryLimit>>20)}
+		return resp, overLimit("the chart needs more than the limit of %d MiB of memory to render", memoryLimit>>20)
 	}
-	return resp, errors.New("the process that rendered the chart ended: " + c.cmd.ProcessState.String())
+	return resp, errs.Internal.Errorf("the process that rendered the chart ended: %s", c.cmd.ProcessState)
 }

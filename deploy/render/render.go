@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"dodo/store/util/errs"
 )
 
 // Request asks for one chart to be rendered as one release.
@@ -54,7 +56,18 @@ type Error struct {
 	// Cause is empty if there are Values.
 	Cause  string
 	Values []BadValue
+	// hint is the end of Cause, if that has advice.
+	hint string
 }
+
+// overLimit is the fault of a chart that takes too much time or memory.
+func overLimit(format string, args ...any) *Error {
+	const hint = "look for an endless loop in its templates"
+	return &Error{Cause: fmt.Sprintf(format, args...) + "; " + hint, hint: hint}
+}
+
+func (e *Error) Code() errs.Code   { return errs.Invalid }
+func (e *Error) ShellHint() string { return e.hint }
 
 // BadValue is a value that the chart's schema refuses. It never quotes the value.
 type BadValue struct {

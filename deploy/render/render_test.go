@@ -44,19 +44,23 @@ func TestEndlessChartFailsAlone(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	pool.timeLimit = timeLimit
-	result, err := pool.Render(t.Context(), request(t, `{"n": 3000000}`, "templates/a.yaml", "{apiVersion: v1, kind: A, v: {{ .Values.n }}}"))
+	const template = "{apiVersion: v1, kind: A, v: {{ .Values.n }}}"
+	result, err := pool.Render(t.Context(), request(t, `{"n": 3000000}`, "templates/a.yaml", template))
 	if err != nil || string(result.Objects[0].JSON) != `{"apiVersion":"v1","kind":"A","v":3000000}` {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 }
 
 func TestSchemaFollowsNoReferenceAndQuotesNoValue(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a reference was followed") }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a reference was followed")
+	}))
 	defer server.Close()
 	schema := `{"properties": {
 		"a": {"$ref": "` + server.URL + `/s.json#/definitions/a"}, "b": {"$ref": "file:///etc/passwd"},
 		"password": {"pattern": "^x"}, "mode": {"enum": ["on"]}}}`
-	_, err := render(request(t, `{"a": 1, "b": 2, "password": "hunter2", "mode": "hunter2"}`, "values.schema.json", schema))
+	const values = `{"a": 1, "b": 2, "password": "hunter2", "mode": "hunter2"}`
+	_, err := render(request(t, values, "values.schema.json", schema))
 	if want := "value mode must be one of [\"on\"]\nvalue password must match ^x"; err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,7 +39,7 @@ func badValues(ch *chart.Chart, values map[string]any, at []string) (bad []BadVa
 		if err != nil {
 			return nil, fmt.Errorf("values.schema.json of %s: %w", ch.Name(), err)
 		}
-		if refusal, ok := schema.Validate(values).(*jsonschema.ValidationError); ok { //nolint:errorlint // never wrapped
+		if refusal, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
 			bad = explain(compiler, refusal, at)
 		}
 	}
@@ -117,9 +118,10 @@ func explain(compiler *jsonschema.Compiler, e *jsonschema.ValidationError, at []
 		if schema, err := compiler.Compile(e.SchemaURL); err == nil {
 			valid = slices.Sorted(maps.Keys(schema.Properties))
 		}
+		choices := text.Shorten(strings.Join(valid, ", "), 300)
 		slices.Sort(k.Properties)
 		for _, name := range k.Properties[:min(len(k.Properties), maxBadValues)] {
-			add(fmt.Sprintf("is unknown%s; the values here are %s", text.Suggest(name, valid), text.Shorten(strings.Join(valid, ", "), 300)), name)
+			add(fmt.Sprintf("is unknown%s; the values here are %s", text.Suggest(name, valid), choices), name)
 		}
 	case *kind.Required:
 		for _, name := range k.Missing {

@@ -39,7 +39,8 @@ var accessRules = []struct {
 	// Pieces of a controller's own configuration.
 	{name: oneOf(`.+-snippets?`, `config-backend`, `skipper-(filter|predicate)`), value: regexp.MustCompile(
 		`(^|[;{\n]|http-request)\s*deny\b|\b(auth_basic|auth_request|auth_jwt|ssl_verify_client|` +
-			`internal\s*;|return\s+4\d\d|http-request\s+(auth|reject)|basicAuth|oauth\w+\(|jwtValidation|webhook\(|Source(FromLast)?\(|ClientIP\()`)},
+			`internal\s*;|return\s+4\d\d|http-request\s+(auth|reject)|` +
+			`basicAuth|oauth\w+\(|jwtValidation|webhook\(|Source(FromLast)?\(|ClientIP\()`)},
 }
 
 var (

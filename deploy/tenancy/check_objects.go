@@ -30,7 +30,8 @@ func checkEach(list []*unstructured.Unstructured, check func(*unstructured.Unstr
 	var refusals []error
 	for _, obj := range list {
 		if err := check(obj); err != nil {
-			refusals = append(refusals, kube.RefusedError{Err: fmt.Errorf("%s is refused: %w", object.Identify(obj), err)})
+			err = fmt.Errorf("%s is refused: %w", object.Identify(obj), err)
+			refusals = append(refusals, kube.RefusedError{Err: err})
 		}
 	}
 	return errors.Join(refusals...)

@@ -86,7 +86,8 @@ func CheckQuota(m *manifest.Manifest, given store.Quota, running *manifest.Manif
 			object.FormatBytes(want.storage) + " of volumes"},
 	} {
 		if share.want > max(share.allowed, share.have) {
-			return errs.Limit.Errorf("the app needs %s, and the environment's whole quota is %s", share.needs, share.quota).
+			return errs.Limit.
+				Errorf("the app needs %s, and the environment's whole quota is %s", share.needs, share.quota).
 				Hint("make the app smaller, or ask a server admin for more: ssh dodo env set %s --%s AMOUNT",
 					m.Namespace.Env, share.flag)
 		}

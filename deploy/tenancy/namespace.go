@@ -53,11 +53,12 @@ func (c *Client) ClaimNamespace(
 	if !suspect && len(isolation) > 0 {
 		return nil
 	}
+	options := metav1.CreateOptions{FieldManager: kube.FieldManager}
 	want := &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{Name: ns.Name(), Labels: map[string]string{kube.IDLabel: ns.ID}},
 	}
 	for {
-		_, err := c.conn.Admin.Core.Namespaces().Create(ctx, want, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		_, err := c.conn.Admin.Core.Namespaces().Create(ctx, want, options)
 		if !apierrors.IsAlreadyExists(err) {
 			return err
 		}

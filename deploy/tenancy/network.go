@@ -23,8 +23,9 @@ var offLimits = map[string][]string{
 }
 
 func podsIn(namespace string, labels map[string]string) *netac.NetworkPolicyPeerApplyConfiguration {
+	byName := map[string]string{corev1.LabelMetadataName: namespace}
 	return netac.NetworkPolicyPeer().
-		WithNamespaceSelector(metaac.LabelSelector().WithMatchLabels(map[string]string{corev1.LabelMetadataName: namespace})).
+		WithNamespaceSelector(metaac.LabelSelector().WithMatchLabels(byName)).
 		WithPodSelector(metaac.LabelSelector().WithMatchLabels(labels))
 }
 
@@ -53,7 +54,8 @@ func networkPolicy(
 			netac.NetworkPolicyEgressRule().WithTo(internet("0.0.0.0/0", nodes), internet("::/0", nodes)),
 		)
 	if ip := callback.Addr(); ip.IsValid() {
-		dodo := netac.NetworkPolicyPeer().WithIPBlock(netac.IPBlock().WithCIDR(netip.PrefixFrom(ip, ip.BitLen()).String()))
+		alone := netip.PrefixFrom(ip, ip.BitLen())
+		dodo := netac.NetworkPolicyPeer().WithIPBlock(netac.IPBlock().WithCIDR(alone.String()))
 		port := policyPort(tcp, strconv.Itoa(int(callback.Port())))
 		spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(dodo).WithPorts(port))
 	}

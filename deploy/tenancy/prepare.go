@@ -33,7 +33,8 @@ func (c *Client) Prepare(ctx context.Context) error {
 	shared := append(object.FromConfigs(system, installerRights()), policies...)
 	_, err = apply.AsAdmin(c.conn, kube.System, "").Apply(ctx, shared)
 	if kube.IsUnknownKind(err) {
-		tooOld := errs.Conflict.Errorf("dodo needs Kubernetes %s or later, for its admission policies", kube.MinVersion).
+		tooOld := errs.Conflict.
+			Errorf("dodo needs Kubernetes %s or later, for its admission policies", kube.MinVersion).
 			Hint("upgrade the cluster")
 		return errors.Join(tooOld, err)
 	}

@@ -57,7 +57,8 @@ var everybodysRights = map[string][]string{
 
 func installerMay(verb, group, resource string) bool {
 	for _, rule := range installerRights().Rules {
-		if rule.APIGroups[0] == group && slices.Contains(rule.Resources, resource) && slices.Contains(rule.Verbs, verb) {
+		covered := rule.APIGroups[0] == group && slices.Contains(rule.Resources, resource)
+		if covered && slices.Contains(rule.Verbs, verb) {
 			return true
 		}
 	}

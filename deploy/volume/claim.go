@@ -57,8 +57,8 @@ func claimFor(m *manifest.Manifest, app, from string, v Volume) (*unstructured.U
 	if from != app {
 		v.Name = app + "--" + v.Name
 	}
-	spec := coreac.PersistentVolumeClaimSpec().WithAccessModes(corev1.ReadWriteOnce).
-		WithResources(coreac.VolumeResourceRequirements().WithRequests(corev1.ResourceList{corev1.ResourceStorage: size}))
+	room := coreac.VolumeResourceRequirements().WithRequests(corev1.ResourceList{corev1.ResourceStorage: size})
+	spec := coreac.PersistentVolumeClaimSpec().WithAccessModes(corev1.ReadWriteOnce).WithResources(room)
 	return object.FromConfigs(coreac.PersistentVolumeClaim(v.Name, m.Namespace.Name()).WithSpec(spec))[0], nil
 }
 
@@ -73,7 +73,8 @@ func ensureClaim(ctx context.Context, installer apply.Applier, claim *unstructur
 		return err
 	}
 	if live.Labels[kube.AppLabel] != installer.App {
-		return errs.Conflict.Errorf("the volume %s belongs to another app", live.Name).Hint("restore under another name")
+		return errs.Conflict.Errorf("the volume %s belongs to another app", live.Name).
+			Hint("restore under another name")
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ func (c *Client) Restart(
 		if err != nil {
 			return err
 		}
-		live, err := c.conn.Admin.Resource(mapping, o.Namespace).Patch(ctx, o.Name, types.MergePatchType, patch, options)
+		live, err := c.conn.Admin.Resource(mapping, o.Namespace).
+			Patch(ctx, o.Name, types.MergePatchType, patch, options)
 		if err != nil {
 			return kube.ObjectError(o, err)
 		}

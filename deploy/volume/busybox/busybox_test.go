@@ -179,7 +179,8 @@ func TestAVolumeComesBackAsFromGNUTar(t *testing.T) {
 		must(t, err)
 		_, err = run(restored, SwapScript, nil)
 		must(t, err)
-		gnu := `tar -C "$1" --format=posix --sparse --numeric-owner -cf - . | tar -C "$2" --delay-directory-restore -xpf -`
+		gnu := `tar -C "$1" --format=posix --sparse --numeric-owner -cf - . | ` +
+			`tar -C "$2" --delay-directory-restore -xpf -`
 		must(t, exec.Command("sh", "-c", gnu, "sh", original, byGNU).Run())
 
 		got := describe(t, restored)

@@ -9,6 +9,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"dodo/store/util/errs"
 )
 
 const (
@@ -36,7 +38,7 @@ rmdir $staged
 touch -d "@$modified" .`
 
 // ErrCutOff means that PackScript's output lacks its end.
-var ErrCutOff = errors.New("the copy was cut off")
+var ErrCutOff error = errs.Unavailable.Errorf("the copy was cut off")
 
 // ReadPacked calls each with every entry of a volume. Names are relative, and "./" is its root.
 func ReadPacked(packed io.Reader, each func(*tar.Header, io.Reader) error) error {
@@ -59,13 +61,16 @@ func ReadPacked(packed io.Reader, each func(*tar.Header, io.Reader) error) error
 		}
 	}
 	rest, err := io.ReadAll(io.LimitReader(packed, 1<<20))
-	if err == nil && !bytes.HasSuffix(rest, []byte(endMark)) {
+	if err != nil {
+		return err
+	}
+	if !bytes.HasSuffix(rest, []byte(endMark)) {
 		return ErrCutOff
 	}
-	return err
+	return nil
 }
 
-// wholeID mends an owner's number, which busybox cuts to 24 bits. It writes all
+// wholeID repairs an owner's number, which busybox cuts to 24 bits. It writes all
 // of it as the name of an owner that it does not know.
 func wholeID(id int, name string) int {
 	if whole, err := strconv.Atoi(name); err == nil {

@@ -180,7 +180,7 @@ func (u *Unpacker) sendData() error {
 	return nil
 }
 
-// flush unpacks the batch, and then mends its links and the folders that it completes.
+// flush unpacks the batch, and then repairs its links and the folders that it completes.
 func (u *Unpacker) flush() error {
 	if err := u.sendBatch(); err != nil {
 		return err
@@ -216,8 +216,11 @@ func (u *Unpacker) sendBatch() error {
 }
 
 func (u *Unpacker) send(input []byte, format string, args ...any) error {
-	if _, err := fmt.Fprintf(u.to, format+"\n", args...); err != nil || len(input) == 0 {
+	if _, err := fmt.Fprintf(u.to, format+"\n", args...); err != nil {
 		return err
+	}
+	if len(input) == 0 {
+		return nil
 	}
 	_, err := u.to.Write(input)
 	return err

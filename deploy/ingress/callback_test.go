@@ -1,0 +1,41 @@
+package ingress
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/object"
+)
+
+// The definitions of an older Traefik, such as k3s may have, refuse a middleware with a field that they do not know.
+func TestTheCallbackFitsAForeignTraefik(t *testing.T) {
+	callback := Callback{Server: "s", Addr: netip.MustParseAddrPort("192.0.2.7:8280"), Key: "key"}
+	everywhere := []string{"address", "authResponseHeadersRegex", "trustForwardHeader"}
+	latest := append([]string{"maxResponseBodySize", "preserveLocationHeader"}, everywhere...)
+	for _, c := range []struct {
+		controller     Controller
+		fields, routes []string
+	}{
+		{Controller{Class: "traefik", Foreign: true}, everywhere, []string{"dodo-s", "dodo-s-http"}},
+		{OwnController, latest, []string{"dodo-s"}},
+	} {
+		var fields, routes []string
+		for _, obj := range object.FromConfigs(callback.configs(c.controller, netip.Addr{})...) {
+			gate, _, _ := unstructured.NestedMap(obj.Object, "spec", "forwardAuth")
+			fields = slices.AppendSeq(fields, maps.Keys(gate))
+			if object.StringAt(obj.Object, "spec", "ingressClassName") == c.controller.Class {
+				routes = append(routes, obj.GetName())
+			}
+		}
+		if !slices.Equal(sorted(fields), sorted(c.fields)) || !slices.Equal(routes, c.routes) {
+			t.Errorf("class %s: the gate has %v, with the routes %v; want %v and %v",
+				c.controller.Class, fields, routes, c.fields, c.routes)
+		}
+	}
+}
+
+func sorted(list []string) []string { return slices.Sorted(slices.Values(list)) }
