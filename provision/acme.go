@@ -90,7 +90,7 @@ func (s *Service) mayRenew(ctx context.Context, domain string) bool {
 
 func (s *Service) editOrder(domain string, edit func(*store.Tx, *store.Order) error) error {
 	return s.store.Update(func(tx *store.Tx) error {
-		if _, ok := store.Holder(tx, domain); !ok || !s.zones.HasKey(tx, domain) {
+		if _, ok := store.EnvOfDomain(tx, domain); !ok || !s.zones.HasKey(tx, domain) {
 			return errEnvGone
 		}
 		order, _ := store.Orders.Get(tx, domain)

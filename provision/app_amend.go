@@ -28,16 +28,16 @@ type amendment struct {
 // amendmentOf reports whether what a tree asks of an app is an amendment, and not a new release.
 func (ws *workspace) amendmentOf(tree *repo.Tree, a *app) (amendment, bool) {
 	record, named := ws.known[a.name], a.name == ws.again
-	if !record.HasRelease() || a.revision.Shape != record.Desired.Shape || named && !ws.amends {
+	if !record.HasRelease() || a.revision.SpecHash != record.Desired.SpecHash || named && !ws.amends {
 		return amendment{}, false
 	}
 	// A release that is applied with no pods would count as good without having run.
-	stopsUnproven := a.revision.Stopped && !record.Desired.Stopped && record.Desired.Shape != record.Applied.Shape
+	stopsUnproven := a.revision.Stopped && !record.Desired.Stopped && record.Desired.SpecHash != record.Applied.SpecHash
 	if record.Error == "" && record.ChangeJob == "" && !stopsUnproven {
 		return amendment{}, false
 	}
 	wanted := record.Desired
-	wanted.Hash, wanted.Tweaks = a.revision.Hash, a.revision.Tweaks
+	wanted.Hash, wanted.Patches = a.revision.Hash, a.revision.Patches
 	m := amendment{appRef: appRef{siteRef: ws.site.ref(), App: a.name, Revision: wanted}}
 	for _, secret := range record.Secrets() {
 		path := secretPath(secret)
@@ -71,7 +71,7 @@ func (s *Service) amend(ctx context.Context, run *task.Run, m amendment) error {
 	if err != nil {
 		return err
 	}
-	amended.Hash, amended.Tweaks = a.revision.Hash, a.revision.Tweaks
+	amended.Hash, amended.Patches = a.revision.Hash, a.revision.Patches
 	switch amended.Hash {
 	case m.Revision.Hash:
 		// Nothing is left of the failed change.

@@ -85,7 +85,7 @@ func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) er
 		return fmt.Errorf("%s has restored data, and the release that goes with it has not started; mend that first with: ssh dodo env sync %s", args.App, args.Env)
 	}
 	return s.onCluster(ctx, run, at, func(ctx context.Context, c *cluster) error {
-		release, err := c.Helm.Installed(ctx, at.space(), args.App, record.Applied.Tweaks, record.Release)
+		release, err := c.Helm.Installed(ctx, at.space(), args.App, record.Applied.Patches, record.Release)
 		if errors.Is(err, helm.ErrNotDeployed) {
 			return fmt.Errorf("%w; mend that first with: ssh dodo env sync %s", err, args.Env)
 		} else if err != nil {

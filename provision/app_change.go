@@ -65,7 +65,7 @@ func summarizeChange(from, to store.Revision) string {
 	differs("network", network[from.Access.Private], network[to.Access.Private])
 	differs("sign-in", cmp.Or(string(from.Access.Auth), apps.AuthOff), cmp.Or(string(to.Access.Auth), apps.AuthOff))
 	differs("groups", list(from.Access.Groups), list(to.Access.Groups))
-	if len(parts) == 0 && from.Shape != to.Shape {
+	if len(parts) == 0 && from.SpecHash != to.SpecHash {
 		parts = append(parts, "other settings")
 	}
 	if from.Roll != to.Roll {

@@ -26,7 +26,7 @@ func (s *Service) checkApp(ctx context.Context, ws *workspace, a *app) error {
 	if err := cmp.Or(s.checkSettled(ws, a.name, false), s.checkData(ws, a)); err != nil {
 		return err
 	}
-	opts := helm.PreviewOptions{Lookup: len(a.site.env.Walls) > 0 || a.site.isInfra(), Upgrade: known.Applied.Hash != ""}
+	opts := helm.PreviewOptions{Lookup: len(a.site.env.Isolation) > 0 || a.site.isInfra(), Upgrade: known.Applied.Hash != ""}
 	if c != nil {
 		opts.Cluster = c.Kube
 	}
@@ -81,7 +81,7 @@ const claimsTimeout = 10 * time.Second
 // may predate. So an app can always be stopped, started and given new secrets.
 func (s *Service) checkNewSpec(ctx context.Context, ws *workspace, a *app, p *manifest.Manifest, hasSpace bool) error {
 	known, env := ws.known[a.name], a.site.env
-	if a.revision.Shape == known.Applied.Shape || a.revision.Shape == known.Desired.Shape {
+	if a.revision.SpecHash == known.Applied.SpecHash || a.revision.SpecHash == known.Desired.SpecHash {
 		return nil
 	}
 	foreign, err := s.foreignDomains(env.Domains())

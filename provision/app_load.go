@@ -62,7 +62,7 @@ func (s *Service) loadRevision(ctx context.Context, at site, name string, revisi
 		return nil, err
 	}
 	// What was recorded has the last word: a release can be stopped or started apart from its file.
-	if revision.Shape != "" {
+	if revision.SpecHash != "" {
 		a.Stopped = revision.Stopped
 	}
 	if err := s.complete(a, tree); err != nil {
@@ -120,8 +120,8 @@ func (s *Service) complete(a *app, tree *repo.Tree) (err error) {
 	if r.Stopped = a.Stopped; len(sealed) > 0 {
 		r.Roll = hashOf(sealed)
 	}
-	r.Shape = hashOf([]any{r.Source, r.Digest, apps.ForHash(a.Values), a.Secrets, a.websites, r.Published, r.Access, r.Clusters, r.Needs})
-	r.Hash = hashOf([]any{r.Shape, r.Tweaks})
+	r.SpecHash = hashOf([]any{r.Source, r.Digest, apps.ForHash(a.Values), a.Secrets, a.websites, r.Published, r.Access, r.Clusters, r.Needs})
+	r.Hash = hashOf([]any{r.SpecHash, r.Patches})
 	a.hide.show(a.name, a.site.env.Name, a.site.env.Domain, r.Source)
 	a.hide.show(r.URLs...)
 	a.hide.showValues(map[string]any(a.Values))
@@ -154,7 +154,7 @@ func (a *app) release(public map[string]int) helm.Release {
 			own["oidc"] = map[string]any{"issuer": auth.Issuer(a.site.env), "clientID": a.name, "clientSecret": a.clientSecret, "adminGroup": auth.Admins}
 		}
 	}
-	return helm.Release{Namespace: a.site.space(), Name: a.name, Chart: a.chart.Archive, Values: values, Patches: a.revision.Tweaks}
+	return helm.Release{Namespace: a.site.space(), Name: a.name, Chart: a.chart.Archive, Values: values, Patches: a.revision.Patches}
 }
 
 // routes finds the pods behind each of the app's websites and ports.

@@ -10,7 +10,7 @@ import (
 
 // apps/numbers.go describes how an app's file types its numbers.
 
-func keepsIntegers(before store.Revision) bool { return before.Shape != "" && !before.HelmNumbers }
+func keepsIntegers(before store.Revision) bool { return before.SpecHash != "" && !before.HelmNumbers }
 
 // plainIsFloat reports whether the chart gets a float64 for a plain whole number in the app's file.
 func (a *app) plainIsFloat() bool { return a.HasHelmNumbers(a.chart) && !a.keepsIntegers }

@@ -67,7 +67,7 @@ func (s *Service) uninstall(ctx context.Context, run *task.Run, ref appRef) erro
 		// The jobs before this one may have installed or purged it since the removal was asked for.
 		return s.store.Update(func(tx *store.Tx) error {
 			noteKept(tx, ref.key())
-			store.Kept.Edit(tx, ref.key(), func(left *store.Left) { left.Volumes = hasVolumes })
+			store.Kept.Edit(tx, ref.key(), func(left *store.KeptData) { left.Volumes = hasVolumes })
 			return nil
 		})
 	})
@@ -106,7 +106,7 @@ func (s *Service) forget(_ context.Context, run *task.Run, ref appRef) error {
 		if record.Desired.Hash != "" || followed || record.Purging != "" {
 			store.Apps.Put(tx, ref.key(), store.App{
 				Name: record.Name, Desired: record.Desired, Address: record.Address, Job: record.Job,
-				Unfilled: record.Unfilled, Purging: record.Purging, DataCommit: record.DataCommit,
+				AppData: record.Uninstalled().AppData,
 			})
 		} else {
 			store.Apps.Delete(tx, ref.key())

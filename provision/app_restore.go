@@ -68,7 +68,7 @@ func (a *Actor) RestoreApp(ctx context.Context, envName, name string, from io.Re
 		}
 	}
 	// A commit that gets its job late still needs the backup.
-	if now, _ := a.loadEnv(refTo(env)); job.ID == "" && now.Pending.Spool != spool {
+	if now, _ := a.loadEnv(refTo(env)); job.ID == "" && now.Pending.StagedBackup != spool {
 		a.dropSpool(spool)
 	}
 	return job, err
@@ -128,7 +128,7 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 		if err != nil || len(backup.Volumes)+len(secrets) == 0 {
 			return err
 		}
-		running, err := c.Helm.Running(ctx, at.space(), args.App, record.Applied.Tweaks)
+		running, err := c.Helm.Running(ctx, at.space(), args.App, record.Applied.Patches)
 		if err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (s *Service) restoreVolumes(ctx context.Context, run *task.Run, args restor
 	})
 	if err == nil && filled {
 		err = s.store.Update(func(tx *store.Tx) error {
-			store.Kept.Edit(tx, args.key(), func(left *store.Left) { left.Data = args.Revision.Data })
+			store.Kept.Edit(tx, args.key(), func(left *store.KeptData) { left.Data = args.Revision.Data })
 			return nil
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/deploy/workload"
 	"dodo/provision/task"
 	"dodo/store"
@@ -86,7 +87,7 @@ func (a *Actor) Apps(ctx context.Context, name string) ([]App, error) {
 // AppsChangedBy lists the apps whose latest change is a job's.
 func (a *Actor) AppsChangedBy(ctx context.Context, job Job) ([]App, error) {
 	if job.Env == InfraName {
-		list, err := a.InfraApps(ctx, kube.AllClusters)
+		list, err := a.InfraApps(ctx, selector.All)
 		return slices.DeleteFunc(list, func(app App) bool { return app.Job != job.ID }), err
 	}
 	env, err := a.env(job.Env, store.Read)

@@ -79,7 +79,7 @@ func (s *Service) target(run *task.Run, ref *appRef) (site, store.App, error) {
 	}
 	rebuilds := record.Lost.Hash != "" && record.Lost.Hash == ref.Revision.Hash
 	if run.Retried && record.Desired.Hash != ref.Revision.Hash && !rebuilds {
-		if ref.Revision.Shape == "" || ref.Revision.Shape != record.Desired.Shape {
+		if ref.Revision.SpecHash == "" || ref.Revision.SpecHash != record.Desired.SpecHash {
 			return at, record, fmt.Errorf("a newer change to %s has replaced this one; see how it is doing with: %s %[1]s", ref.App, at.command("status"))
 		}
 		ref.Revision = record.Desired
@@ -224,7 +224,7 @@ func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *a
 	}
 	replaces := record.Applied.Hash != ""
 	a.revision.Steady, a.revision.ServiceAnnotations = replaces && !a.site.isInfra(), true
-	ref.Revision.Tweaks = a.revision.Tweaks
+	ref.Revision.Patches = a.revision.Patches
 	release := a.release(record.Ports)
 	release.FailFast = replaces && !record.Applied.Stopped
 	objects, err := c.Helm.Install(ctx, release, record.Release, progress)
@@ -232,7 +232,7 @@ func (s *Service) applyRelease(ctx context.Context, c *cluster, ref appRef, a *a
 		return err
 	}
 	err = s.editApp(ref, func(record *store.App) {
-		if record.Applied.Shape != ref.Revision.Shape {
+		if record.Applied.SpecHash != ref.Revision.SpecHash {
 			record.Previous = record.Applied
 		}
 		record.Applied, record.Release, record.Refilled, record.Lost = ref.Revision, objects, false, store.Revision{}
@@ -254,7 +254,7 @@ func (s *Service) undo(ctx context.Context, at site, ref appRef, record store.Ap
 		return nil
 	}
 	err := c.Kube.Do(ctx, func(ctx context.Context) error {
-		objects, err := c.Helm.Rollback(ctx, at.space(), ref.App, record.Applied.Tweaks)
+		objects, err := c.Helm.Rollback(ctx, at.space(), ref.App, record.Applied.Patches)
 		if err != nil || objects == nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (a *Actor) RollbackApp(ctx context.Context, env, name, revision string, opt
 	return a.changeApp(ctx, env, name, opts, func(ws *workspace, e editor) (string, error) {
 		record := ws.known[name]
 		target := record.Previous
-		if record.Desired.Shape != record.Applied.Shape || record.Unfilled {
+		if record.Desired.SpecHash != record.Applied.SpecHash || record.Unfilled {
 			target = record.Applied
 		}
 		if revision == "" && target.Commit == "" {

@@ -167,8 +167,8 @@ func accountFor(tx *store.Tx, env store.Env, copies map[string]volumeCopy, m Man
 	}
 	for key, record := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
 		switch c := copies[key]; {
-		case record.Held && record.Spool != "":
-			m.Data[key] = record.Spool
+		case record.Held && record.StagedBackup != "":
+			m.Data[key] = record.StagedBackup
 		case !record.IsStateful() && !record.Held:
 		case c.envID == env.ID && c.err == nil:
 			m.Data[key] = c.spool

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dodo/deploy/ingress"
-	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -76,7 +76,7 @@ func (s *Service) handleClusterSteps() {
 // bootstrapClusters starts a bootstrap where one is due, as after an upgrade of dodo.
 func (s *Service) bootstrapClusters() error {
 	return s.store.Update(func(tx *store.Tx) error {
-		for _, record := range matching(tx, kube.AllClusters) {
+		for _, record := range matching(tx, selector.All) {
 			// One that a restart has resumed may be past the steps that are needed now.
 			job, _ := s.engine.Get(record.Job)
 			resumed := s.engine.Claimed(clusterClaim(record.Name).Key) && len(job.Tasks) > 0 && job.Tasks[0].Kind == string(recogniseStep)

@@ -17,6 +17,7 @@ import (
 	"dodo/deploy"
 	"dodo/deploy/ingress"
 	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -121,11 +122,11 @@ func (s *Service) reconnect(tx *store.Tx, name string) error {
 		c.setReady()
 	}
 	url := s.advertiseURL(record)
-	c.doorKnown.Store(record.Door.URL == url || !record.Door.Addr.IsValid() && isLoopbackURL(url))
+	c.doorKnown.Store(record.Callback.URL == url || !record.Callback.Addr.IsValid() && isLoopbackURL(url))
 	c.life, c.stop = context.WithCancel(s.life)
 	c.patrol = newPatrol(s, c)
 	tx.AfterCommit(func() {
-		s.complain(s.useDoor(c, record.Door))
+		s.complain(s.useDoor(c, record.Callback))
 		s.replaceCluster(name, c)
 	})
 	return nil
@@ -160,10 +161,10 @@ func envsOn(tx *store.Tx, cluster string) []store.Env {
 // chooseCluster returns, of those that a name or selector means, the healthy one
 // with the fewest environments. With nothing asked, none is a valid answer.
 func (s *Service) chooseCluster(tx *store.Tx, asked string) (string, error) {
-	if _, err := kube.Selects(asked, nil); err != nil && kube.IsSelector(asked) {
+	if _, err := selector.Matches(asked, nil); err != nil && selector.IsSelector(asked) {
 		return "", err
 	}
-	candidates, all := matching(tx, cmp.Or(asked, kube.AllClusters)), store.Clusters.Keys(tx, "")
+	candidates, all := matching(tx, cmp.Or(asked, selector.All)), store.Clusters.Keys(tx, "")
 	switch {
 	case len(candidates) == 1:
 		return candidates[0].Name, nil

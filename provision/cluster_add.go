@@ -11,7 +11,7 @@ import (
 
 	"dodo/apps"
 	"dodo/deploy"
-	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -98,7 +98,7 @@ func (a *Actor) registerCluster(ctx context.Context, req NewCluster, check Check
 }
 
 func checkClusterName(name string) error {
-	if name == kube.AllClusters {
+	if name == selector.All {
 		return errors.New("all stands for every cluster; choose another name")
 	}
 	return apps.CheckName("cluster", name)

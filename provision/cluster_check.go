@@ -161,7 +161,7 @@ func (s *Service) leftovers(tx *store.Tx, found preflight.Findings) string {
 	}
 	for _, space := range found.Namespaces {
 		if env, _ := store.Envs.Get(tx, space.Env); env.ID != space.ID {
-			list = append(list, "the namespace "+space.Namespace())
+			list = append(list, "the namespace "+space.Name())
 		}
 	}
 	if len(list) > 5 {

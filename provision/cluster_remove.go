@@ -100,7 +100,7 @@ func (s *Service) leave(ctx context.Context, run *task.Run, ref siteRef) error {
 		// An opening that is under way would put the routes back. Later ones see that the cluster is leaving.
 		c.opening.Lock()
 		defer c.opening.Unlock()
-		return c.Accounts.LockOut(ctx, s.id, record.Door.Objects)
+		return c.Accounts.LockOut(ctx, s.id, record.Callback.Objects)
 	})
 	// An earlier run, or a request whose answer was cut off, may have taken away the right to.
 	if c := s.cluster(ref.Cluster); err != nil && c != nil && c.Accounts.LockedOut(context.WithoutCancel(ctx)) {

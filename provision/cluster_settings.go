@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -30,7 +30,7 @@ func (s ClusterSettings) apply(record *store.Cluster) error {
 		key, value, isSet := strings.Cut(typed, "=")
 		if gone, ok := strings.CutSuffix(typed, "-"); ok && !isSet {
 			delete(labels, gone)
-		} else if err := kube.CheckLabel(key, value); err != nil {
+		} else if err := selector.CheckLabel(key, value); err != nil {
 			return err
 		} else {
 			labels[key] = value

@@ -77,7 +77,7 @@ func (s *Service) clusterViews(ctx context.Context, name string) (list []Cluster
 func (s *Service) clusterView(ctx context.Context, record store.Cluster) Cluster {
 	view := Cluster{
 		Name: record.Name, State: clusterHealthy, Nodes: []Node{}, Bootstrap: record.Bootstrap, Job: record.Job, Labels: map[string]string{},
-		PublicIPs: s.publicIPs(record), AdvertiseURL: s.advertiseURL(record), DoorProblem: record.Door.Problem, DoorAddress: record.Door.Addr,
+		PublicIPs: s.publicIPs(record), AdvertiseURL: s.advertiseURL(record), DoorProblem: record.Callback.Problem, DoorAddress: record.Callback.Addr,
 	}
 	maps.Copy(view.Labels, record.Labels)
 	c := s.cluster(record.Name)

@@ -31,7 +31,7 @@ func (a *Actor) open(z Zone, need store.Role) (env store.Env, domains []string, 
 		if z.Env != "" {
 			env, err = a.envIn(tx, z.Env, need)
 		} else if err = a.needAdmin(tx); err == nil {
-			env, _ = store.Holder(tx, a.config.BaseDomain)
+			env, _ = store.EnvOfDomain(tx, a.config.BaseDomain)
 			z.Domain = a.config.BaseDomain
 		}
 		return err
@@ -189,7 +189,7 @@ func (a *Actor) ImportZone(ctx context.Context, z Zone, data []byte, replace boo
 			err = errors.New("it has no records")
 		}
 		if err == nil {
-			for _, rr := range given.Remove(rules.IsDodos) {
+			for _, rr := range given.Remove(rules.IsManaged) {
 				done.SetAside = append(done.SetAside, recordView(rr, false))
 			}
 			err = rules.Check(given)

@@ -69,7 +69,7 @@ func (s *Service) checkDomain(tx *store.Tx, domain string, byAdmin bool) error {
 // baseUses reports whether the base domain has a record or a website that a domain would hide, or hide beneath.
 func (s *Service) baseUses(tx *store.Tx, domain string) bool {
 	key := baseKey
-	if env, ok := store.Holder(tx, s.config.BaseDomain); ok {
+	if env, ok := store.EnvOfDomain(tx, s.config.BaseDomain); ok {
 		key = env.Name
 	}
 	names := hostsOf(tx, key)

@@ -66,7 +66,7 @@ func (s *Service) clusterOf(key string) (string, bool) {
 	return name, err == nil && want != nil && subtle.ConstantTimeCompare(want, []byte(key)) == 1
 }
 
-func (s *Service) useDoor(c *cluster, door store.Door) error {
+func (s *Service) useDoor(c *cluster, door store.Callback) error {
 	key, err := s.store.Secret(doorKeyName(c.name))
 	var pair certs.Pair
 	if err == nil && strings.HasPrefix(door.URL, "https:") {
@@ -117,15 +117,15 @@ func (s *Service) addressToward(host string) netip.Addr {
 
 // openDoor brings a cluster's door up to date. It has the ingress try it if it
 // has changed or, with retry, if it did not work before.
-func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door store.Door, err error) {
+func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door store.Callback, err error) {
 	c.opening.Lock()
 	defer c.opening.Unlock()
 	record, _, err := store.Clusters.Read(s.store, c.name)
 	if err != nil || record.Leaving {
 		return door, err
 	}
-	before := record.Door
-	door = store.Door{URL: s.advertiseURL(record), Problem: before.Problem}
+	before := record.Callback
+	door = store.Callback{URL: s.advertiseURL(record), CallbackProblem: before.CallbackProblem}
 	var problem error
 	if door.Addr, problem = s.locate(ctx, c, door.URL); ctx.Err() != nil {
 		return door, problem
@@ -156,7 +156,7 @@ func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door st
 	}
 	if err = ctx.Err(); err == nil && (changed || door.Problem != before.Problem) {
 		err = s.store.Update(func(tx *store.Tx) error {
-			store.Clusters.Edit(tx, c.name, func(record *store.Cluster) { record.Door = door })
+			store.Clusters.Edit(tx, c.name, func(record *store.Cluster) { record.Callback = door })
 			return nil
 		})
 	}
@@ -170,14 +170,14 @@ func (s *Service) openDoor(ctx context.Context, c *cluster, retry bool) (door st
 }
 
 // mayMend reports whether a door that does not work could begin to by itself.
-func mayMend(door store.Door) bool { return door.Problem != "" && door.Addr.IsValid() }
+func mayMend(door store.Callback) bool { return door.Problem != "" && door.Addr.IsValid() }
 
 // retryDoor tries a door for as long as it may mend, as no watch tells when
 // Traefik or the network is ready. A probe is slow, so repairs do not wait for it.
 func (p *patrol) retryDoor() {
 	for p.await(p.doorFailed) {
 		for round := 0; p.pause(firstPause << min(round, maxDoubling)); round++ {
-			if record, _, err := store.Clusters.Read(p.store, p.cluster.name); err != nil || !mayMend(record.Door) {
+			if record, _, err := store.Clusters.Read(p.store, p.cluster.name); err != nil || !mayMend(record.Callback) {
 				break
 			}
 			_ = p.cluster.Kube.Do(p.life, func(ctx context.Context) error { // the record keeps its problem
@@ -202,9 +202,9 @@ func needsDoor(access store.Access) bool {
 }
 
 // doorFor returns the door, or refuses an app that begins to need one that does not work.
-func (s *Service) doorFor(ctx context.Context, c *cluster, a *app, known store.App) (store.Door, error) {
+func (s *Service) doorFor(ctx context.Context, c *cluster, a *app, known store.App) (store.Callback, error) {
 	record, _, err := store.Clusters.Read(s.store, c.name)
-	door := record.Door
+	door := record.Callback
 	if err != nil || !needsDoor(a.revision.Access) || needsDoor(known.Applied.Access) {
 		return door, err
 	}
@@ -224,7 +224,7 @@ func (s *Service) doorFor(ctx context.Context, c *cluster, a *app, known store.A
 type noDoorError struct{ error }
 
 // issuerFor returns what an app's pods need to reach its OpenID provider, if it has a client.
-func (s *Service) issuerFor(a *app, door store.Door) (issuer store.Issuer, err error) {
+func (s *Service) issuerFor(a *app, door store.Callback) (issuer store.Issuer, err error) {
 	if len(a.revision.Access.Callbacks) == 0 || !door.Service.IsValid() {
 		return issuer, nil
 	}

@@ -37,7 +37,7 @@ func (s *Service) reviewEnv(ctx context.Context, c *cluster, env store.Env, how 
 		return env, nil, err
 	}
 	var walls, certificate []Drift
-	if env.Walls, walls, err = how(set, ctx, env.Walls); err == nil {
+	if env.Isolation, walls, err = how(set, ctx, env.Isolation); err == nil {
 		env.Certificate, certificate, err = how(certificates, ctx, env.Certificate)
 	}
 	return env, append(walls, certificate...), err
@@ -53,7 +53,7 @@ func (s *Service) reviewApp(ctx context.Context, c *cluster, at site, record sto
 	if err != nil {
 		return record, nil, err
 	}
-	release, err := c.Helm.Installed(ctx, at.space(), record.Name, record.Applied.Tweaks, record.Release)
+	release, err := c.Helm.Installed(ctx, at.space(), record.Name, record.Applied.Patches, record.Release)
 	if err != nil {
 		return record, nil, err
 	}
@@ -99,7 +99,7 @@ func noteRepairs(run *task.Run, drifts []Drift) {
 
 func (s *Service) repairEnv(ctx context.Context, run *task.Run, env store.Env) error {
 	return s.onCluster(ctx, run, siteOf(env), func(ctx context.Context, c *cluster) error {
-		if err := c.Tenancy.ClaimNamespace(ctx, siteOf(env).space(), env.Walls, run.Await); err != nil {
+		if err := c.Tenancy.ClaimNamespace(ctx, siteOf(env).space(), env.Isolation, run.Await); err != nil {
 			return err
 		}
 		now, drifts, err := s.reviewEnv(ctx, c, env, apply.Set.Repair)
@@ -109,15 +109,15 @@ func (s *Service) repairEnv(ctx context.Context, run *task.Run, env store.Env) e
 		// The walls themselves may have changed, as with a new quota or node.
 		set, err := s.walls(ctx, c, env)
 		if err == nil {
-			now.Walls, err = set.Apply(ctx, now.Walls)
+			now.Isolation, err = set.Apply(ctx, now.Isolation)
 		}
 		if err != nil {
 			return err
 		}
-		if noteRepairs(run, drifts); len(drifts) == 0 && !slices.Equal(now.Walls, env.Walls) {
+		if noteRepairs(run, drifts); len(drifts) == 0 && !slices.Equal(now.Isolation, env.Isolation) {
 			run.Note("")
 		}
-		return s.editEnv(env, func(env *store.Env) { env.Walls, env.Certificate = now.Walls, now.Certificate })
+		return s.editEnv(env, func(env *store.Env) { env.Isolation, env.Certificate = now.Isolation, now.Certificate })
 	})
 }
 

@@ -77,7 +77,7 @@ func (a *Actor) edit(ctx context.Context, name string, opts Options, fn func(*wo
 	defer a.tidy(ws.site.env)
 	if c.commit = tree.Commit; len(tree.Changed(ws.head)) > 0 {
 		if ws.purge || ws.spool != "" || ws.givesUp {
-			if err := a.setPending(ws, store.Pending{App: ws.again, Spool: ws.spool, Purge: ws.purge, GivesUp: ws.givesUp}); err != nil {
+			if err := a.setPending(ws, store.Pending{App: ws.again, StagedBackup: ws.spool, Purge: ws.purge, GivesUp: ws.givesUp}); err != nil {
 				return job, err
 			}
 		}

@@ -62,7 +62,7 @@ func (a *Actor) CreateEnv(ctx context.Context, req NewEnv) (job Job, err error) 
 			return err
 		}
 		// The name is free, so a folder that has it is somebody else's.
-		if err := a.repos.Get(env.Name).Vacate(); err != nil {
+		if err := a.repos.Get(env.Name).MoveAside(); err != nil {
 			return err
 		}
 		job = a.submit(tx, env, createTree(env, firstCommit{refTo(env), req.Email}), req.Timeout)

@@ -42,7 +42,7 @@ func (a *Actor) Diff(ctx context.Context, name string) (list []Difference, err e
 		}
 	}
 	c := a.cluster(env.Cluster)
-	if c == nil || len(env.Walls) == 0 && !a.infra {
+	if c == nil || len(env.Isolation) == 0 && !a.infra {
 		return list, nil
 	}
 	add := a.differences(&list, name)

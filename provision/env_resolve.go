@@ -172,7 +172,7 @@ func repinApps(tx *store.Tx, r *repo.Repo, c change) {
 		})
 	}
 	for _, key := range store.Kept.Keys(tx, prefix) {
-		store.Kept.Edit(tx, key, func(left *store.Left) {
+		store.Kept.Edit(tx, key, func(left *store.KeptData) {
 			if r.Lacks(left.Revision.Commit) {
 				left.Revision = store.Revision{}
 			}

@@ -36,7 +36,7 @@ func envView(env store.Env) Env {
 	quota, _ := tenancy.QuotaOf(env.Quota) // it was checked when it was set
 	return Env{
 		Portal: auth.Issuer(env), Domains: env.Domains(), Quota: quota, Sources: append([]string{}, env.Sources...),
-		Name: env.Name, Domain: env.Domain, Cluster: env.Cluster, Namespace: siteOf(env).space().Namespace(),
+		Name: env.Name, Domain: env.Domain, Cluster: env.Cluster, Namespace: siteOf(env).space().Name(),
 		Revision: env.Revision, State: env.State, Owner: env.Owner, RepairPaused: env.RepairPaused, Range: env.Range.String(), Created: env.Created,
 	}
 }
@@ -79,7 +79,7 @@ func (a *Actor) EnvStatus(ctx context.Context, name string) (EnvStatus, error) {
 	status.Repository = a.repositoryStatus(env)
 	status.Reserved = slices.DeleteFunc(env.Domains(), a.config.Resolver.Asks)
 	cluster, _, _ := store.Clusters.Read(a.store, env.Cluster) // appViews reports a failing store
-	status.PortalProblem = cluster.Door.Problem
+	status.PortalProblem = cluster.Callback.Problem
 	jobs := a.engine.Unfinished(env.ID)
 	if own, err := a.engine.Get(env.Job); err == nil && own.State.Ended() && own.State != task.Done && env.State != store.EnvReady {
 		jobs = append(jobs, own)

@@ -166,7 +166,7 @@ func (s *Service) generateZoneKey(_ context.Context, _ *task.Run, env store.Env)
 func (s *Service) publishZone(_ context.Context, _ *task.Run, env store.Env) error {
 	return s.store.Update(func(tx *store.Tx) error {
 		// An environment that holds the base domain must now keep off these names.
-		if base, ok := store.Holder(tx, s.config.BaseDomain); ok && s.cluster(base.Cluster) != nil {
+		if base, ok := store.EnvOfDomain(tx, s.config.BaseDomain); ok && s.cluster(base.Cluster) != nil {
 			s.cluster(base.Cluster).patrol.mark(base.Name)
 		}
 		s.zones.Defer(tx, s.config.BaseDomain)
@@ -186,18 +186,18 @@ func (s *Service) walls(ctx context.Context, c *cluster, env store.Env) (apply.S
 func (s *Service) buildWalls(ctx context.Context, run *task.Run, env store.Env) error {
 	return s.onCluster(ctx, run, siteOf(env), func(ctx context.Context, c *cluster) error {
 		space := siteOf(env).space()
-		if err := c.Tenancy.ClaimNamespace(ctx, space, env.Walls, run.Await); err != nil {
+		if err := c.Tenancy.ClaimNamespace(ctx, space, env.Isolation, run.Await); err != nil {
 			return err
 		}
 		set, err := s.walls(ctx, c, env)
 		if err != nil {
 			return err
 		}
-		built, err := set.Apply(ctx, env.Walls)
+		built, err := set.Apply(ctx, env.Isolation)
 		if err != nil {
 			return err
 		}
-		return s.editEnv(env, func(env *store.Env) { env.Walls = built })
+		return s.editEnv(env, func(env *store.Env) { env.Isolation = built })
 	})
 }
 

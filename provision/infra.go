@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/guard"
@@ -57,8 +57,8 @@ func (a *Actor) infraIn(tx *store.Tx, target string) (store.Env, error) {
 	if a.about(envRef{InfraName, InfraName}); target == InfraName {
 		return a.infraEnv(tx, ""), nil
 	}
-	if kube.IsSelector(target) {
-		_, err := kube.Selects(target, nil)
+	if selector.IsSelector(target) {
+		_, err := selector.Matches(target, nil)
 		return a.infraEnv(tx, ""), err
 	}
 	_, err := findCluster(tx, target)
@@ -84,7 +84,7 @@ func findCluster(tx *store.Tx, name string) (store.Cluster, error) {
 // matching lists the clusters that a name or selector means.
 func matching(tx *store.Tx, target string) []store.Cluster {
 	return slices.DeleteFunc(store.Clusters.List(tx, ""), func(record store.Cluster) bool {
-		selected, _ := kube.Selects(target, record.Labels) // a name is no selector
+		selected, _ := selector.Matches(target, record.Labels) // a name is no selector
 		return record.Leaving || !selected && record.Name != target
 	})
 }

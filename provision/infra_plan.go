@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"dodo/apps"
-	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
@@ -26,7 +26,7 @@ func selectorOf(tree *repo.Tree, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := kube.Selects(file.Clusters, nil); file.Clusters == "" {
+	if _, err := selector.Matches(file.Clusters, nil); file.Clusters == "" {
 		return "", file.Doc.Errorf(nil, "clusters is missing; add a line such as `clusters: all` or `clusters: region=eu`")
 	} else if err != nil {
 		return "", file.Doc.Errorf([]string{"clusters"}, "%v", err)
@@ -107,7 +107,7 @@ func checkClusterFolders(tree *repo.Tree, changed []string, clusters map[string]
 func (s *Service) planCluster(ctx context.Context, ws *workspace, record store.Cluster, tree *repo.Tree, selectors map[string]string, opts planOptions) (change, []error) {
 	names, errs := appNames(ws.site.appDir(), tree)
 	for _, name := range slices.Sorted(maps.Keys(selectors)) {
-		if selected, _ := kube.Selects(selectors[name], record.Labels); selected && !slices.Contains(names, name) {
+		if selected, _ := selector.Matches(selectors[name], record.Labels); selected && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -150,7 +150,7 @@ func (s *Service) checkRemovable(cluster store.Cluster, app store.App) error {
 	return s.store.View(func(tx *store.Tx) error {
 		for _, env := range envsOn(tx, cluster.Name) {
 			all := store.Key(env.Name, "")
-			if slices.ContainsFunc(store.Apps.List(tx, all), store.App.IsStateful) || slices.ContainsFunc(store.Kept.List(tx, all), func(left store.Left) bool { return left.Volumes }) {
+			if slices.ContainsFunc(store.Apps.List(tx, all), store.App.IsStateful) || slices.ContainsFunc(store.Kept.List(tx, all), func(left store.KeptData) bool { return left.Volumes }) {
 				return fmt.Errorf("%s may hold the volumes of the environment %s, which would go with it; back up and purge its apps first", app.Name, env.Name)
 			}
 		}

@@ -129,7 +129,7 @@ func (p *patrol) inspect(ctx context.Context, name string) error {
 		}
 	} else {
 		env, _, err := store.Envs.Read(p.store, name)
-		if at = siteOf(env); err != nil || env.Cluster != p.cluster.name || env.State != store.EnvReady || len(env.Walls) == 0 {
+		if at = siteOf(env); err != nil || env.Cluster != p.cluster.name || env.State != store.EnvReady || len(env.Isolation) == 0 {
 			return err
 		}
 		if p.engine.Claimed(wallsClaim(env).Key) {
@@ -161,7 +161,7 @@ func (p *patrol) inspectEnv(ctx context.Context, env store.Env, found *finding) 
 	if err != nil {
 		return err
 	}
-	if current, err := walls.Current(ctx, env.Walls); err != nil {
+	if current, err := walls.Current(ctx, env.Isolation); err != nil {
 		return err
 	} else if !current && p.mayRepair(wallsClaim(env).Key, env.Name) {
 		found.what = append(found.what, "the walls, which are out of date")
@@ -171,7 +171,7 @@ func (p *patrol) inspectEnv(ctx context.Context, env store.Env, found *finding) 
 	if env.RepairPaused {
 		return nil
 	}
-	if touched, err := p.cluster.Kube.Watches.MayHaveDrifted(ctx, slices.Concat(env.Walls, env.Certificate)); !touched || err != nil {
+	if touched, err := p.cluster.Kube.Watches.MayHaveDrifted(ctx, slices.Concat(env.Isolation, env.Certificate)); !touched || err != nil {
 		return err
 	}
 	now, drifts, err := p.reviewEnv(ctx, p.cluster, env, apply.Set.Diff)
@@ -181,8 +181,8 @@ func (p *patrol) inspectEnv(ctx context.Context, env store.Env, found *finding) 
 	case len(drifts) == 0:
 		// What changed is a controller's, or harmless. It is the new normal.
 		return p.editEnv(env, func(latest *store.Env) {
-			if slices.Equal(latest.Walls, env.Walls) && slices.Equal(latest.Certificate, env.Certificate) {
-				latest.Walls, latest.Certificate = now.Walls, now.Certificate
+			if slices.Equal(latest.Isolation, env.Isolation) && slices.Equal(latest.Certificate, env.Certificate) {
+				latest.Isolation, latest.Certificate = now.Isolation, now.Certificate
 			}
 		})
 	case p.mayRepair(wallsClaim(env).Key, env.Name):

@@ -19,7 +19,7 @@ type webBackend struct{ *Service }
 
 func (b webBackend) ClusterOf(key string) (string, bool) { return b.clusterOf(key) }
 
-func (b webBackend) DoorCertificate() (*tls.Certificate, error) {
+func (b webBackend) CallbackCertificate() (*tls.Certificate, error) {
 	pair, err := b.doorCertificate()
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ import (
 
 // insider is someone in an environment's private network, by a device or by ssh.
 type insider struct {
-	web.Insider
+	web.PrivateClient
 	// identify returns who they are at the time.
 	identify func(*store.Tx) auth.Identity
 	who      auth.Identity
@@ -48,7 +48,7 @@ func (s *Service) answerDevice(ctx context.Context, call vpn.Call) func(net.Conn
 		}}
 		return func(conn net.Conn) { resolver.Serve(ctx, conn) }
 	}
-	in := insider{Insider: web.Insider{Env: call.Env, From: call.Device.Address.String()}}
+	in := insider{PrivateClient: web.PrivateClient{Env: call.Env, From: call.Device.Address.String()}}
 	in.identify = func(tx *store.Tx) auth.Identity {
 		who, _ := auth.Identify(tx, call.Env, call.Device.Member)
 		return who
@@ -100,7 +100,7 @@ func (s *Service) dialInside(ctx context.Context, in insider, to netip.AddrPort)
 	here := slices.DeleteFunc(in.apps, func(app store.App) bool { return !isGateway && app.Address != to.Addr() })
 	if port := to.Port(); (port == 443 || port == 80) && (isGateway || len(here) > 0 && len(here[0].Applied.Access.Sites) > 0) {
 		near, far := net.Pipe()
-		go s.web.ServePrivate(far, in.Insider, port == 443)
+		go s.web.ServePrivate(far, in.PrivateClient, port == 443)
 		return near, nil
 	}
 	var conn net.Conn
@@ -153,13 +153,13 @@ var errNotInside = errors.New("the host is in no private network")
 // dialPrivate is ssh's way into an environment's network, by a private name, the
 // portal's, or the address that one of these resolves to.
 func (a *Actor) dialPrivate(ctx context.Context, host string, port uint16) (net.Conn, error) {
-	in, to := insider{Insider: web.Insider{From: a.caller.From}}, netip.Addr{}
+	in, to := insider{PrivateClient: web.PrivateClient{From: a.caller.From}}, netip.Addr{}
 	err := a.store.View(func(tx *store.Tx) (err error) {
 		var ok bool
 		if to, err = netip.ParseAddr(host); err == nil {
 			name, _ := store.Ranges.Get(tx, netip.PrefixFrom(to, 24).Masked().String())
 			in.Env, ok = store.Envs.Get(tx, name)
-		} else if in.Env, ok = store.HolderOfHost(tx, host); ok {
+		} else if in.Env, ok = store.EnvOfHost(tx, host); ok {
 			to, ok = resolveInside(tx, in.Env, host)
 		}
 		if !ok || a.role(tx, in.Env.Name) == "" {

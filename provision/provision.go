@@ -15,14 +15,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"dodo/apps/builtin/auth"
-	"dodo/apps/builtin/vpn"
-	"dodo/apps/builtin/web"
-
 	"golang.org/x/time/rate"
 
 	"dodo/apps"
+	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/dns"
+	"dodo/apps/builtin/vpn"
+	"dodo/apps/builtin/web"
 	"dodo/deploy/render"
 	"dodo/provision/task"
 	"dodo/store"
@@ -115,7 +114,8 @@ func Start(config Config, st *store.Store, zones *dns.Zones) (s *Service, err er
 	s.newDomains, s.started = make(chan struct{}, 1), make(chan struct{})
 	s.strangers, s.visitors = rate.NewLimiter(rate.Every(10*time.Second), 100), rate.NewLimiter(rate.Every(10*time.Second), 100)
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.engine = task.New(st, task.Options{OnEnd: s.jobEnded})
+	s.engine = task.New(st, task.Options{})
+	s.engine.OnEnd(s.jobEnded)
 	if err := s.startBuiltins(); err != nil {
 		return nil, err
 	}

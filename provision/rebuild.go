@@ -87,7 +87,7 @@ func (s *Service) survey(ctx context.Context, c *cluster) (lost losses, err erro
 
 func (l losses) record(tx *store.Tx) {
 	for _, name := range l.envs {
-		store.Envs.Edit(tx, name, func(env *store.Env) { env.Walls, env.Certificate, env.Lost = nil, nil, true })
+		store.Envs.Edit(tx, name, func(env *store.Env) { env.Isolation, env.Certificate, env.Lost = nil, nil, true })
 		store.Kept.DeleteAll(tx, store.Key(name, ""))
 	}
 	for _, key := range l.apps {
@@ -118,16 +118,16 @@ func (s *Service) refill(tx *store.Tx, env store.Env) {
 	at := siteOf(env)
 	for _, record := range store.Apps.List(tx, at.ref().appKey("")) {
 		// The settings of a restore that failed do not go with the data that a backup then copied.
-		if record.Spool == "" || record.Unfilled {
+		if record.StagedBackup == "" || record.Unfilled {
 			continue
 		}
-		store.Apps.Edit(tx, at.ref().appKey(record.Name), func(record *store.App) { record.Spool = "" })
+		store.Apps.Edit(tx, at.ref().appKey(record.Name), func(record *store.App) { record.StagedBackup = "" })
 		// Its life starts now.
-		_ = os.Chtimes(s.spoolPath(record.Spool), time.Time{}, time.Now())
+		_ = os.Chtimes(s.spoolPath(record.StagedBackup), time.Time{}, time.Now())
 		if record.Held && record.Desired.Hash != "" {
 			c := change{
 				site: at, commit: env.Revision, title: fmt.Sprintf("Restore %s in %s", record.Name, env.Name),
-				intent: intent{again: record.Name, spool: record.Spool},
+				intent: intent{again: record.Name, spool: record.StagedBackup},
 			}
 			c.reinstall(record)
 			s.submitChange(tx, systemUser, c)

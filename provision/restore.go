@@ -61,9 +61,9 @@ func markRestored(tx *store.Tx, m Manifest) error {
 		store.Clusters.Edit(tx, name, func(c *store.Cluster) { c.Restored, c.Bootstrap, c.Given = true, 0, "" })
 	}
 	for key, spool := range m.Data {
-		store.Apps.Edit(tx, key, func(app *store.App) { app.Spool = spool })
+		store.Apps.Edit(tx, key, func(app *store.App) { app.StagedBackup = spool })
 	}
-	dns.Outdate(tx)
+	dns.ForceResign(tx)
 	forgetBackups(tx)
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"dodo/apps"
 	"dodo/deploy/kube"
+	"dodo/deploy/selector"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -58,7 +59,7 @@ func (s site) space() kube.Namespace {
 // command spells one for the site's apps.
 func (s site) command(verb string) string {
 	if s.isInfra() {
-		return "ssh dodo infra " + verb + " " + cmp.Or(s.cluster, kube.AllClusters)
+		return "ssh dodo infra " + verb + " " + cmp.Or(s.cluster, selector.All)
 	}
 	return "ssh dodo app " + verb + " " + s.env.Name
 }

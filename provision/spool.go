@@ -148,7 +148,7 @@ func (s *Service) pruneSpools() (err error) {
 	if len(entries) > 0 {
 		if err := s.store.View(func(tx *store.Tx) error {
 			for _, record := range store.Apps.Scan(tx, "") {
-				awaited[record.Spool] = true
+				awaited[record.StagedBackup] = true
 			}
 			return nil
 		}); err != nil {

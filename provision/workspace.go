@@ -133,7 +133,7 @@ func (s *Service) adoptHead(ctx context.Context, ws *workspace) error {
 		return err
 	}
 	if p := ws.site.env.Pending; p.App != "" {
-		ws.intent = intent{again: p.App, spool: p.Spool, purge: p.Purge, givesUp: p.GivesUp}
+		ws.intent = intent{again: p.App, spool: p.StagedBackup, purge: p.Purge, givesUp: p.GivesUp}
 		defer func() { ws.intent = intent{} }()
 		if _, ok := ws.known[p.App]; !ok {
 			ws.known[p.App] = store.App{Name: p.App}

@@ -84,7 +84,7 @@ func (s *Service) readZoneOf(at site, tree *repo.Tree, accepted bool) (*dns.File
 		return file, err
 	}
 	return file, s.store.View(func(tx *store.Tx) error {
-		if env, held := store.Holder(tx, at.env.Domain); held {
+		if env, held := store.EnvOfDomain(tx, at.env.Domain); held {
 			return &yamldoc.Error{File: zonePath, Line: 1, Cause: "the environment " + env.Name + " holds the base domain; put these records there"}
 		}
 		return nil
@@ -118,7 +118,7 @@ func hostOf(address string) string {
 func (s *Service) zoneContent(tx *store.Tx, domain string) (c dns.Content, err error) {
 	c = dns.Content{Servers: s.servers(), Domain: domain, Ingress: s.config.PublicIPs}
 	key := baseKey
-	if env, ok := store.Holder(tx, domain); ok && env.State != store.EnvDeleting {
+	if env, ok := store.EnvOfDomain(tx, domain); ok && env.State != store.EnvDeleting {
 		cluster, _ := store.Clusters.Get(tx, env.Cluster)
 		key, c.Private, c.Ingress = env.Name, vpn.Gateway(env), s.publicIPs(cluster)
 	}

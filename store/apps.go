@@ -9,8 +9,8 @@ import (
 // InfraPending is Env.Pending for the infra repository, by cluster.
 const InfraPending Table[Pending] = "infra-pending"
 
-// Left is what a removed app has left for the next of its name, beside its secrets.
-type Left struct {
+// KeptData is what a removed app has left for the next of its name, beside its secrets.
+type KeptData struct {
 	Volumes bool `json:"volumes,omitempty"`
 	// Data names their format.
 	Data string `json:"data,omitempty"`
@@ -36,19 +36,9 @@ type App struct {
 	// Failed is the hash of the revision that last failed, and Error says why.
 	Failed string `json:"failed,omitempty"`
 	Error  string `json:"error,omitempty"`
-	// Unfilled means that Desired came from a backup whose data is not in place yet.
-	Unfilled bool `json:"unfilled,omitempty"`
-	// Purging is the job that has deleted the app's secrets, and not yet its volumes.
-	Purging string `json:"purging,omitempty"`
-	// DataCommit has the secrets that open its data, while it is Unfilled or Purging.
-	DataCommit string `json:"dataCommit,omitempty"`
-	// Refilled means that a restore has replaced the data that Applied ran on.
-	Refilled bool `json:"refilled,omitempty"`
-	// Held means that its volumes are lost or, with Partial, partly replaced, so it starts only when told to.
-	// Spool is a backup of them, if there is one.
-	Held    bool   `json:"held,omitempty"`
-	Partial bool   `json:"partial,omitempty"`
-	Spool   string `json:"spool,omitempty"`
+	AppData
+	// StagedBackup has the app's volumes, if a backup of all of dodo has brought them.
+	StagedBackup string `json:"spool,omitempty"`
 	// Job is the latest job that changes the app.
 	Job string `json:"job,omitempty"`
 	// ChangeJob is the job that brings Desired, if later ones have only amended the release that runs.
@@ -73,7 +63,12 @@ func (a App) InForce() Revision {
 
 // HasRelease reports whether Applied is in the cluster with its own data, and is not being removed.
 func (a App) HasRelease() bool {
-	return a.Applied.Hash != "" && a.Desired.Hash != "" && !a.Held && !a.Unfilled && !a.Refilled && a.Purging == ""
+	return a.Applied.Hash != "" && a.Desired.Hash != "" && a.DataState() == DataReady
+}
+
+// IsBehind reports whether the app is not yet, or not fully, what git says.
+func (a App) IsBehind() bool {
+	return a.Applied.Hash != a.Desired.Hash || a.Desired.Hash == "" || a.Error != ""
 }
 
 // Secrets names those that the app is to use, and those that it runs with while a change waits apart.
@@ -88,7 +83,7 @@ func (a App) Secrets() []string {
 // StoppedUnderChange reports whether the app is stopped while a change waits apart. Applied with no pods,
 // that change would count as good without having run.
 func (a App) StoppedUnderChange() bool {
-	return a.ChangeJob != "" && a.Desired.Stopped && a.Desired.Shape != a.Applied.Shape && a.HasRelease()
+	return a.ChangeJob != "" && a.Desired.Stopped && a.Desired.SpecHash != a.Applied.SpecHash && a.HasRelease()
 }
 
 // JobOfChange is the job to follow, or to retry, for Desired to come into force.
@@ -98,17 +93,6 @@ func (a App) JobOfChange() string { return cmp.Or(a.ChangeJob, a.Job) }
 func (a *App) Want(revision Revision, job string) {
 	a.Desired, a.Job, a.ChangeJob, a.Failed, a.Error = revision, job, "", "", ""
 	a.Amending, a.Lost = nil, Revision{}
-}
-
-// LoseRelease records that the cluster no longer has the app. A change that has failed goes on waiting.
-func (a *App) LoseRelease() {
-	if a.Error != "" && a.HasRelease() && a.Applied.Hash != a.Desired.Hash {
-		a.Lost = a.Applied
-	}
-	if a.Lost.Hash == "" {
-		a.Failed, a.Error, a.ChangeJob = "", "", ""
-	}
-	a.Applied, a.Release, a.Routes, a.Partial, a.Refilled = Revision{}, nil, nil, false, false
 }
 
 // Amend is Want for a job that changes only the release that runs. The change before it goes on waiting.
@@ -140,7 +124,9 @@ func (a *App) JobEnded(job, failure string) {
 
 // IsStateful reports whether the app may have volumes.
 func (a App) IsStateful() bool {
-	return slices.ContainsFunc(a.Release, func(o Object) bool { return o.Kind == "PersistentVolumeClaim" || o.Kind == "StatefulSet" })
+	return slices.ContainsFunc(a.Release, func(o Object) bool {
+		return o.Kind == "PersistentVolumeClaim" || o.Kind == "StatefulSet"
+	})
 }
 
 // Revision is one version of an app's configuration.
@@ -154,8 +140,8 @@ type Revision struct {
 	Version string   `json:"version"`
 	Digest  string   `json:"digest"`
 	URLs    []string `json:"urls,omitempty"`
-	// Shape is like Hash, but leaves out the Tweaks.
-	Shape    string `json:"shape"`
+	// SpecHash is like Hash, but leaves out the Patches.
+	SpecHash string `json:"shape"`
 	HasNotes bool   `json:"hasNotes,omitempty"`
 	// HelmNumbers means that a plain whole number in its file is a float64, as in a values file of Helm's.
 	// An app that began without it never gets it, so that all versions of its file keep their meaning.
@@ -175,11 +161,11 @@ type Revision struct {
 	Clusters     string   `json:"clusters,omitempty"`
 	Needs        []string `json:"needs,omitempty"`
 	GivesStorage bool     `json:"givesStorage,omitempty"`
-	Tweaks
+	Patches
 }
 
-// Tweaks are what dodo changes in a chart's objects on their way to the cluster.
-type Tweaks struct {
+// Patches are what dodo changes in a chart's objects on their way to the cluster.
+type Patches struct {
 	// Roll changes with the app's secrets, which restarts its pods.
 	Roll string `json:"roll,omitempty"`
 	// Stopped leaves the app no pods.

@@ -49,8 +49,8 @@ func TestALostAppIsRebuiltAsItRan(t *testing.T) {
 	if app.InForce().Hash != "good" || app.Error != "crashed" {
 		t.Errorf("got %+v", app)
 	}
-	app.Want(Revision{Hash: "mended"}, "2")
-	if app.InForce().Hash != "mended" {
+	app.Want(Revision{Hash: "fixed"}, "2")
+	if app.InForce().Hash != "fixed" {
 		t.Errorf("got %+v", app)
 	}
 }

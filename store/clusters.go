@@ -29,17 +29,24 @@ type Cluster struct {
 	IngressClass     string `json:"ingressClass,omitempty"`
 	IngressNamespace string `json:"ingressNamespace,omitempty"`
 	// IngressForeign means that dodo did not install that Traefik.
-	IngressForeign bool `json:"ingressForeign,omitempty"`
-	Door           Door `json:"door,omitzero"`
+	IngressForeign bool     `json:"ingressForeign,omitempty"`
+	Callback       Callback `json:"door,omitzero"`
 }
 
-// Door is dodo's callback endpoint: how a cluster's ingress and pods reach it.
-type Door struct {
+// Callback is dodo's callback endpoint: how a cluster's ingress and pods reach it.
+type Callback struct {
 	URL  string         `json:"url"`
 	Addr netip.AddrPort `json:"addr,omitzero"`
 	// Service is the address in the cluster that leads to Addr.
 	Service netip.Addr `json:"service,omitzero"`
 	Objects []Object   `json:"objects,omitempty"`
-	// Problem is empty if the ingress was seen to reach dodo.
+	CallbackProblem
+}
+
+// CallbackProblem is empty if the ingress was seen to reach dodo.
+type CallbackProblem struct {
+	// Problem is the whole message, and Cause and Fix are its parts. An earlier dodo has stored only the first.
 	Problem string `json:"problem,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+	Fix     string `json:"fix,omitempty"`
 }

@@ -43,16 +43,16 @@ func DomainKey(domain string) string {
 	return strings.Join(labels, ".") + "."
 }
 
-// Holder returns the environment that has a domain, if one does.
-func Holder(tx *Tx, domain string) (Env, bool) {
+// EnvOfDomain returns the environment that has a domain, if one does.
+func EnvOfDomain(tx *Tx, domain string) (Env, bool) {
 	name, _ := Domains.Get(tx, DomainKey(domain))
 	return Envs.Get(tx, name)
 }
 
-// HolderOfHost returns the environment with the closest domain at or above a host.
-func HolderOfHost(tx *Tx, host string) (Env, bool) {
+// EnvOfHost returns the environment with the closest domain at or above a host.
+func EnvOfHost(tx *Tx, host string) (Env, bool) {
 	for more := len(host) <= 253; more; _, host, more = strings.Cut(host, ".") {
-		if env, ok := Holder(tx, host); ok {
+		if env, ok := EnvOfDomain(tx, host); ok {
 			return env, true
 		}
 	}

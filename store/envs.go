@@ -7,13 +7,13 @@ import (
 
 // The tables that say what exists and how far it has got.
 const (
-	Envs     Table[Env]    = "envs"     // by name
-	Domains  Table[string] = "domains"  // reversed domain to environment
-	Ranges   Table[string] = "ranges"   // private address range to environment
-	Apps     Table[App]    = "apps"     // by Key(scope, name)
-	Ports    Table[string] = "ports"    // Serial(port) to the key of its app
-	Kept     Table[Left]   = "kept"     // by the key of a removed app
-	Settings Table[string] = "settings" // what the server last ran with
+	Envs     Table[Env]      = "envs"     // by name
+	Domains  Table[string]   = "domains"  // reversed domain to environment
+	Ranges   Table[string]   = "ranges"   // private address range to environment
+	Apps     Table[App]      = "apps"     // by Key(scope, name)
+	Ports    Table[string]   = "ports"    // Serial(port) to the key of its app
+	Kept     Table[KeptData] = "kept"     // by the key of a removed app
+	Settings Table[string]   = "settings" // what the server last ran with
 )
 
 // EnvState is where an environment is in its life.
@@ -54,18 +54,18 @@ type Env struct {
 	Lost bool `json:"lost,omitempty"`
 	// RepairPaused mirrors env.yaml at that commit.
 	RepairPaused bool `json:"repairPaused,omitempty"`
-	// Walls (its tenant isolation) and Certificate are the environment's own objects in its cluster.
-	Walls       []Object  `json:"walls,omitempty"`
+	// Isolation and Certificate are the environment's own objects in its cluster.
+	Isolation   []Object  `json:"walls,omitempty"`
 	Certificate []Object  `json:"certificate,omitempty"`
 	RenewAt     time.Time `json:"renewAt,omitzero"`
 }
 
 // Pending is what a command does to an app's data, which its commit does not say.
 type Pending struct {
-	App     string `json:"app"`
-	Spool   string `json:"spool,omitempty"`
-	Purge   bool   `json:"purge,omitempty"`
-	GivesUp bool   `json:"givesUp,omitempty"`
+	App          string `json:"app"`
+	StagedBackup string `json:"spool,omitempty"`
+	Purge        bool   `json:"purge,omitempty"`
+	GivesUp      bool   `json:"givesUp,omitempty"`
 }
 
 // Quota bounds an environment, in Kubernetes' quantities. Empty is the default.

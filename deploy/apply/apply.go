@@ -26,7 +26,7 @@ type Applier struct {
 	Namespace kube.Namespace
 	// App is empty for what belongs to the whole namespace.
 	App     string
-	Patches store.Tweaks
+	Patches store.Patches
 	// Before is what was last applied. An object that is still so is not sent.
 	Before []store.Object
 

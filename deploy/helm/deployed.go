@@ -61,7 +61,7 @@ func (c *Client) Notes(ctx context.Context, ns kube.Namespace, name string) (str
 // Installed returns the objects of a release as Helm has recorded them, or
 // ErrNotDeployed if that record is not of what dodo last installed.
 func (c *Client) Installed(
-	ctx context.Context, ns kube.Namespace, name string, patches store.Tweaks, recorded []store.Object,
+	ctx context.Context, ns kube.Namespace, name string, patches store.Patches, recorded []store.Object,
 ) (apply.Set, error) {
 	op, err := c.open(ctx, ns, name)
 	if err != nil {
@@ -87,7 +87,9 @@ func (c *Client) Installed(
 
 // Running returns the objects of a release's latest revision, good or not. The
 // set is empty if there is no release.
-func (c *Client) Running(ctx context.Context, ns kube.Namespace, name string, patches store.Tweaks) (apply.Set, error) {
+func (c *Client) Running(
+	ctx context.Context, ns kube.Namespace, name string, patches store.Patches,
+) (apply.Set, error) {
 	op, err := c.open(ctx, ns, name)
 	if err != nil {
 		return apply.Set{}, err
@@ -96,7 +98,7 @@ func (c *Client) Running(ctx context.Context, ns kube.Namespace, name string, pa
 }
 
 // setOf returns the objects of a revision, which may be nil.
-func (op *operation) setOf(rel *release.Release, patches store.Tweaks) (apply.Set, error) {
+func (op *operation) setOf(rel *release.Release, patches store.Patches) (apply.Set, error) {
 	op.kube.applier.Patches = patches
 	if rel == nil {
 		return apply.NewSet(op.kube.applier, nil), nil

@@ -35,7 +35,7 @@ type Release struct {
 	Name      string
 	Chart     []byte // an archive
 	Values    map[string]any
-	Patches   store.Tweaks
+	Patches   store.Patches
 	// FailFast gives up on pods that keep crashing, as there is a release to go back to.
 	// Without it they may be waiting for their database.
 	FailFast bool

@@ -18,7 +18,7 @@ const rollbackTimeout = 20 * time.Second
 // revision, and returns that one's objects; or nil if there is no such thing.
 // It runs no hooks and does not wait.
 func (c *Client) Rollback(
-	ctx context.Context, ns kube.Namespace, name string, patches store.Tweaks,
+	ctx context.Context, ns kube.Namespace, name string, patches store.Patches,
 ) ([]store.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, rollbackTimeout)
 	defer cancel()

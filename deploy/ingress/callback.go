@@ -114,7 +114,7 @@ func (cb Callback) route(name, host string, middlewares ...string) route {
 
 // ApplyCallback applies what leads from the cluster to dodo, and returns its objects
 // and the address at which pods find it. That stays as it was, if it can.
-func (c *Client) ApplyCallback(ctx context.Context, before store.Door) ([]store.Object, netip.Addr, error) {
+func (c *Client) ApplyCallback(ctx context.Context, before store.Callback) ([]store.Object, netip.Addr, error) {
 	cb := c.Callback()
 	applyOnly := func(configs []any) ([]store.Object, error) {
 		return apply.Own(c.conn, kube.System, "", configs...).Apply(ctx, before.Objects)

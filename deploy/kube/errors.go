@@ -101,7 +101,7 @@ func explainStatus(o store.Object, refusal *apierrors.StatusError) error {
 		case strings.Contains(message, "immutable") || strings.Contains(message, "may not change"):
 			causes = append(causes, cause.Field+" is immutable", immutableHint)
 		case cause.Field == "":
-			causes = append(causes, policyPreamble.ReplaceAllString(message, "refused by the environment's walls: "))
+			causes = append(causes, policyPreamble.ReplaceAllString(message, "refused by tenant isolation: "))
 		default:
 			causes = append(causes, cause.Field+": "+text.Shorten(message, 300))
 		}

@@ -28,16 +28,3 @@ func TestObjectError(t *testing.T) {
 		t.Errorf("an unknown kind gives %#v", err)
 	}
 }
-
-func TestSelects(t *testing.T) {
-	set := map[string]string{"region": "eu"}
-	for selector, want := range map[string]bool{AllClusters: true, "region=eu": true, "region!=eu": false} {
-		got, err := Selects(selector, set)
-		if got != want || err != nil {
-			t.Errorf("%s: got %v, %v", selector, got, err)
-		}
-	}
-	_, err := Selects("region", set)
-	wantRefusal(t, "a cluster's name", err, "is not a selector")
-	wantRefusal(t, "no value", CheckLabel("region", ""), "is not a label")
-}

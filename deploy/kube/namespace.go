@@ -38,9 +38,6 @@ func (n Namespace) Name() string {
 	return "env-" + n.Env
 }
 
-// Namespace is the same as Name.
-func (n Namespace) Namespace() string { return n.Name() }
-
 // Installer is the user who installs the namespace's charts. It is no service
 // account, so no pod can run as it.
 func (n Namespace) Installer() string {

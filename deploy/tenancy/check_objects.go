@@ -54,7 +54,7 @@ func checkObject(ns kube.Namespace, obj *unstructured.Unstructured) error {
 			Hint("turn it off in the chart's values, often with networkPolicy.enabled=false")
 	case !isWritable(resource):
 		return errs.Invalid.Errorf("an environment's charts may not make this kind, " +
-			"which is cluster-wide or reaches past the environment's walls").Hint("turn it off in the chart's values")
+			"which is cluster-wide or reaches outside the environment").Hint("turn it off in the chart's values")
 	case named != "" && named != ns.Name():
 		return errs.Invalid.Errorf("it is in the namespace %s, and this environment has only %s", named, ns.Name())
 	case obj.GetName() == "":

@@ -73,5 +73,5 @@ func eventMessage(e *corev1.Event) string {
 	if output = strings.TrimSpace(output); output == "" {
 		return lead + "failed"
 	}
-	return lead + "failed\n  | " + output
+	return lead + "failed" + text.QuoteLog(output)
 }

@@ -17,6 +17,7 @@ import (
 
 	"dodo/deploy/kube"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // LogOptions say which lines to show.
@@ -165,7 +166,7 @@ func crashLog(ctx context.Context, pods corev1client.PodInterface, p *kube.Pod) 
 		tail := strings.TrimRight(string(log), "\n")
 		// The kubelet reports a log that it has just removed as if it were the log.
 		if err == nil && tail != "" && !strings.HasPrefix(tail, "unable to retrieve container logs") {
-			return "\n  | " + strings.ReplaceAll(tail, "\n", "\n  | ")
+			return text.QuoteLog(tail)
 		}
 	}
 	return ""

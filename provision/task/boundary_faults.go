@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"dodo/provision/background"
 )
 
 var stopping sync.Mutex
@@ -37,12 +39,15 @@ func (x *execution) atBoundary(t *Task, side string) {
 	}
 	// A stop after a step loses its progress. One before it keeps all there is.
 	for side == "before" && !x.isRecorded(t) {
-		signal(x.engine.writer.now)
-		time.Sleep(time.Millisecond)
+		background.Notify(x.engine.writer.now)
+		background.Sleep(x.engine.ctx, time.Millisecond)
 	}
 	kinds := strings.Join(slices.Sorted(maps.Keys(x.engine.handlers)), "\n")
-	if os.WriteFile(path+".kinds", []byte(kinds), 0o600) != nil || os.WriteFile(path, fmt.Appendln(made, stop), 0o600) != nil {
-		panic("cannot write " + path)
+	if err := os.WriteFile(path+".kinds", []byte(kinds), 0o600); err != nil {
+		panic(err)
+	}
+	if err := os.WriteFile(path, fmt.Appendln(made, stop), 0o600); err != nil {
+		panic(err)
 	}
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	select {}

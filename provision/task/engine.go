@@ -35,8 +35,6 @@ type Options struct {
 	Workers int
 	// Backoff is the pause before a step's second attempt. It doubles from there.
 	Backoff time.Duration
-	// OnEnd runs in the transaction that records the end of a job.
-	OnEnd func(*store.Tx, Job)
 }
 
 // Engine runs jobs.
@@ -44,6 +42,7 @@ type Engine struct {
 	store    *store.Store
 	opts     Options
 	handlers map[string]handler
+	onEnd    []func(*store.Tx, Job)
 	workers  *workers
 
 	ctx     context.Context
@@ -72,12 +71,15 @@ func New(s *store.Store, opts Options) *Engine {
 		followers: map[string]map[*Follower]bool{},
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	go e.writeLoop()
 	return e
 }
 
+// OnEnd has fn called in the transaction that records the end of each job. Like Handle, it comes before Start.
+func (e *Engine) OnEnd(fn func(*store.Tx, Job)) { e.onEnd = append(e.onEnd, fn) }
+
 // Start resumes the unfinished jobs, in the order in which they were queued.
 func (e *Engine) Start() error {
-	go e.writeLoop()
 	return e.store.Update(func(tx *store.Tx) error {
 		for turn, id := range unfinished.Scan(tx, "") {
 			if job, ok := jobs.Get(tx, key(id)); ok {

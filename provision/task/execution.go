@@ -92,7 +92,10 @@ func (x *execution) runGroup(ctx context.Context, t *Task) error {
 	for _, child := range t.Tasks {
 		if t.Concurrent {
 			wg.Go(func() { x.run(ctx, child) })
-		} else if x.run(ctx, child); x.result(child) != nil {
+			continue
+		}
+		x.run(ctx, child)
+		if x.result(child) != nil {
 			break
 		}
 	}
@@ -114,7 +117,9 @@ func (x *execution) result(tasks ...*Task) error {
 		case Canceled:
 			other = canceledError(t.Error)
 		default:
-			other = cmp.Or(other, errShutdown)
+			if other == nil {
+				other = errShutdown
+			}
 		}
 	}
 	if len(failures) > 0 {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"dodo/provision/background"
 )
 
 // Follower learns which jobs of a scope have changed. It holds up nothing: one
@@ -53,7 +55,7 @@ func (e *Engine) notify(job *Job) {
 		if !slices.Contains(f.changed, job.ID) {
 			f.changed = append(f.changed, job.ID)
 		}
-		signal(f.C)
+		background.Notify(f.C)
 	}
 }
 
@@ -69,12 +71,16 @@ func (e *Engine) Follow(ctx context.Context, id string, show func(Job) bool) (Jo
 	f := e.FollowScope(job.Scope)
 	defer f.Close()
 	for {
-		if job, err = e.Get(id); err != nil || !show(job) || job.State.Ended() {
+		job, err = e.Get(id)
+		if err != nil {
 			return job, err
 		}
+		if wantsMore := show(job); !wantsMore || job.State.Ended() {
+			return job, nil
+		}
 		// A large tree changes often and costs much to show, so its changes are left to gather.
-		if len(job.Tasks) > largeTree {
-			time.Sleep(50 * time.Millisecond)
+		if len(job.Tasks) > largeTree && !background.Sleep(ctx, 50*time.Millisecond) {
+			return job, context.Cause(ctx)
 		}
 		for !slices.Contains(f.Changed(), job.ID) {
 			select {

@@ -3,6 +3,7 @@
 package task
 
 import (
+	"cmp"
 	"encoding/json"
 	"iter"
 	"time"
@@ -105,4 +106,9 @@ func (j *Job) clone() Job {
 	c := *j
 	c.Task = *j.Task.clone()
 	return c
+}
+
+// IsEarlier compares the IDs of two jobs.
+func IsEarlier(id, than string) bool {
+	return cmp.Or(cmp.Compare(len(id), len(than)), cmp.Compare(id, than)) < 0
 }

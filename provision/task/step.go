@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"dodo/provision/background"
 	"dodo/store"
 	"dodo/store/util/guard"
 )
@@ -72,30 +73,37 @@ func (x *execution) runStep(ctx context.Context, t *Task) error {
 			}
 			return x.stopped(ctx, t)
 		}
-		var wake <-chan struct{}
-		var pause <-chan time.Time
-		if wait, ok := errors.AsType[waitError](err); ok {
-			x.set(t, Waiting, wait.reason)
-			wake = wait.wake
-		} else if store.IsFull(err) {
-			x.set(t, Waiting, fmt.Sprintf("%v; %s", syscall.ENOSPC, store.FullAdvice))
-			pause = time.After(roomDelay)
-		} else if !errors.As(err, new(retryError)) {
+		again, err := x.nextAttempt(t, err)
+		if err != nil {
 			return err
-		} else if n := x.countAttempt(t); n >= maxAttempts {
-			return fmt.Errorf("gave up after %d attempts: %w", n, err)
-		} else {
-			delay := x.engine.opts.Backoff << (n - 1)
-			x.set(t, Running, fmt.Sprintf("trying again in %s: %v", delay, err))
-			pause = time.After(delay)
 		}
-		select {
-		case <-wake:
-		case <-pause:
-		case <-ctx.Done():
+		if !background.Await(ctx, again) {
 			return x.stopped(ctx, t)
 		}
 	}
+}
+
+// nextAttempt returns a channel that is ready when a step is to run again after a result, or the error that ends it.
+func (x *execution) nextAttempt(t *Task, result error) (<-chan struct{}, error) {
+	if wait, ok := errors.AsType[waitError](result); ok {
+		x.set(t, Waiting, wait.reason)
+		return wait.wake, nil
+	}
+	if store.IsFull(result) {
+		x.set(t, Waiting, fmt.Sprintf("%v; %s", syscall.ENOSPC, store.FullAdvice))
+		return background.After(roomDelay), nil
+	}
+	if !errors.As(result, new(retryError)) {
+		return nil, result
+	}
+	// The attempts are counted in the stored job, so that the pauses go on growing after a restart.
+	n := x.countAttempt(t)
+	if n >= maxAttempts {
+		return nil, fmt.Errorf("gave up after %d attempts: %w", n, result)
+	}
+	delay := x.engine.opts.Backoff << (n - 1)
+	x.set(t, Running, fmt.Sprintf("trying again in %s: %v", delay, result))
+	return background.After(delay), nil
 }
 
 func (x *execution) countAttempt(t *Task) int {

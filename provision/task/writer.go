@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"dodo/provision/background"
 	"dodo/store"
 )
 
@@ -35,22 +36,15 @@ func newWriter() writer {
 
 func (w *writer) add(x *execution, urgent bool) {
 	w.dirty[x] = true
-	signal(w.soon)
+	background.Notify(w.soon)
 	if urgent {
-		signal(w.now)
+		background.Notify(w.now)
 	}
 }
 
 func (w *writer) close() {
 	w.once.Do(func() { close(w.quit) })
 	<-w.closed
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 func (e *Engine) writeLoop() {
@@ -135,7 +129,7 @@ func (e *Engine) record(tx *store.Tx, p pendingWrite) {
 		delete(e.active, p.job.ID)
 		e.notify(&p.job)
 	})
-	if e.opts.OnEnd != nil {
-		e.opts.OnEnd(tx, p.job)
+	for _, subscriber := range e.onEnd {
+		subscriber(tx, p.job)
 	}
 }

@@ -135,8 +135,8 @@ func (r *Repo) Pin(commit string) error {
 	return r.setRef("refs/dodo/"+commit, plumbing.NewHash(commit))
 }
 
-// Vacate moves whatever has the repository's folder to another name beside it.
-func (r *Repo) Vacate() error {
+// MoveAside moves whatever has the repository's folder to another name beside it.
+func (r *Repo) MoveAside() error {
 	if r.isMissing(".") {
 		return nil
 	}

@@ -172,7 +172,7 @@ func (g gate) isFromOutside() (outside bool) {
 		return g.r.Header.Get("Sec-Fetch-Site") != "same-origin"
 	}
 	err := g.store.View(func(tx *store.Tx) error {
-		env, _ := store.HolderOfHost(tx, strings.TrimPrefix(origin, "https://"))
+		env, _ := store.EnvOfHost(tx, strings.TrimPrefix(origin, "https://"))
 		outside = env.ID != g.Env.ID || !strings.HasPrefix(origin, "https://")
 		return nil
 	})

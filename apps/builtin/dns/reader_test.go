@@ -39,7 +39,7 @@ www.example.org. 300 IN CNAME example.org.`
 			t.Errorf("%s: %v", path, err)
 			continue
 		}
-		file.Remove(Rules{Domains: exampleOrg}.IsDodos)
+		file.Remove(Rules{Domains: exampleOrg}.IsManaged)
 		records := file.Records()
 		slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.String(), b.String()) })
 		if got := spelled(records); got != want {

@@ -58,9 +58,9 @@ func (zs *Zones) Expiries(tx *store.Tx) map[string]time.Time {
 	return expiries
 }
 
-// Outdate has every zone signed again before it is next served. After a restore,
+// ForceResign has every zone signed again before it is next served. After a restore,
 // that gives it a serial above those that secondaries have seen since the backup.
-func Outdate(tx *store.Tx) {
+func ForceResign(tx *store.Tx) {
 	for _, origin := range table.Keys(tx, "") {
 		overdue := time.Now().UTC().Add(-resignAfter - time.Second)
 		table.Edit(tx, origin, func(stored *storedZone) { stored.Signed = overdue })

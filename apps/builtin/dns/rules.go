@@ -24,9 +24,9 @@ type Rules struct {
 	Foreign func(name string) bool
 }
 
-// IsDodos reports whether a record is one that dodo makes itself, so that an
+// IsManaged reports whether a record is one that dodo makes itself, so that an
 // import sets it aside.
-func (r Rules) IsDodos(rr Record) bool {
+func (r Rules) IsManaged(rr Record) bool {
 	name, kind := rr.Header().Name, rr.Header().Rrtype
 	origin := dns.Fqdn(ZoneOf(name, r.Domains))
 	return slices.Contains(signersTypes, kind) || name == origin && (kind == dns.TypeNS || kind == dns.TypeDS) ||
@@ -81,7 +81,7 @@ func (r Rules) checkRecord(rr Record, kinds map[string][]uint16) error {
 			Hint("remove the record")
 	case r.Foreign(name):
 		return errs.Invalid.Errorf("%s belongs to another environment", name).Hint("choose another name")
-	case r.IsDodos(rr):
+	case r.IsManaged(rr):
 		return errs.Invalid.Errorf("dodo makes the %s record of %s itself", Type(rr), name).
 			Hint("remove it, or use `dns import`, which sets it aside")
 	case dns.IsSubDomain("p."+origin, name):

@@ -17,8 +17,8 @@ type Backend interface {
 	Ready() error
 	// ClusterOf returns the cluster whose ingress has this credential.
 	ClusterOf(key string) (name string, ok bool)
-	// DoorCertificate is the one that an ingress expects of dodo's callback endpoint.
-	DoorCertificate() (*tls.Certificate, error)
+	// CallbackCertificate is the one that an ingress expects of dodo's callback endpoint.
+	CallbackCertificate() (*tls.Certificate, error)
 	// Certificate is the one that a domain's websites have.
 	Certificate(domain string) (*tls.Certificate, error)
 	DialSite(ctx context.Context, env store.Env, app string, site store.Site) (net.Conn, error)

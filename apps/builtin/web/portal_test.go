@@ -124,7 +124,8 @@ func (f *fixture) link(signIn bool) (address string) {
 // serve answers a request as it does on the private network.
 func (f *fixture) serve(r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	f.server.servePrivate(w, r.WithContext(context.WithValue(r.Context(), insiderKey{}, Insider{home, "192.0.2.1"})))
+	ctx := context.WithValue(r.Context(), privateClientKey{}, PrivateClient{home, "192.0.2.1"})
+	f.server.servePrivate(w, r.WithContext(ctx))
 	return w
 }
 

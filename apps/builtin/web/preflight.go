@@ -19,7 +19,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, app auth.Guarded,
 		return s.auth.Gate(w, r, app)
 	}
 	site, _ := app.SiteAt(r.Host, r.URL.Path)
-	err := s.tryPreflight(r, target{Insider{app.Env, from}, app.Name, site})
+	err := s.tryPreflight(r, target{PrivateClient{app.Env, from}, app.Name, site})
 	if err != nil {
 		http.Error(w, app.Name+" "+errs.ForPage(err)+".", http.StatusForbidden)
 		return nil, false

@@ -13,27 +13,27 @@ import (
 	"dodo/store"
 )
 
-// Insider is a client inside one environment's network: a device, or ssh.
-type Insider struct {
+// PrivateClient is a client inside one environment's network: a device, or ssh.
+type PrivateClient struct {
 	Env  store.Env
 	From string
 }
 
-type insiderConn struct {
+type privateConn struct {
 	net.Conn
-	Insider
+	PrivateClient
 	closed func()
 }
 
-func (c *insiderConn) Close() error {
+func (c *privateConn) Close() error {
 	c.closed()
 	return c.Conn.Close()
 }
 
 // ServePrivate serves port 443 or else port 80 of an environment's network, until conn is closed.
-func (s *Server) ServePrivate(conn net.Conn, in Insider, secure bool) {
+func (s *Server) ServePrivate(conn net.Conn, in PrivateClient, secure bool) {
 	done := make(chan struct{})
-	conn = &insiderConn{conn, in, sync.OnceFunc(func() { close(done) })}
+	conn = &privateConn{conn, in, sync.OnceFunc(func() { close(done) })}
 	if secure {
 		conn = tls.Server(conn, s.privateTLS(in.Env))
 	}
@@ -51,18 +51,18 @@ func (s *Server) privateTLS(env store.Env) *tls.Config {
 	return &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: certificate}
 }
 
-type insiderKey struct{}
+type privateClientKey struct{}
 
-func withInsider(ctx context.Context, conn net.Conn) context.Context {
+func withPrivateClient(ctx context.Context, conn net.Conn) context.Context {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
-	return context.WithValue(ctx, insiderKey{}, conn.(*insiderConn).Insider)
+	return context.WithValue(ctx, privateClientKey{}, conn.(*privateConn).PrivateClient)
 }
 
 // servePrivate looks for the host only within the connection's own environment.
 func (s *Server) servePrivate(w http.ResponseWriter, r *http.Request) {
-	in, host := r.Context().Value(insiderKey{}).(Insider), hostName(r.Host)
+	in, host := r.Context().Value(privateClientKey{}).(PrivateClient), hostName(r.Host)
 	app, site, found := s.privateSite(in.Env, host, r.URL.Path)
 	switch {
 	case !found && host != in.Env.Portal():

@@ -17,7 +17,7 @@ import (
 )
 
 type target struct {
-	Insider
+	PrivateClient
 	app  string
 	site store.Site
 }

@@ -37,7 +37,7 @@ type Server struct {
 func New(st *store.Store, signIn *auth.Service, backend Backend) *Server {
 	s := &Server{store: st, auth: signIn, backend: backend, private: newQueue(nil), pods: newPodTransport(backend)}
 	s.portal, s.front, s.inner = s.portalRoutes(), newHTTPServer(s.serveFront), newHTTPServer(s.servePrivate)
-	s.answers, s.inner.ConnContext = newAnswers(), withInsider
+	s.answers, s.inner.ConnContext = newAnswers(), withPrivateClient
 	go func() { _ = s.inner.Serve(s.private) }() // it ends only with Close
 	return s
 }
@@ -85,7 +85,7 @@ func (s *Server) Close() {
 func (s *Server) frontCertificate(hello *tls.ClientHelloInfo) (cert *tls.Certificate, err error) {
 	env, ok := s.portalAt(hello.ServerName)
 	if !ok {
-		return s.backend.DoorCertificate()
+		return s.backend.CallbackCertificate()
 	}
 	err = s.store.View(func(tx *store.Tx) error {
 		pair, _ := certs.Current(tx, env.Domain)
@@ -105,7 +105,7 @@ func hostName(host string) string {
 func (s *Server) portalAt(host string) (env store.Env, ok bool) {
 	host = hostName(host)
 	err := s.store.View(func(tx *store.Tx) error {
-		env, ok = store.Holder(tx, strings.TrimPrefix(host, "portal."))
+		env, ok = store.EnvOfDomain(tx, strings.TrimPrefix(host, "portal."))
 		return nil
 	})
 	return env, ok && err == nil && host == env.Portal() && env.State != store.EnvDeleting

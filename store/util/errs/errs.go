@@ -7,6 +7,7 @@
 package errs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -52,7 +53,7 @@ type Coder interface {
 	Code() Code
 }
 
-// Hinter is an error that knows its hint. Its text ends with "; " and that hint.
+// Hinter is an error that knows its hint. Its text holds that hint, as a rule at its end, after "; ".
 type Hinter interface {
 	error
 	ShellHint() string
@@ -63,6 +64,7 @@ type Error struct {
 	code  Code
 	cause error
 	shell string
+	step  string
 	page  string
 }
 
@@ -86,6 +88,13 @@ func (e *Error) Hint(format string, args ...any) *Error {
 	return &hinted
 }
 
+// Step is Hint for an error whose cause names the next step in its own words. The text stays as it is.
+func (e *Error) Step(next string) *Error {
+	hinted := *e
+	hinted.step = next
+	return &hinted
+}
+
 // PageHint returns the error with the words that a web page shows in place of the hint.
 func (e *Error) PageHint(format string, args ...any) *Error {
 	hinted := *e
@@ -106,10 +115,7 @@ func (e *Error) Code() Code { return e.code }
 
 // ShellHint returns the error's hint, or else that of its cause.
 func (e *Error) ShellHint() string {
-	if e.shell == "" {
-		return HintOf(e.cause)
-	}
-	return e.shell
+	return cmp.Or(e.shell, e.step, HintOf(e.cause))
 }
 
 // CodeOf returns the outermost code in err, or Failed.

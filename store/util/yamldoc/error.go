@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"sort"
@@ -18,6 +19,8 @@ type Error struct {
 	Line int
 	// Cause is the whole message but for the place. It ends with "; " and Hint, if there is one.
 	Cause, Hint string
+	// origin is the error that was placed, if there was one.
+	origin error
 }
 
 func (e *Error) Error() string {
@@ -27,8 +30,37 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause)
 }
 
-func (e *Error) Code() errs.Code   { return errs.Invalid }
+func (e *Error) Code() errs.Code   { return errs.CodeOf(e.withoutPlace()) }
 func (e *Error) ShellHint() string { return e.Hint }
+
+func (e *Error) withoutPlace() error {
+	if e.origin != nil {
+		return errs.Invalid.Default(e.origin)
+	}
+	return errs.Invalid.Errorf("%s", e.Cause).Step(e.Hint)
+}
+
+// InFile places an error that is about a file as a whole.
+func InFile(file string, cause error) error { return place(file, 1, cause) }
+
+func place(file string, line int, cause error) error {
+	return &Error{File: file, Line: line, Cause: cause.Error(), Hint: errs.HintOf(cause), origin: cause}
+}
+
+// WithoutPlaces drops file and line from errors, for someone who typed a command and never saw the file.
+func WithoutPlaces(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var bare []error
+		for _, one := range joined.Unwrap() {
+			bare = append(bare, WithoutPlaces(one))
+		}
+		return errors.Join(bare...)
+	}
+	if placed, ok := errors.AsType[*Error](err); ok {
+		return placed.withoutPlace()
+	}
+	return err
+}
 
 func (e *Error) hint(format string, args ...any) *Error {
 	e.Hint = fmt.Sprintf(format, args...)
@@ -41,7 +73,7 @@ func (d *Doc) errorAt(line int, format string, args ...any) *Error {
 }
 
 func (d *Doc) wrapAt(line int, cause error) error {
-	return &Error{File: d.name, Line: line, Cause: cause.Error(), Hint: errs.HintOf(cause)}
+	return place(d.name, line, cause)
 }
 
 // Errorf returns an error at the key that path leads to, or as near as it gets.

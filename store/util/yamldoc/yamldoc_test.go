@@ -55,7 +55,7 @@ func TestAnErrorKeepsItsHintApart(t *testing.T) {
 	placed := New("a.yaml").Wrap(nil, errs.NotFound.Errorf("there is no such app").Hint("choose another"))
 	for err, want := range map[error]errs.Report{
 		duplicate: {Error: `a.yaml:2: duplicate key "source", first on line 1`, Hint: "keep one", Code: errs.Invalid},
-		placed:    {Error: "a.yaml: there is no such app", Hint: "choose another", Code: errs.Invalid},
+		placed:    {Error: "a.yaml: there is no such app", Hint: "choose another", Code: errs.NotFound},
 	} {
 		if got := errs.ReportOf(err); got != want {
 			t.Errorf("got %+v, want %+v", got, want)

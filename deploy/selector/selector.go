@@ -1,4 +1,5 @@
-package kube
+// Package selector matches clusters by their labels, with the selectors that kubectl takes.
+package selector
 
 import (
 	"strings"
@@ -9,15 +10,15 @@ import (
 	"dodo/store/util/text"
 )
 
-// AllClusters is the selector that every cluster matches.
-const AllClusters = "all"
+// All is the selector that every cluster matches.
+const All = "all"
 
 // IsSelector tells a selector from a cluster's name.
-func IsSelector(s string) bool { return s == AllClusters || strings.ContainsAny(s, "=!( ") }
+func IsSelector(s string) bool { return s == All || strings.ContainsAny(s, "=!( ") }
 
-// Selects reports whether a selector, as kubectl takes it, matches a cluster's labels.
-func Selects(selector string, set map[string]string) (bool, error) {
-	if selector == AllClusters {
+// Matches reports whether a selector, as kubectl takes it, matches a cluster's labels.
+func Matches(selector string, set map[string]string) (bool, error) {
+	if selector == All {
 		return true, nil
 	}
 	parsed, err := labels.Parse(selector)
