@@ -1,0 +1,136 @@
+// Package domains owns the domains of environments: who may have which, what each one's DNS zone holds, and whether
+// the zone above has delegated it. The server that answers is apps/builtin/dns.
+package domains
+
+import (
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"dodo/apps/builtin/dns"
+	"dodo/provision/background"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+// The settings that hold what the server last ran with.
+const (
+	baseSetting      = "base-domain"
+	addressesSetting = "addresses"
+)
+
+// Service keeps the zones as the store says they should be.
+type Service struct {
+	Store *store.Store
+	Zones *dns.Zones
+	// Base is the server's own domain, and PublicIPs its addresses.
+	Base      string
+	PublicIPs []netip.Addr
+	// Resolver is where delegation checks start.
+	Resolver dns.Resolver
+
+	// delegated is sent when a domain is found delegated, or is gone.
+	delegated background.Broadcast
+}
+
+// RecordBase records the base domain, and refuses another while the one before is in use.
+func (s *Service) RecordBase(tx *store.Tx) error {
+	before, hasRun := store.Settings.Get(tx, baseSetting)
+	store.Settings.Put(tx, baseSetting, s.Base)
+	if !hasRun || before == s.Base {
+		return nil
+	}
+	refuse := func(cause string) error {
+		return errs.Conflict.Errorf("--base-domain was %s, and cannot become %s while %s", before, s.Base, cause).
+			Hint("start with --base-domain %s", before)
+	}
+	for _, env := range store.Envs.List(tx, "") {
+		for _, domain := range env.Domains() {
+			if domain == before || IsInside(domain, before) || IsInside(s.Base, domain) {
+				return refuse(fmt.Sprintf("the environment %s has %s", env.Name, domain))
+			}
+		}
+	}
+	if lines, _ := store.Records.Get(tx, baseRecords); len(lines) > 0 {
+		return refuse("it has records")
+	}
+	return nil
+}
+
+// Start serves the base domain, and brings all zones up to date if dodo's addresses have changed since it last ran.
+func (s *Service) Start() error {
+	s.Zones.OnStale(func(tx *store.Tx, domain string) error { return s.Publish(tx, domain) })
+	if err := s.Zones.GenerateKey(s.Base); err != nil {
+		return err
+	}
+	return s.Store.Update(func(tx *store.Tx) error {
+		now := fmt.Sprint(s.servers())
+		before, hasRun := store.Settings.Get(tx, addressesSetting)
+		store.Settings.Put(tx, addressesSetting, now)
+		if before == now || !hasRun {
+			return s.Publish(tx, s.Base)
+		}
+		return s.changeAddresses(tx)
+	})
+}
+
+func (s *Service) changeAddresses(tx *store.Tx) error {
+	store.Delegated.DeleteAll(tx, "")
+	all := []string{s.Base}
+	for _, env := range store.Envs.List(tx, "") {
+		all = append(all, env.Domains()...)
+	}
+	for _, domain := range slices.Compact(slices.Sorted(slices.Values(all))) {
+		if s.Registered(domain) == domain {
+			glue := spellAll(s.servers().Delegation(domain)[2:])
+			slog.Warn("dodo's addresses have changed; change the glue records at the registrar",
+				"domain", domain, "glue", strings.Join(glue, ", "))
+		}
+	}
+	if len(store.DeviceKeys.Keys(tx, "")) > 0 {
+		slog.Warn("if --public-ip has changed, so must the Endpoint in every WireGuard device's configuration")
+	}
+	return s.Publish(tx, all...)
+}
+
+// Prepare gives a domain its DNSSEC key, for a server that is not running yet, and returns its entry at a registrar:
+// NS, glue and DS.
+func Prepare(st *store.Store, domain string, servers dns.Servers) ([]string, error) {
+	zones, err := dns.Open(st, dns.Secondaries{})
+	if err != nil {
+		return nil, err
+	}
+	if err := zones.GenerateKey(domain); err != nil {
+		return nil, err
+	}
+	records := servers.Delegation(domain)
+	err = st.View(func(tx *store.Tx) error {
+		if ds := zones.DS(tx, domain); ds != nil {
+			records = append(records, ds)
+		}
+		return nil
+	})
+	return spellAll(records), err
+}
+
+// RemoveZones deletes those of an environment.
+func (s *Service) RemoveZones(tx *store.Tx, env store.Env) {
+	for _, domain := range env.Domains() {
+		// The base domain goes on being served, under the key that its registrar knows.
+		if domain != s.Base {
+			s.Zones.Remove(tx, domain)
+			store.Delegated.Delete(tx, domain)
+		}
+	}
+	tx.AfterCommit(s.delegated.Send) // an order that waits finds out
+	s.Zones.Defer(tx, s.Base)
+}
+
+func spellAll(records []dns.Record) (lines []string) {
+	for _, rr := range records {
+		lines = append(lines, dns.Spell(rr))
+	}
+	return lines
+}

@@ -1,0 +1,136 @@
+package people
+
+import (
+	"strings"
+
+	"dodo/apps/builtin/auth"
+	"dodo/provision/authz"
+	"dodo/store"
+	"dodo/store/util/errs"
+	"dodo/store/util/text"
+)
+
+// Access is one user's role in an environment, or a deploy key's.
+type Access struct {
+	User string     `json:"user"`
+	Key  string     `json:"key,omitempty"`
+	Role store.Role `json:"role"`
+}
+
+// ParseRole reads the name of a role.
+func ParseRole(name string) (store.Role, error) {
+	if role := store.Role(name); role.Includes(store.Read) {
+		return role, nil
+	}
+	return "", errs.Invalid.Errorf("there is no role %q", text.Shorten(name, 30)).Hint("use read, write or admin")
+}
+
+func ownerStays(env store.Env) error {
+	return errs.Conflict.Errorf("%s owns %s and stays its admin", env.Owner, env.Name).
+		Hint("a server admin can change that with: ssh dodo env set %s --owner USER", env.Name)
+}
+
+// Grant sets a user's role in an environment, and reports whether they were its admin and are not any more.
+func (s *Service) Grant(actor *authz.Actor, envName, name string, role store.Role) (demoted bool, err error) {
+	err = actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
+		user, err := FindUser(tx, actor, name)
+		if err != nil {
+			return err
+		}
+		if name == env.Owner && role != store.Admin {
+			return ownerStays(env)
+		}
+		wasAdmin := user.RoleIn(tx, envName) == store.Admin
+		store.Grants.Put(tx, store.Key(envName, name), role)
+		demoted = wasAdmin && user.RoleIn(tx, envName) != store.Admin
+		s.dropLostAccess(tx, env, name)
+		s.Rights.RecheckAfter(tx)
+		return nil
+	})
+	return demoted, err
+}
+
+// Revoke takes away the access of a user or, by its fingerprint, of a deploy key.
+func (s *Service) Revoke(actor *authz.Actor, envName, who string) error {
+	return actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
+		key, _ := store.Keys.Get(tx, fullFingerprint(who))
+		switch {
+		case who == env.Owner:
+			return ownerStays(env)
+		case key.Deploys == envName:
+			store.Keys.Delete(tx, key.Fingerprint)
+		case store.Grants.Has(tx, store.Key(envName, who)):
+			store.Grants.Delete(tx, store.Key(envName, who))
+			s.dropLostAccess(tx, env, who)
+		default:
+			return errs.NotFound.Errorf("%q has no access to %s", text.Shorten(who, 60), envName).
+				Hint("see who has with: ssh dodo access list %s", envName)
+		}
+		s.Rights.RecheckAfter(tx)
+		return nil
+	})
+}
+
+// dropLostAccess removes what an SSH user has in an environment and may no longer have.
+func (s *Service) dropLostAccess(tx *store.Tx, env store.Env, name string) {
+	auth.DropDeadLinks(tx, env)
+	if user, _ := store.Users.Get(tx, name); user.RoleIn(tx, env.Name) != "" {
+		return
+	}
+	if member, ok := auth.OfUser(tx, env, name); ok {
+		s.removeMember(tx, env, member)
+	}
+}
+
+// Access lists who can get at an environment, server admins aside.
+func (s *Service) Access(actor *authz.Actor, envName string) (list []Access, err error) {
+	err = actor.ViewEnv(envName, store.Read, func(tx *store.Tx, _ store.Env) error {
+		prefix := store.Key(envName, "")
+		for key, role := range store.Grants.Scan(tx, prefix) {
+			list = append(list, Access{User: strings.TrimPrefix(key, prefix), Role: role})
+		}
+		for _, key := range deployKeys(tx, envName) {
+			list = append(list, Access{Key: key.Fingerprint, Role: store.Read})
+		}
+		return nil
+	})
+	return list, err
+}
+
+// AddDeployKey lets the public keys in a file read an environment's repository.
+func (s *Service) AddDeployKey(actor *authz.Actor, envName string, file []byte) (added []Key, err error) {
+	err = actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, _ store.Env) error {
+		keys, err := parseKeys(file)
+		if err != nil {
+			return err
+		}
+		added, err = register(tx, keys, store.SSHKey{Deploys: envName})
+		return err
+	})
+	return added, err
+}
+
+func deployKeys(tx *store.Tx, env string) []store.SSHKey {
+	return keysWhere(tx, func(key store.SSHKey) bool { return key.Deploys == env })
+}
+
+// SetOwner makes a user the owner of an environment, and so its admin.
+func SetOwner(tx *store.Tx, env, user string) {
+	store.Envs.Edit(tx, env, func(env *store.Env) { env.Owner = user })
+	store.Grants.Put(tx, store.Key(env, user), store.Admin)
+}
+
+// OwnedBy names the environments that a user owns.
+func OwnedBy(tx *store.Tx, user string) (names []string) {
+	// An owner always has a grant, and those are far cheaper to go through.
+	for _, key := range store.Grants.Keys(tx, "") {
+		name, ok := strings.CutSuffix(key, store.Key("", user))
+		if !ok {
+			continue
+		}
+		if env, _ := store.Envs.Get(tx, name); env.Owner == user {
+			names = append(names, name)
+		}
+	}
+	return names
+}
