@@ -1,0 +1,194 @@
+package appbackup
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"dodo/apps"
+	"dodo/deploy/helm"
+	"dodo/deploy/volume"
+	"dodo/provision/appdata"
+	"dodo/provision/clusters"
+	"dodo/provision/release"
+	"dodo/provision/target"
+	"dodo/provision/task"
+	"dodo/provision/vault"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+const backupStep task.Kind[backupArgs] = "app.backup"
+
+type backupArgs struct {
+	target.AppRef
+	// Stream finds the connection that the backup goes to, while that lasts.
+	Stream string `json:"stream"`
+}
+
+// backUp is one step, so that whatever ends it, a crash included, starts the app again.
+func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) error {
+	app, err := s.Releases.Current(args.AppRef)
+	if err != nil {
+		return err
+	}
+	record, syncFirst := app.Record, "fix that first with: ssh dodo env sync "+args.Env
+	if !record.DataAllows(store.DataRun) {
+		return appdata.MissingError(app.Target, record)
+	}
+	if !record.DataAllows(store.DataBackUp) {
+		return errs.Conflict.
+			Errorf("%s has restored data, and the release that goes with it has not started", args.App).
+			Hint("%s", syncFirst)
+	}
+	return s.Releases.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
+		objects, err := c.Helm.Installed(ctx, app.Namespace(), args.App, record.Applied.Patches, record.Release)
+		if errors.Is(err, helm.ErrNotDeployed) {
+			return errs.Conflict.Errorf("%w", err).Hint("%s", syncFirst)
+		}
+		if err != nil {
+			return err
+		}
+		r := running{Subject: app, run: run, cluster: c, objects: objects}
+		copyErr := s.copyOut(ctx, r, args.Stream)
+		return errors.Join(copyErr, s.resumeAndWait(ctx, r))
+	})
+}
+
+func (s *Service) resumeAndWait(ctx context.Context, r running) error {
+	ctx, cancel := release.WithReadyTimeout(ctx, r.run)
+	defer cancel()
+	if err := r.resume(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	if err := r.objects.Scale(ctx, release.Progress(r.run, s.Loader.Redactor(ctx, r.Target, r.Record))); err != nil {
+		return err
+	}
+	r.run.Note("")
+	return nil
+}
+
+// copyOut leaves the app paused, if it has volumes.
+func (s *Service) copyOut(ctx context.Context, r running, streamID string) error {
+	// A second attempt could only append to half an archive.
+	found, _ := s.streams.LoadAndDelete(streamID)
+	to, ok := found.(stream)
+	if !ok {
+		return errNoReader
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(to.ctx, func() { cancel(errNoReader) })()
+
+	backup, err := s.describe(ctx, r)
+	if err != nil {
+		return err
+	}
+	mover, err := pauseForCopy(ctx, r, backup.Volumes)
+	if err != nil {
+		return err
+	}
+	if err := writeBackup(ctx, r.run, WithStallTimeout(ctx, to.w), backup, mover); err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return err
+	}
+	return to.w.Close()
+}
+
+// pauseForCopy does nothing for an app that has no volumes.
+func pauseForCopy(ctx context.Context, r running, volumes []apps.Volume) (*volume.Mover, error) {
+	if len(volumes) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := release.WithReadyTimeout(ctx, r.run)
+	defer cancel()
+	if err := r.pause(ctx); err != nil {
+		return nil, err
+	}
+	var claims []string
+	for _, v := range volumes {
+		claims = append(claims, v.Name)
+	}
+	return r.startMover(ctx, claims)
+}
+
+func writeBackup(ctx context.Context, run *task.Run, to io.Writer, backup apps.Backup, mover *volume.Mover) error {
+	out := bufio.NewWriterSize(to, 256<<10)
+	w, err := apps.NewBackupWriter(out, backup)
+	if err != nil {
+		return err
+	}
+	for _, v := range backup.Volumes {
+		run.Await("copying "+v.Name, false)
+		err := mover.Read(ctx, v.Name, func(h *tar.Header, content io.Reader) error {
+			return w.Add(v.Name, h, content)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := w.Finish(); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// describe gathers what runs now, which is what the data goes with.
+func (s *Service) describe(ctx context.Context, r running) (apps.Backup, error) {
+	b, err := s.describeFiles(ctx, r.Target, r.Record)
+	if err != nil {
+		return b, err
+	}
+	made, err := r.cluster.Helm.ChartSecrets(ctx, r.Namespace(), b.App)
+	if err != nil {
+		return b, err
+	}
+	for _, secret := range made {
+		b.ChartSecrets = append(b.ChartSecrets, apps.ChartSecret(secret))
+	}
+	volumes, err := r.cluster.Volumes.List(ctx, r.Namespace(), b.App)
+	if err != nil {
+		return b, err
+	}
+	for _, v := range volumes {
+		b.Volumes = append(b.Volumes, apps.Volume(v))
+	}
+	return b, nil
+}
+
+// describeFiles returns a backup with the applied revision's file, chart and secrets.
+func (s *Service) describeFiles(ctx context.Context, at target.Target, record store.App) (apps.Backup, error) {
+	b := apps.Backup{
+		App: record.Name, Domain: at.Domains()[0], Created: time.Now().UTC(),
+		Secrets: map[string][]byte{}, HelmNumbers: record.Applied.HelmNumbers,
+	}
+	a, err := s.Loader.Load(ctx, at, record.Name, record.Applied)
+	if err != nil {
+		return b, err
+	}
+	b.Chart = a.Chart.Archive
+	tree, err := s.Loader.TreeOf(at, record.Applied)
+	if err != nil {
+		return b, err
+	}
+	b.File, err = tree.Read(a.Path)
+	if err != nil {
+		return b, err
+	}
+	v, err := vault.Open(s.Store, at)
+	if err != nil {
+		return b, err
+	}
+	for _, name := range record.Applied.Secrets {
+		b.Secrets[name], err = v.Read(tree, name)
+		if err != nil {
+			return b, err
+		}
+	}
+	return b, nil
+}

@@ -1,0 +1,199 @@
+package appbackup
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"dodo/apps"
+	"dodo/deploy/helm"
+	"dodo/deploy/volume"
+	"dodo/deploy/volume/busybox"
+	"dodo/provision/appdata"
+	"dodo/provision/appspec"
+	"dodo/provision/clusters"
+	"dodo/provision/release"
+	"dodo/provision/target"
+	"dodo/provision/task"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+const restoreStep task.Kind[restoreArgs] = "app.restore"
+
+type restoreArgs struct {
+	target.AppRef
+	Staged string `json:"spool"`
+}
+
+// RestoreTask fills an app's volumes from a staged backup. It leaves the app paused, for an install to start it.
+func RestoreTask(ref target.AppRef, staged string) *task.Task {
+	return restoreStep.Step("Fill its volumes", restoreArgs{ref, staged})
+}
+
+// dropRestored deletes the staged backups that a job has put in place.
+func (s *Service) dropRestored(tx *store.Tx, job task.Job) {
+	for t := range job.All() {
+		if args, ok := restoreStep.Args(t); ok && t.State == task.Done {
+			tx.AfterCommit(func() { s.Staging.Drop(args.Staged) })
+		}
+	}
+}
+
+func (s *Service) restore(ctx context.Context, run *task.Run, args restoreArgs) error {
+	app, err := s.Releases.Wanted(run, args.AppRef)
+	if err != nil {
+		return err
+	}
+	spec, err := s.Releases.Load(ctx, app)
+	if err != nil {
+		return err
+	}
+	hadVolumes := false
+	err = s.Releases.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
+		backup, done, err := s.Staging.Open(app.Target, args.Staged)
+		if err != nil {
+			return err
+		}
+		defer done()
+		hadVolumes = len(backup.Volumes) > 0
+		return s.copyIn(ctx, running{Subject: app, run: run, cluster: c}, spec, backup)
+	})
+	if err != nil {
+		return err
+	}
+	return s.Store.Update(func(tx *store.Tx) error {
+		if hadVolumes {
+			store.Kept.Edit(tx, args.Key(), func(kept *store.KeptData) { kept.Data = args.Revision.Data })
+		}
+		store.Apps.Edit(tx, args.Key(), func(record *store.App) {
+			record.FinishRestore(run.JobID, args.Revision, hadVolumes)
+		})
+		return nil
+	})
+}
+
+// copyIn pauses the app and replaces its data. If that fails, it starts the app again, unless its data is partial.
+func (s *Service) copyIn(ctx context.Context, r running, spec *appspec.App, backup *apps.BackupReader) error {
+	secrets, err := chartSecretsToRestore(ctx, r, spec, backup.Backup)
+	if err != nil || len(backup.Volumes)+len(secrets) == 0 {
+		return err
+	}
+	r.objects, err = r.cluster.Helm.Running(ctx, r.Namespace(), spec.Name, r.Record.Applied.Patches)
+	if err != nil {
+		return err
+	}
+	if err := s.replaceData(ctx, r, spec, backup, secrets); err != nil {
+		if now, _ := s.Releases.Current(r.Ref); !now.Record.DataAllows(store.DataRun) {
+			r.objects, err = r.objects.Stopped(), errors.Join(err, appdata.MissingError(r.Target, now.Record))
+		}
+		return errors.Join(spec.Hide.Error(err), r.resume(ctx))
+	}
+	r.run.Note("")
+	ctx, cancel := cleanUpContext(ctx)
+	defer cancel()
+	return r.cluster.Volumes.StopMover(ctx, r.Namespace(), spec.Name)
+}
+
+// replaceData replaces no Secret and no volume's content until all volumes have been unpacked.
+func (s *Service) replaceData(
+	ctx context.Context, r running, spec *appspec.App, backup *apps.BackupReader, secrets []helm.ChartSecret,
+) error {
+	if err := r.pause(ctx); err != nil {
+		return err
+	}
+	claims, err := s.claimVolumes(ctx, r, spec, backup.Backup)
+	if err != nil {
+		return err
+	}
+	starting, cancel := release.WithReadyTimeout(ctx, r.run)
+	defer cancel()
+	mover, err := r.startMover(starting, claims)
+	if err != nil {
+		unstage(ctx, mover)
+		return err
+	}
+	if err := s.unpack(ctx, r, mover, claims, backup); err != nil {
+		unstage(ctx, mover)
+		return err
+	}
+	// Once begun, the swap is not given up for a cancel.
+	ctx = context.WithoutCancel(ctx)
+	if err := r.cluster.Helm.RestoreSecrets(ctx, r.Namespace(), spec.Name, secrets); err != nil {
+		return err
+	}
+	for _, claim := range claims {
+		r.run.Await("swapping the content of "+claim, false)
+		if err := mover.Swap(ctx, claim); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimVolumes returns the claim that takes each of the backup's volumes, in their order.
+func (s *Service) claimVolumes(
+	ctx context.Context, r running, spec *appspec.App, backup apps.Backup,
+) ([]string, error) {
+	opts := helm.PreviewOptions{Cluster: r.cluster.Kube, Lookup: true}
+	preview, err := helm.Preview(ctx, s.Renderer, spec.Release(r.Record.Ports), opts)
+	if err != nil {
+		return nil, err
+	}
+	var volumes []volume.Volume
+	for _, v := range backup.Volumes {
+		volumes = append(volumes, volume.Volume(v))
+	}
+	claims, err := r.cluster.Volumes.Claim(ctx, preview, spec.Name, backup.App, volumes)
+	if err != nil {
+		return nil, err
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(claims)))) != len(claims) {
+		return nil, errs.Invalid.Errorf("the backup's volumes do not match those of its chart").
+			Hint("restore it under its own name, %s", backup.App)
+	}
+	return claims, nil
+}
+
+// unpack puts each volume's new content beside its old one.
+func (s *Service) unpack(
+	ctx context.Context, r running, mover *volume.Mover, claims []string, backup *apps.BackupReader,
+) error {
+	for i, claim := range claims {
+		r.run.Await("filling "+claim, false)
+		err := mover.Stage(ctx, claim, func(w *busybox.Unpacker) error {
+			return backup.CopyVolume(backup.Volumes[i].Name, w)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// Until the last swap is done, nothing may start the app: no repair, and no later attempt that fails.
+	return target.EditApp(s.Store, r.Ref, (*store.App).BeginSwap)
+}
+
+// unstage gives back the room of what was unpacked, unless the step is to go on after a restart.
+func unstage(ctx context.Context, mover *volume.Mover) {
+	if mover == nil || task.Interrupted(ctx) {
+		return
+	}
+	ctx, cancel := cleanUpContext(ctx)
+	defer cancel()
+	mover.Unstage(ctx)
+}
+
+// chartSecretsToRestore returns the backup's Secrets that an app lacks, named as its chart looks them up.
+func chartSecretsToRestore(
+	ctx context.Context, r running, spec *appspec.App, backup apps.Backup,
+) (secrets []helm.ChartSecret, err error) {
+	for _, secret := range backup.ChartSecrets {
+		secrets = append(secrets, helm.ChartSecret(secret))
+	}
+	if len(secrets) > 0 && backup.App != spec.Name {
+		secrets, err = r.cluster.Helm.RenameSecrets(ctx, spec.Release(r.Record.Ports), backup.App, secrets)
+		if err != nil {
+			return nil, spec.Hide.Error(err)
+		}
+	}
+	return r.cluster.Helm.SecretsToRestore(ctx, r.Namespace(), spec.Name, secrets)
+}

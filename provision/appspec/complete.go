@@ -1,0 +1,139 @@
+package appspec
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"dodo/apps"
+	"dodo/provision/target"
+	"dodo/provision/vault"
+	"dodo/store"
+	"dodo/store/repo"
+	"dodo/store/util/errs"
+)
+
+// Complete works out an opened app's addresses, secrets and revision.
+func (l *Loader) Complete(a *App, tree *repo.Tree) error {
+	a.Revision = store.Revision{
+		Commit: tree.Commit, Source: a.Origin(), Asked: a.Version, Version: a.Chart.Version, Digest: a.Chart.Digest,
+		Data: a.Chart.Data.Format, HelmNumbers: a.PlainIsFloat(), HasNotes: a.Chart.HasNotes,
+	}
+	if a.Source == apps.ImageChart {
+		a.Revision.Image, _ = a.Values["image"].(string)
+	}
+	completeKind := a.completeForEnv
+	if a.Target.Kind() == apps.Infra {
+		completeKind = a.completeForInfra
+	}
+	for _, step := range []func() error{completeKind, a.completeWebsites, a.completePorts, a.nameGenerated} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	a.hashRevision(tree)
+	a.Hide.Show(a.Name, a.Target.Repository(), a.Revision.Source)
+	a.Hide.Show(a.Target.Domains()...)
+	a.Hide.Show(a.Revision.URLs...)
+	a.Hide.ShowValues(map[string]any(a.Values))
+	return l.fillSecrets(a, tree)
+}
+
+// firstGiven returns the first in order of the keys that a file has.
+func firstGiven(given map[string]bool) (key string, found bool) {
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if given[key] {
+			return key, true
+		}
+	}
+	return "", false
+}
+
+func (a *App) completeForEnv() error {
+	if key, found := firstGiven(map[string]bool{"clusters": a.Clusters != "", "needs": a.Needs != nil}); found {
+		cause := errs.Invalid.Errorf("%s is for infrastructure apps", key)
+		return a.Doc.Wrap([]string{key}, cause.Hint("remove this line"))
+	}
+	return nil
+}
+
+func (a *App) completeForInfra() error {
+	key, found := firstGiven(map[string]bool{
+		"websites": len(a.WebsitesWith(a.Chart)) > 0,
+		"ports":    len(a.PortsWith(a.Chart)) > 0,
+		"network":  a.Network != "",
+		"auth":     a.Auth != "",
+		"groups":   a.Groups != nil,
+		"oidc":     a.OIDC != nil,
+		"clusters": a.Clusters != "" && a.Path != target.AppPath(target.Fleet, a.Name),
+	})
+	if found {
+		cause := errs.Invalid.Errorf("an infrastructure app has no %s in this folder", key)
+		return a.Doc.Wrap([]string{key}, cause.Hint("remove it"))
+	}
+	a.Revision.Clusters, a.Revision.GivesStorage = a.Clusters, a.Chart.GivesStorage()
+	a.Revision.Needs = slices.DeleteFunc(slices.Concat(a.Needs, a.Chart.Needs), func(need string) bool {
+		return need == apps.NeedStorage
+	})
+	return nil
+}
+
+func (a *App) completeWebsites() (err error) {
+	for i, w := range a.WebsitesWith(a.Chart) {
+		address, err := w.Address(a.Name, a.Target.Domains(), a.IsPrivate())
+		if err != nil {
+			return a.Doc.Wrap(Item("websites", i), err)
+		}
+		site := store.Site{
+			Host: address.Host, Path: address.Path,
+			Service: w.Service, Port: string(w.Port), StripPrefix: w.StripPrefix,
+		}
+		a.Sites = append(a.Sites, site)
+		a.Revision.URLs = append(a.Revision.URLs, site.URL())
+	}
+	a.Revision.Access, err = a.Access(a.Chart, a.Sites)
+	return err
+}
+
+func (a *App) completePorts() error {
+	for i, p := range a.PortsWith(a.Chart) {
+		if err := p.Check(); err != nil {
+			return a.Doc.Wrap(Item("ports", i), err)
+		}
+		if !slices.Contains(a.Revision.Published, p.String()) {
+			a.Published = append(a.Published, p)
+			a.Revision.Published = append(a.Revision.Published, p.String())
+		}
+	}
+	return nil
+}
+
+// hashRevision decides which changes restart an app, so what goes into each hash never changes.
+func (a *App) hashRevision(tree *repo.Tree) {
+	r := &a.Revision
+	names := slices.Collect(maps.Values(a.Secrets))
+	if len(r.Access.Callbacks) > 0 {
+		names = append(names, ClientSecretName(a.Name))
+	}
+	// These hashes are of the encrypted files, so they say nothing of the secrets.
+	var sealed []string
+	for _, secret := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		r.Secrets = append(r.Secrets, secret)
+		sealed = append(sealed, tree.Hash(vault.Path(secret)))
+	}
+	if len(sealed) > 0 {
+		r.Roll = hashOf(sealed)
+	}
+	r.Stopped = a.Stopped
+	r.SpecHash = hashOf([]any{
+		r.Source, r.Digest, apps.ForHash(a.Values), a.Secrets, a.Sites, r.Published, r.Access, r.Clusters, r.Needs,
+	})
+	r.Hash = hashOf([]any{r.SpecHash, r.Patches})
+}
+
+func hashOf(v any) string {
+	spelled, _ := json.Marshal(v) // it all came from YAML, typed for JSON
+	return fmt.Sprintf("%.12x", sha256.Sum256(spelled))
+}

@@ -1,0 +1,131 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
+	"dodo/provision/appspec"
+	"dodo/provision/clusters"
+	"dodo/provision/target"
+	"dodo/provision/task"
+	"dodo/store"
+)
+
+const publishStep task.Kind[target.AppRef] = "app.publish"
+
+// publish is the step that gives an installed app its routes, and waits until the ingress serves them.
+func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) error {
+	app, err := s.Wanted(run, ref)
+	if err != nil {
+		return err
+	}
+	spec, err := s.Load(ctx, app)
+	if err != nil {
+		return err
+	}
+	return s.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
+		err := s.applyRoutes(ctx, run, c, app, spec)
+		if !errors.Is(err, ingress.ErrPortHeld) && !errors.Is(err, helm.ErrNotDeployed) {
+			return err
+		}
+		// The release knows its ports, so it is applied again with another. A crash may have cut that short.
+		if err := s.Install(ctx, run, ref); err != nil {
+			return err
+		}
+		return task.Retry(err)
+	})
+}
+
+func (s *Steps) applyRoutes(
+	ctx context.Context, run *task.Run, c *clusters.Cluster, app Subject, spec *appspec.App,
+) error {
+	record := app.Record
+	routes, err := spec.DeployedRoutes(ctx, c, record.Ports)
+	if err != nil {
+		return err
+	}
+	objects, err := c.Ingress.Publish(ctx, app.Namespace(), spec.Name, routes, record.Routes)
+	if err != nil {
+		return err
+	}
+	held := portTargets(spec.HeldPorts())
+	if slices.Equal(objects, record.Routes) && len(record.Ports) <= len(held) {
+		return nil
+	}
+	err = s.Store.Update(func(tx *store.Tx) error {
+		FreePorts(tx, app.Ref.Key(), held)
+		store.Apps.Edit(tx, app.Ref.Key(), func(record *store.App) { record.Routes = objects })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if pods, _ := c.Workloads.Pods(ctx, app.Namespace(), spec.Name); len(pods) > 0 {
+		run.Await("", false)
+		awaitRoutes(ctx, c, spec, routes, record.Previous)
+	}
+	return nil
+}
+
+// awaitRoutes returns once the ingress serves an app's websites, and no longer serves those of the revision before.
+func awaitRoutes(
+	ctx context.Context, c *clusters.Cluster, a *appspec.App, routes ingress.Routes, before store.Revision,
+) {
+	for _, site := range routes.Websites {
+		if !site.Guarded && before.Access.Auth != "" {
+			c.Ingress.AwaitUnguarded(ctx, site)
+		}
+		c.Ingress.AwaitWebsite(ctx, a.Name, site)
+	}
+	if a.IsPrivate() && !before.Access.Private {
+		for _, address := range before.URLs {
+			c.Ingress.AwaitWithdrawn(ctx, address)
+		}
+	}
+}
+
+// closeRoutes guards or withdraws an open app's routes before a revision that closes it counts as applied, as its job
+// may never get to publishing. Their records stay as they were, so that repair makes them fit whichever revision is
+// left.
+func (s *Steps) closeRoutes(ctx context.Context, c *clusters.Cluster, app Subject, public map[string]int) error {
+	from, to := app.Record.Applied.Access, app.Ref.Revision.Access
+	closes := to.Private || to.Auth != "" && from.Auth == ""
+	if app.Record.Applied.Hash == "" || from.Private || !closes {
+		return nil
+	}
+	var routes ingress.Routes
+	if !to.Private {
+		routes = s.guardedRoutes(ctx, c, app, public)
+	}
+	objects, err := c.Ingress.Publish(ctx, app.Namespace(), app.Ref.App, routes, app.Record.Routes)
+	if err != nil {
+		return err
+	}
+	return target.EditApp(s.Store, app.Ref, func(record *store.App) {
+		for _, o := range objects {
+			isSame := func(known store.Object) bool { return known.Kind == o.Kind && known.Name == o.Name }
+			if !slices.ContainsFunc(record.Routes, isSame) {
+				record.Routes = append(record.Routes, o)
+			}
+		}
+	})
+}
+
+// guardedRoutes are those of the revision that runs, behind the gate, which lets everybody pass until the new one is
+// applied. Routes that cannot be worked out are left out, and so withdrawn.
+func (s *Steps) guardedRoutes(
+	ctx context.Context, c *clusters.Cluster, app Subject, public map[string]int,
+) ingress.Routes {
+	running, err := s.Loader.Load(ctx, app.Target, app.Ref.App, app.Record.Applied)
+	if err != nil {
+		return ingress.Routes{}
+	}
+	routes, _ := running.DeployedRoutes(ctx, c, public)
+	for i := range routes.Websites {
+		routes.Websites[i].Guarded = true
+	}
+	return routes
+}
