@@ -1,0 +1,75 @@
+package appedit
+
+import (
+	"context"
+	"strings"
+
+	"dodo/apps"
+	"dodo/provision/appspec"
+	"dodo/provision/change"
+	"dodo/provision/vault"
+)
+
+// FromBackup puts a backup's chart and secrets into a draft, and returns an editor for its file, which is not written
+// yet. notes say which secrets differ from today's, and what has become of them.
+func (s *Service) FromBackup(
+	ctx context.Context, draft *change.Draft, name string, backup apps.Backup,
+) (e *Editor, notes []string, err error) {
+	e = s.editor(draft, &appspec.App{
+		Target: draft.Target, Name: name, KeepsIntegers: appspec.KeepsIntegers(draft.Apps[name].Desired),
+	})
+	e.File, err = apps.Parse(e.ownPath(), backup.File)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := e.restoreChart(backup.Chart); err != nil {
+		return nil, nil, err
+	}
+	if err := e.moveHosts(backup.Domain); err != nil {
+		return nil, nil, err
+	}
+	if err := e.keepNumberTypes(ctx, backup.HelmNumbers); err != nil {
+		return nil, nil, err
+	}
+	notes, err = e.restoreSecrets(backup)
+	return e, notes, err
+}
+
+func (e *Editor) restoreChart(archive []byte) (err error) {
+	e.Chart, err = apps.OpenChart(archive)
+	if err != nil {
+		return err
+	}
+	if err := e.draft.Charts.Adopt(e.Spec, e.Chart); err != nil {
+		return err
+	}
+	if e.IsOwn() {
+		if have, _ := e.draft.Charts.OwnChart(e.Source); have == nil || have.Digest != e.Chart.Digest {
+			if err := e.unpackChart(archive); err != nil {
+				return err
+			}
+		}
+	}
+	if !vault.Has(e.draft.Tree, e.Credentials) {
+		e.Credentials = ""
+	}
+	return pin(e.App)
+}
+
+// moveHosts gives the websites that were in another environment's domain the same names in this one's.
+func (e *Editor) moveHosts(from string) error {
+	to := e.Target.Domains()[0]
+	if e.Websites == nil || from == to {
+		return nil
+	}
+	sites, moved := *e.Websites, false
+	for i, site := range sites {
+		if prefix, ok := strings.CutSuffix(site.Host, from); ok {
+			sites[i].Host, moved = prefix+to, true
+		}
+	}
+	if !moved {
+		return nil
+	}
+	return e.Doc.Set([]string{"websites"}, sites)
+}

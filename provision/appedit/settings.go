@@ -1,0 +1,79 @@
+// Package appedit writes what a command's flags or a form say into an app's file, and into the secrets that go with
+// it. It checks only what it must to write the file; the plan checks the result.
+package appedit
+
+import (
+	"reflect"
+	"slices"
+
+	"dodo/apps"
+)
+
+// None empties a list, such as that of websites.
+const None = "none"
+
+// Settings are the changes that a command makes to an app's file. What is empty stays as it is.
+type Settings struct {
+	// Source, Repo, Version and Credentials are as in the file. Archive is a chart to put into the repository in
+	// their place.
+	Source, Repo, Version, Credentials string
+	Archive                            []byte
+	// Values is a YAML file. Set and SetString, each KEY=VALUE, come after it.
+	Values         []byte
+	Set, SetString []string
+	// SetSecret, each KEY=NAME, fills values from secrets.
+	SetSecret []string
+	// Unset are keys that go back to the chart's defaults, before any is set.
+	Unset []string
+	// Each Expose goes with the Subdomain, Host and Path at the same place.
+	Expose, Subdomain, Host, Path []string
+	StripPrefix                   *bool
+	Publish                       []string
+	// Network and Auth are as in the file. Each of the lists replaces the file's.
+	Network, Auth            string
+	Groups, AuthExempt, OIDC []string
+	// Clusters and Needs are an infrastructure app's.
+	Clusters string
+	Needs    []string
+	Image    ImageSettings
+	// ReuseData lets a new app take the volumes that another program of its name has left.
+	ReuseData bool
+}
+
+// ImageSettings are the inputs of an app that runs one image.
+type ImageSettings struct {
+	Image   string
+	Command []string
+	// Env are NAME=VALUE, and Secrets NAME=SECRET. EnvFile is a .env file.
+	Env, Secrets []string
+	EnvFile      []byte
+	// ExpandEnv has the file read as Docker Compose reads it.
+	ExpandEnv bool
+	// Volumes are [NAME:]PATH[:SIZE].
+	Volumes             []string
+	Ports               []int
+	Replicas            *int
+	Memory, CPU, Health string
+}
+
+// IsEmpty reports whether the settings ask for no change.
+func (s Settings) IsEmpty() bool { return reflect.ValueOf(s).IsZero() }
+
+// FromForm returns the settings that turn one form into the other.
+func FromForm(before, after apps.Form) Settings {
+	// Set is never nil, as an update with no settings at all would take a newer chart.
+	s := Settings{Set: append([]string{}, after.Assignments(before)...)}
+	if after.Network != before.Network {
+		s.Network = after.Network
+	}
+	// A command that names only one of these has the other follow. A form shows both, so both count.
+	sameGroups := slices.Equal(slices.Sorted(slices.Values(after.Groups)), slices.Sorted(slices.Values(before.Groups)))
+	if after.Auth != before.Auth || !sameGroups {
+		s.Auth, s.Groups = after.Auth, append([]string{None}, after.Groups...)
+	}
+	return s
+}
+
+func withoutNone(list []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(item string) bool { return item == None })
+}

@@ -1,0 +1,164 @@
+// Package change is the one way from a command or a push to a job: lock the repository, have the new files planned,
+// commit them, and start the job in the transaction that records the commit.
+package change
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"dodo/provision/authz"
+	"dodo/provision/background"
+	"dodo/provision/domains"
+	"dodo/provision/jobs"
+	"dodo/provision/plan"
+	"dodo/provision/source"
+	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/repo"
+	"dodo/store/util/yamldoc"
+)
+
+// Service makes changes to repositories.
+type Service struct {
+	Store      *store.Store
+	Repos      *repo.Repos
+	Jobs       *jobs.Service
+	Planner    *plan.Planner
+	Sources    *source.Service
+	Domains    *domains.Service
+	Background *background.Group
+
+	// adopting names the repositories whose head waits for room on the disk to get its job.
+	adopting sync.Map
+	// removing is held while a repository is removed, and shared by those that need all to stay.
+	removing sync.RWMutex
+}
+
+// Options are what every command that changes a repository takes.
+type Options struct {
+	Timeout time.Duration
+	// DryRun, if it is set, is shown the change, which is then not made.
+	DryRun func(DryRun)
+	// Note, if it is set, is told what the user may not expect of the change.
+	Note func(string)
+}
+
+// Notef passes a remark to Note.
+func (o Options) Notef(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(fmt.Sprintf(format, args...))
+	}
+}
+
+// DryRun is a change that has been checked and not made.
+type DryRun struct {
+	Message string `json:"message"`
+	// Files are the changed paths, and Apps the new text of the apps' files.
+	Files []string          `json:"files"`
+	Apps  map[string]string `json:"apps"`
+	// Objects are what each changed app would put in the cluster.
+	Objects map[string][]string `json:"objects"`
+}
+
+// Command is a change that a user asks for.
+type Command struct {
+	Target target.Name
+	Options
+	// Resolve, if it is set, gets charts from their sources before the repository is locked, so that a slow source
+	// holds up no other change.
+	Resolve func(source.Finder)
+	// Edit changes the files, under the lock.
+	Edit func(*Draft) error
+}
+
+// Apply edits a target's files, checks the result as a push would be checked, commits it, and starts its job.
+func (s *Service) Apply(ctx context.Context, actor *authz.Actor, cmd Command) (jobs.Job, error) {
+	charts, err := s.resolve(actor, cmd)
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	ws, err := s.LockFor(ctx, actor, cmd.Target, store.Write, charts)
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	defer ws.Unlock()
+	if ws.Held != nil {
+		return jobs.Job{}, ws.Held
+	}
+	if cmd.DryRun == nil {
+		if err := s.Jobs.CheckBacklog(actor); err != nil {
+			return jobs.Job{}, err
+		}
+	}
+
+	draft := ws.Draft(cmd.Options)
+	if err := cmd.Edit(draft); err != nil {
+		return jobs.Job{}, yamldoc.WithoutPlaces(err)
+	}
+	planned, err := s.Check(ctx, ws, draft.Tree, draft.Intent, 0)
+	if err != nil {
+		return jobs.Job{}, yamldoc.WithoutPlaces(err)
+	}
+	if cmd.DryRun != nil {
+		cmd.DryRun(draft.dryRun(planned))
+		return jobs.Job{}, nil
+	}
+
+	defer s.PackLater(ws.Target)
+	commit, err := s.commit(ws, draft, actor.Name())
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	title := draft.Message
+	if cmd.Target != target.AllInfra {
+		title += " in " + cmd.Target.Text
+	}
+	return s.Accept(actor, Change{
+		Plan: planned, Commit: commit, Title: title, Timeout: cmd.Timeout, Extra: draft.Extra,
+	})
+}
+
+// resolve runs a command's Resolve on the files that were last accepted.
+func (s *Service) resolve(actor *authz.Actor, cmd Command) (*source.Session, error) {
+	charts := &source.Session{ServerAdmin: actor.Whoami().Admin}
+	if cmd.Resolve == nil {
+		return charts, nil
+	}
+	at, err := actor.Target(cmd.Target, store.Write)
+	if err != nil {
+		return nil, err
+	}
+	// What is wrong with the repository is for the lock to find, and perhaps to repair.
+	if tree, err := s.Repos.Get(at.Repository()).At(at.Revision()); err == nil {
+		cmd.Resolve(s.Sources.Finder(at, tree, charts))
+	}
+	return charts, nil
+}
+
+// commit puts a checked draft on main, if it differs, and returns the commit that main is then at.
+func (s *Service) commit(ws *Workspace, draft *Draft, user string) (string, error) {
+	if err := ws.KeepCharts(); err != nil {
+		return "", err
+	}
+	if len(draft.Tree.Changed(ws.Head)) == 0 {
+		return draft.Tree.Commit, nil
+	}
+	if pending, ok := plan.PendingOf(draft.Intent); ok {
+		if err := ws.Target.SetPending(s.Store, pending); err != nil {
+			return "", err
+		}
+	}
+	return ws.Repo.Commit(draft.Tree, s.Author(user), draft.Message)
+}
+
+// Author is how git names a user.
+func (s *Service) Author(user string) repo.Author {
+	// A member is NAME@ENV.
+	if strings.Contains(user, "@") {
+		return repo.Author{Name: user, Email: user + "." + s.Domains.Base}
+	}
+	return repo.Author{Name: user, Email: user + "@" + s.Domains.Base}
+}

@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"dodo/apps"
+	"dodo/apps/builtin/auth"
+	"dodo/deploy/helm"
+	"dodo/deploy/ingress"
+	"dodo/deploy/manifest"
+	"dodo/deploy/render"
+	"dodo/deploy/tenancy"
+	"dodo/deploy/volume"
+	"dodo/provision/appspec"
+	"dodo/provision/clusters"
+	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+// claimsTimeout is longer than that of other questions, as a busy cluster should not let a doomed change to a volume
+// be committed.
+const claimsTimeout = 10 * time.Second
+
+// check renders an app, holds it against its tenant's isolation, and says where in its file any mistake is. It
+// returns the names of its objects.
+func (p *planning) check(ctx context.Context, a *appspec.App) ([]string, error) {
+	if err := p.checkData(ctx, a); err != nil {
+		return nil, err
+	}
+	preview, err := p.preview(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	ownURLs := ingress.URLs(preview)
+	if err := p.checkAccess(a, ownURLs); err != nil {
+		return nil, err
+	}
+	if err := p.checkObjects(ctx, a, preview); err != nil {
+		return nil, atSource(a, err)
+	}
+	a.Revision.URLs = append(a.Revision.URLs, ownURLs...)
+	if _, err := a.Routes(preview, nil); err != nil {
+		return nil, err
+	}
+	return preview.Names(), nil
+}
+
+func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manifest, error) {
+	record := p.Apps[a.Name]
+	opts := helm.PreviewOptions{Lookup: p.Target.HasNamespace(), Upgrade: record.Applied.Hash != ""}
+	if c := p.Clusters.Get(p.Target.Cluster()); c != nil {
+		opts.Cluster = c.Kube
+	}
+	preview, err := helm.Preview(ctx, p.Renderer, a.Release(record.Ports), opts)
+	if fault, ok := errors.AsType[*render.Error](err); ok {
+		return nil, explain(a, fault)
+	}
+	return preview, err
+}
+
+// explain places a chart's fault in the app's file.
+func explain(a *appspec.App, fault *render.Error) error {
+	if len(fault.Values) == 0 {
+		return a.Doc.Errorf([]string{"source"}, "the chart of %s does not render: %s", a.Name, a.Hide.Text(fault.Cause))
+	}
+	var mistakes []error
+	for i, bad := range fault.Values {
+		cause := errs.Invalid.Errorf("%s", bad)
+		if i == len(fault.Values)-1 && !a.IsOwn() && !a.IsRemote() {
+			cause = cause.Hint("see the inputs with: %s", a.Target.CatalogCommand(a.Source))
+		}
+		mistakes = append(mistakes, a.Doc.Wrap(append([]string{"values"}, bad.Path...), cause))
+	}
+	return errors.Join(mistakes...)
+}
+
+// atSource places each line of a refusal at the app's source, without the app's secrets.
+func atSource(a *appspec.App, refusal error) error {
+	code, hint := errs.CodeOf(errs.Invalid.Default(refusal)), a.Hide.Text(errs.HintOf(refusal))
+	var mistakes []error
+	for line := range strings.Lines(a.Hide.Text(refusal.Error())) {
+		cause := code.Errorf("%s", strings.TrimSpace(line)).Step(hint)
+		mistakes = append(mistakes, a.Doc.Wrap([]string{"source"}, cause))
+	}
+	return errors.Join(mistakes...)
+}
+
+// checkAccess refuses sign-in and websites that would not hold. ownURLs are those of the chart's own Ingresses.
+func (p *planning) checkAccess(a *appspec.App, ownURLs []string) error {
+	if access := a.Revision.Access; len(ownURLs) > 0 && (access.Private || access.Auth != "") {
+		cause := errs.Invalid.Errorf("the chart's own Ingress would leave %s open to everybody", ownURLs[0])
+		return a.Doc.Wrap([]string{"source"}, cause.Hint("turn it off in the chart's values, and use --expose"))
+	}
+	if err := p.checkGroups(a); err != nil {
+		return err
+	}
+	for i, site := range a.Sites {
+		if slices.Contains(ownURLs, site.URL()) {
+			cause := errs.Invalid.Errorf("both the chart's own Ingress and --expose would serve %s", site.URL()).
+				Hint("drop the Ingress in the chart's values, often with --set ingress.enabled=false, " +
+					"or drop dodo's website with --expose none. Only --expose can have sign-in")
+			return a.Doc.Wrap(appspec.Item("websites", i), cause)
+		}
+	}
+	return nil
+}
+
+// checkGroups refuses a group that does not exist, unless the app has named it before.
+func (p *planning) checkGroups(a *appspec.App) error {
+	env, ok := p.Target.(target.Env)
+	if !ok {
+		return nil
+	}
+	return p.Store.View(func(tx *store.Tx) error {
+		for i, group := range a.Groups {
+			if slices.Contains(p.Apps[a.Name].Desired.Access.Groups, group) {
+				continue
+			}
+			if err := auth.CheckGroups(tx, env.Record, group); err != nil {
+				return a.Doc.Wrap(appspec.Item("groups", i), err)
+			}
+		}
+		return nil
+	})
+}
+
+// checkObjects returns why the cluster would not take an app. One that cannot be asked now is asked by the job.
+func (p *planning) checkObjects(ctx context.Context, a *appspec.App, preview *manifest.Manifest) (refusal error) {
+	if err := tenancy.CheckObjects(preview); err != nil {
+		return err
+	}
+	// An app may predate these rules, and can always be stopped, started and given new secrets.
+	record := p.Apps[a.Name]
+	if hash := a.Revision.SpecHash; hash != record.Applied.SpecHash && hash != record.Desired.SpecHash {
+		if err := p.checkNewSpec(ctx, a, preview); err != nil {
+			return err
+		}
+	}
+	c := p.Clusters.Get(p.Target.Cluster())
+	if c == nil {
+		return nil
+	}
+	if c.IsReady() {
+		err := c.Kube.Do(ctx, func(ctx context.Context) error {
+			_, err := p.Clusters.CallbackFor(ctx, c, a.Name, record.Applied.Access, a.Revision.Access)
+			return err
+		})
+		if errors.As(err, new(clusters.NoCallbackError)) {
+			return err
+		}
+	}
+	if p.Target.HasNamespace() {
+		_ = c.Kube.BestEffort(ctx, func(ctx context.Context) error {
+			refusal = dryRun(ctx, c, a, record, preview)
+			return nil
+		})
+	}
+	return refusal
+}
+
+// dryRun has the API server check the objects, and sees that a new app can get its volumes.
+func dryRun(ctx context.Context, c *clusters.Cluster, a *appspec.App, record store.App, m *manifest.Manifest) error {
+	if err := c.Tenancy.DryRun(ctx, m, a.Name); err != nil {
+		return err
+	}
+	if record.Applied.Hash != "" || !slices.Contains(a.Chart.Needs, apps.NeedStorage) {
+		return nil
+	}
+	if has, err := c.Kube.HasDefaultStorageClass(ctx); err == nil && !has {
+		return errs.Unavailable.
+			Errorf("%s needs volumes, and the cluster %s has no default storage class", a.Name, c.Name).
+			Hint("ask a server admin to add one")
+	}
+	return nil
+}
+
+// checkNewSpec holds a new chart, or new values, against the admission policy, the volumes that exist and the quota.
+func (p *planning) checkNewSpec(ctx context.Context, a *appspec.App, preview *manifest.Manifest) error {
+	foreign, err := p.Domains.Foreign(p.Target.Domains())
+	if err != nil {
+		return err
+	}
+	policy := tenancy.Policy{Domains: p.Target.Domains(), ForeignHosts: foreign}
+	if err := tenancy.CheckAdmission(preview, a.Name, policy); err != nil {
+		return err
+	}
+	running, err := p.checkClaims(ctx, a, preview)
+	if err != nil {
+		return err
+	}
+	// A backup comes back as it was made, wherever the cluster takes it.
+	if is[Restore](forApp(p.Intent, a.Name)) {
+		return nil
+	}
+	mistakes := []error{tenancy.CheckAccessRules(preview), volume.CheckShrink(preview, running)}
+	if env, ok := p.Target.(target.Env); ok {
+		mistakes = append(mistakes, tenancy.CheckQuota(preview, env.Record.Quota, running))
+	}
+	return errors.Join(mistakes...)
+}
+
+// checkClaims has the cluster check an app's volumes, and returns the release that runs, if it could be asked.
+func (p *planning) checkClaims(
+	ctx context.Context, a *appspec.App, preview *manifest.Manifest,
+) (running *manifest.Manifest, refusal error) {
+	c := p.Clusters.Get(p.Target.Cluster())
+	if c == nil || !p.Target.HasNamespace() {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, claimsTimeout)
+	defer cancel()
+	_ = c.Kube.Do(ctx, func(ctx context.Context) (err error) {
+		refusal = c.Volumes.DryRun(ctx, preview, a.Name)
+		if p.Apps[a.Name].Applied.Hash != "" {
+			running, err = c.Helm.Serving(ctx, clusters.Namespace(p.Target), a.Name)
+		}
+		return err
+	})
+	return running, refusal
+}
