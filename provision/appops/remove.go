@@ -1,0 +1,59 @@
+package appops
+
+import (
+	"context"
+
+	"dodo/provision/authz"
+	"dodo/provision/change"
+	"dodo/provision/jobs"
+	"dodo/provision/plan"
+	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+// Remove asks to take an app out. Its volumes and generated secrets stay for a later install of that name, unless it
+// is purged.
+type Remove struct {
+	Request
+	Purge bool
+}
+
+// Remove removes an app.
+func (s *Service) Remove(ctx context.Context, actor *authz.Actor, req Remove) (jobs.Job, error) {
+	edit := func(draft *change.Draft) error {
+		if err := s.checkRemovable(draft, req); err != nil {
+			return err
+		}
+		draft.Tree.Delete(target.AppPath(draft.Target, req.App))
+		if req.Purge {
+			draft.Message, draft.Intent = "Remove "+req.App+" and its data", plan.Purge{App: req.App}
+			return s.Data.DeletePasswords(draft.Target, draft.Tree, req.App)
+		}
+		draft.Message, draft.Intent = "Remove "+req.App, plan.Redo{App: req.App}
+		return s.giveUpDataChange(draft, req.App)
+	}
+	return s.Changes.Apply(ctx, actor, change.Command{Target: req.Target, Options: req.Options, Edit: edit})
+}
+
+// checkRemovable also lets a purge find an app of which only the data is left.
+func (s *Service) checkRemovable(draft *change.Draft, req Remove) error {
+	if _, ok := draft.Apps[req.App]; !ok {
+		_, isKept, err := store.Kept.Read(s.Store, draft.Target.Ref().AppKey(req.App))
+		if err != nil {
+			return err
+		}
+		if !isKept || !req.Purge {
+			return draft.NoSuchApp(req.App)
+		}
+		draft.Apps[req.App] = store.App{Name: req.App}
+	}
+	if err := checkSelector(draft, req.Request); err != nil {
+		return err
+	}
+	if req.Purge && draft.Target.Ref() == target.Fleet.Ref() {
+		return errs.Invalid.Errorf("data is purged in one cluster at a time").
+			Hint("remove %s without --purge, then give each cluster's name", req.App)
+	}
+	return nil
+}

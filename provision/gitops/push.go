@@ -1,0 +1,184 @@
+package gitops
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"dodo/provision/authz"
+	"dodo/provision/change"
+	"dodo/provision/jobs"
+	"dodo/provision/source"
+	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/repo"
+	"dodo/store/util/text"
+)
+
+// maxAuditedRefs is as many of a push's refs as the audit log names.
+const maxAuditedRefs = 5
+
+// pusher takes one push from its check to its job. It holds the workspace in between, so that no command can slip in.
+type pusher struct {
+	service *Service
+	ctx     context.Context
+	actor   *authz.Actor
+	at      target.Target
+	follow  func(jobs.Job, io.Writer)
+
+	ws     *change.Workspace
+	change change.Change
+}
+
+func say(push *repo.Push, format string, args ...any) {
+	_, _ = fmt.Fprintln(push.Remote, text.Plain(fmt.Sprintf(format, args...))) // the client may have left
+}
+
+// Check is called when git has the pushed objects, and has moved no ref yet.
+func (p *pusher) Check(push *repo.Push) error {
+	p.actor.Describe("git push", p.at.Repository())
+	for _, ref := range push.Refs[:min(len(push.Refs), maxAuditedRefs)] {
+		p.actor.DescribeMore(repo.Short(ref.New) + ":" + strings.TrimPrefix(ref.Name, "refs/heads/"))
+	}
+	err := p.check(push)
+	if err != nil {
+		p.unlock()
+		p.actor.Refused(err)
+		say(push, "error: %v\nNothing was changed.", strings.ReplaceAll(err.Error(), "\n", "\nerror: "))
+	}
+	return err
+}
+
+func (p *pusher) check(push *repo.Push) error {
+	if err := checkRefs(push); err != nil {
+		return err
+	}
+	if push.IsShallow() {
+		return repo.ErrShallow
+	}
+	at, err := p.actor.Target(p.actor.Repository(p.at.Repository()), store.Write)
+	if err != nil {
+		return err
+	}
+	if main, ok := push.Main(); ok {
+		return p.checkMain(push, main, p.resolve(push, at, main))
+	}
+	return p.service.Changes.DiskOf(at).CheckRoom(push.Size(), 0)
+}
+
+// resolve gets the charts that a push needs, before the repository is locked. Its errors are for checkMain to find.
+func (p *pusher) resolve(push *repo.Push, at target.Target, main repo.RefUpdate) *source.Session {
+	charts := &source.Session{ServerAdmin: p.actor.Whoami().Admin}
+	if main.New == "" {
+		return charts
+	}
+	head, err := push.At(at.Revision())
+	if err != nil {
+		return charts
+	}
+	if tree, err := push.Tree(main.New, head); err == nil {
+		p.service.Changes.Planner.Prefetch(p.ctx, at, head, tree, charts)
+	}
+	return charts
+}
+
+func (p *pusher) checkMain(push *repo.Push, main repo.RefUpdate, charts *source.Session) (err error) {
+	changes := p.service.Changes
+	p.ws, err = changes.LockFor(p.ctx, p.actor, p.actor.Repository(p.at.Repository()), store.Write, charts)
+	if err != nil {
+		return err
+	}
+	if err := p.service.Jobs.CheckBacklog(p.actor); err != nil {
+		return err
+	}
+	if err := checkMove(p.ws, push, main); err != nil {
+		return err
+	}
+	if p.ws.Held != nil {
+		p.ws.Head, err = push.At(p.ws.Target.Revision())
+		if err != nil {
+			return err
+		}
+	}
+	tree, err := push.Tree(main.New, p.ws.Head)
+	if err != nil {
+		return err
+	}
+	planned, err := changes.Check(p.ctx, p.ws, tree, nil, push.Size())
+	if err != nil {
+		return err
+	}
+	p.change = change.Change{Plan: planned, Commit: main.New}
+	return p.ws.KeepCharts()
+}
+
+// Received is called when git has moved the refs.
+func (p *pusher) Received(push *repo.Push) {
+	if _, moved := push.Main(); !moved || p.ws == nil {
+		p.release()
+		if err := p.actor.Record(); err != nil {
+			say(push, "error: %v", err)
+		}
+		sayStored(push)
+		return
+	}
+	job, err := p.accept()
+	if err != nil {
+		say(push, "error: main has moved, but its job could not start: %v\nStart it with: ssh dodo env sync %s",
+			err, p.at.Repository())
+		return
+	}
+	if p.change.Tree.Unsaved() {
+		say(push, "dodo has generated the app's secrets, in a commit after yours; get it with: git pull")
+	}
+	if push.Detach {
+		say(push, "job %s: %s\nFollow it with: ssh dodo job status %[1]s --follow", job.ID, job.Title)
+		return
+	}
+	p.follow(job, push.Remote)
+}
+
+// sayStored tells whoever has pushed a branch, perhaps master, that nothing comes of it.
+func sayStored(push *repo.Push) {
+	for _, ref := range push.Refs {
+		if branch, ok := strings.CutPrefix(ref.Name, "refs/heads/"); ok && ref.New != "" {
+			say(push, "Stored and not applied: only main is. To apply it: git push origin %s:main", branch)
+			return
+		}
+	}
+}
+
+// accept starts the job of a push that has moved main, and unlocks the workspace.
+func (p *pusher) accept() (job jobs.Job, err error) {
+	defer p.unlock()
+	changes := p.service.Changes
+	p.change.Commit, err = changes.CommitGenerated(p.ws, p.change.Tree, p.actor.Name())
+	if err != nil {
+		changes.AdoptLater(p.at, err)
+		return job, err
+	}
+	return changes.Accept(p.actor, p.change)
+}
+
+// release unlocks the workspace. If git was cut off after it had moved main, the commit still gets its job.
+func (p *pusher) release() {
+	if p.ws == nil {
+		return
+	}
+	if head, _ := p.ws.Repo.Head(); head != p.change.Commit {
+		p.unlock()
+		return
+	}
+	if _, err := p.accept(); err != nil {
+		slog.Error("a push has no job yet", "env", p.at.Repository(), "error", err)
+	}
+}
+
+func (p *pusher) unlock() {
+	if p.ws != nil {
+		p.ws.Unlock()
+		p.ws = nil
+	}
+}
