@@ -1,0 +1,146 @@
+package envs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"dodo/provision/authz"
+	"dodo/provision/certificates"
+	"dodo/provision/clusters"
+	"dodo/provision/jobs"
+	"dodo/provision/release"
+	"dodo/provision/target"
+	"dodo/provision/task"
+	"dodo/provision/vault"
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+const (
+	deleteNamespaceStep task.Kind[target.EnvRef] = "env.delete-namespace"
+	deleteZoneStep      task.Kind[target.EnvRef] = "env.delete-zone"
+	deleteRepoStep      task.Kind[target.EnvRef] = "env.delete-repository"
+	releaseStep         task.Kind[target.EnvRef] = "env.release"
+)
+
+// Delete asks to remove an environment and all its data. Confirm must be its name too. With Force, what it has in a
+// cluster that does not answer is left there.
+type Delete struct {
+	Name, Confirm string
+	Force         bool
+	Timeout       time.Duration
+}
+
+func deleteTasks(env store.Env, leaveNamespace bool) *task.Task {
+	ref := target.RefTo(env)
+	steps := []*task.Task{
+		deleteNamespaceStep.Step("Delete the namespace, with its apps and data", ref),
+		deleteZoneStep.Step("Delete the zone, keys and certificates", ref),
+		deleteRepoStep.Step("Delete the repository", ref),
+		releaseStep.Step("Release name, domain and address range", ref),
+	}
+	if leaveNamespace {
+		steps = steps[1:]
+	}
+	return task.Sequence("Delete environment "+env.Name, steps...).
+		Claiming(task.Claim{Key: target.EnvClaim(env.ID), Supersede: true})
+}
+
+// Delete starts the job that removes an environment.
+func (s *Service) Delete(actor *authz.Actor, req Delete) (job jobs.Job, err error) {
+	err = actor.UpdateEnv(req.Name, store.Admin, func(tx *store.Tx, env store.Env) error {
+		if err := s.checkDelete(tx, actor, env, req); err != nil {
+			return err
+		}
+		job = s.Jobs.SubmitFor(tx, actor, jobs.Request{
+			Target: target.OfEnv(env), Tasks: deleteTasks(env, req.Force), Timeout: req.Timeout,
+		})
+		env.State, env.Job = store.EnvDeleting, job.ID
+		store.Envs.Put(tx, env.Name, env)
+		s.Rights.RecheckAfter(tx)
+		return nil
+	})
+	return job, err
+}
+
+func (s *Service) checkDelete(tx *store.Tx, actor *authz.Actor, env store.Env, req Delete) error {
+	flags := "--confirm " + env.Name
+	if req.Force {
+		if err := actor.NeedAdminIn(tx); err != nil {
+			return err
+		}
+		if c := s.Clusters.Get(env.Cluster); c == nil || c.Kube.Unreachable() == nil {
+			return errs.Conflict.
+				Errorf("--force is for an environment whose cluster is unreachable, which that of %s is not", env.Name).
+				Hint("leave it out")
+		}
+		flags += " --force"
+	}
+	if req.Confirm != env.Name {
+		return errs.Invalid.Errorf("this deletes %s with its apps, their data and its repository, for good", env.Name).
+			Hint("to go ahead: ssh dodo env delete %s %s", env.Name, flags)
+	}
+	return nil
+}
+
+// handleUnlessGone is for a step that is done if its environment is gone.
+func (s *Service) handleUnlessGone(kind task.Kind[target.EnvRef], step target.EnvStep) {
+	kind.Handle(s.Engine, func(ctx context.Context, run *task.Run, ref target.EnvRef) error {
+		env, err := target.LoadEnv(s.Store, ref)
+		if errors.Is(err, target.ErrEnvGone) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return step(ctx, run, env)
+	})
+}
+
+// deleteNamespace, unlike other steps, needs no bootstrap, which may never have worked.
+func (s *Service) deleteNamespace(ctx context.Context, run *task.Run, env store.Env) error {
+	c := s.Clusters.Get(env.Cluster)
+	if c == nil {
+		return nil
+	}
+	return clusters.StepResult(c.Kube.Do(ctx, func(ctx context.Context) error {
+		return c.Tenancy.DeleteNamespace(ctx, clusters.EnvNamespace(env), run.Await)
+	}))
+}
+
+func (s *Service) deleteZone(_ context.Context, _ *task.Run, env store.Env) error {
+	return s.Store.Update(func(tx *store.Tx) error {
+		s.Domains.RemoveZones(tx, env)
+		certificates.Remove(tx, env)
+		return nil
+	})
+}
+
+func (s *Service) deleteRepo(ctx context.Context, _ *task.Run, env store.Env) error {
+	return s.Changes.RemoveRepository(ctx, target.OfEnv(env))
+}
+
+// release forgets all of an environment, so that its name, domains and range can be given out again.
+func (s *Service) release(_ context.Context, _ *task.Run, env store.Env) error {
+	return s.Store.Update(func(tx *store.Tx) error {
+		all := store.Key(env.Name, "")
+		for _, key := range store.Apps.Keys(tx, all) {
+			release.FreePorts(tx, key, nil)
+		}
+		store.Apps.DeleteAll(tx, all)
+		store.Kept.DeleteAll(tx, all)
+		store.Outcomes.DeleteAll(tx, all)
+		store.ChartGrants.DeleteAll(tx, store.Key(env.ID, ""))
+		vault.Forget(tx, target.OfEnv(env))
+		s.People.ForgetEnv(tx, env)
+		s.SignIn.Forget(tx, env)
+		store.Records.Delete(tx, env.Name)
+		for _, domain := range env.Domains() {
+			store.Domains.Delete(tx, store.DomainKey(domain))
+		}
+		store.Ranges.Delete(tx, env.Range.String())
+		store.Envs.Delete(tx, env.Name)
+		return nil
+	})
+}

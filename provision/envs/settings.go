@@ -1,0 +1,208 @@
+package envs
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	"dodo/deploy/tenancy"
+	"dodo/provision/authz"
+	"dodo/provision/certificates"
+	"dodo/provision/change"
+	"dodo/provision/domains"
+	"dodo/provision/drift"
+	"dodo/provision/jobs"
+	"dodo/provision/people"
+	"dodo/provision/plan"
+	"dodo/provision/target"
+	"dodo/provision/task"
+	"dodo/store"
+	"dodo/store/repo"
+	"dodo/store/util/errs"
+	"dodo/store/util/text"
+)
+
+// maxDomains bounds the orders that one environment can put on the server's account.
+const maxDomains = 10
+
+var sourceForm = regexp.MustCompile(`^([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?$`)
+
+// Settings are changes to an environment. What is nil or empty stays as it is.
+type Settings struct {
+	change.Options
+	Email, Repair *string
+	AddDomains    []string
+	Granted
+}
+
+// Granted is what only server admins change. None of it is in the repository.
+type Granted struct {
+	Owner   *string
+	Quota   store.Quota
+	Sources *[]string
+}
+
+// Set changes an environment's settings.
+func (s *Service) Set(ctx context.Context, actor *authz.Actor, name string, req Settings) (jobs.Job, error) {
+	edit := func(draft *change.Draft) error {
+		env, err := s.checkSettings(actor, name, req)
+		if err != nil {
+			return err
+		}
+		draft.Message = "Change settings"
+		draft.Extra.Record = func(tx *store.Tx) error {
+			req.record(tx, name)
+			return s.addDomains(tx, actor, name, req.AddDomains)
+		}
+		if req.Quota != (store.Quota{}) || len(req.AddDomains) > 0 {
+			draft.Extra.Arrange = func(title string, planned []*task.Task) *task.Task {
+				return settingsTasks(title, env, len(req.AddDomains) > 0, planned)
+			}
+		}
+		return req.write(env, draft.Tree)
+	}
+	return s.Changes.Apply(ctx, actor, change.Command{Target: target.EnvNamed(name), Options: req.Options, Edit: edit})
+}
+
+// settingsTasks build an environment's isolation anew, after giving any new domain its zone and certificate.
+func settingsTasks(title string, env store.Env, hasNewDomains bool, planned []*task.Task) *task.Task {
+	root := drift.RepairTasks(title, target.OfEnv(env), planned)
+	if hasNewDomains {
+		first := append(zoneTasks(env), certificates.IssueTask(env), certificates.DeliverTask(env))
+		root.Tasks = append(first, root.Tasks...)
+	}
+	return root
+}
+
+func (s *Service) checkSettings(actor *authz.Actor, name string, req Settings) (found store.Env, err error) {
+	err = actor.ViewEnv(name, store.Admin, func(tx *store.Tx, env store.Env) error {
+		found = env
+		if err := req.check(tx, actor); err != nil {
+			return err
+		}
+		_, err := s.withDomains(tx, actor, env, req.AddDomains)
+		return err
+	})
+	return found, err
+}
+
+// write puts the settings that are in the repository there.
+func (req Settings) write(env store.Env, tree *repo.Tree) error {
+	_, doc, err := plan.ReadSettings(env, tree)
+	if err != nil || req.Email == nil && req.Repair == nil {
+		return err
+	}
+	if req.Email != nil {
+		if err := doc.Set([]string{"email"}, *req.Email); err != nil {
+			return err
+		}
+	}
+	if req.Repair != nil {
+		if err := doc.Set([]string{"repair"}, *req.Repair); err != nil {
+			return err
+		}
+	}
+	return change.WriteDoc(tree, plan.SettingsPath, doc)
+}
+
+// addDomains reserves further domains for an environment.
+func (s *Service) addDomains(tx *store.Tx, actor *authz.Actor, name string, typed []string) error {
+	before, _ := store.Envs.Get(tx, name)
+	env, err := s.withDomains(tx, actor, before, typed)
+	if err != nil {
+		return err
+	}
+	store.Envs.Put(tx, name, env)
+	for _, domain := range env.More[len(before.More):] {
+		store.Domains.Put(tx, store.DomainKey(domain), name)
+	}
+	return nil
+}
+
+// withDomains returns an environment as it would be with further domains, if it may have them all.
+func (s *Service) withDomains(tx *store.Tx, actor *authz.Actor, env store.Env, typed []string) (store.Env, error) {
+	for _, name := range typed {
+		domain, err := domains.Normalize(name)
+		if err != nil {
+			return env, err
+		}
+		if slices.Contains(env.Domains(), domain) {
+			continue
+		}
+		if err := s.checkFurtherDomain(tx, actor.User(tx), env, domain); err != nil {
+			return env, err
+		}
+		env.More = append(env.More, domain)
+	}
+	return env, nil
+}
+
+func (s *Service) checkFurtherDomain(tx *store.Tx, user store.User, env store.Env, domain string) error {
+	if len(env.Domains()) >= maxDomains {
+		return errs.Limit.Errorf("an environment may have %d domains at most", maxDomains).
+			Hint("create another environment")
+	}
+	if err := s.Domains.CheckAllowed(user, domain); err != nil {
+		return err
+	}
+	if err := s.Domains.CheckFree(tx, domain, user.Admin && env.Owner == user.Name); err != nil {
+		return err
+	}
+	for _, own := range env.Domains() {
+		if domains.IsInside(own, domain) || domains.IsInside(domain, own) {
+			return errs.Conflict.
+				Errorf("%s has %s, and of two domains of an environment one may not lie inside the other",
+					env.Name, own).
+				Hint("give it an environment of its own: ssh dodo env create --domain %s", domain)
+		}
+	}
+	return nil
+}
+
+func (g Granted) check(tx *store.Tx, actor *authz.Actor) error {
+	if g == (Granted{}) {
+		return nil
+	}
+	if err := actor.NeedAdminIn(tx); err != nil {
+		return err
+	}
+	for _, host := range g.sources() {
+		if !sourceForm.MatchString(host) {
+			return errs.Invalid.Errorf("%q is not a source", text.Shorten(host, 80)).
+				Hint("write it as HOST or HOST:PORT")
+		}
+	}
+	if _, err := tenancy.QuotaOf(g.Quota); err != nil || g.Owner == nil {
+		return err
+	}
+	_, err := people.FindUser(tx, actor, *g.Owner)
+	return err
+}
+
+// sources leaves out the empty ones, by which a command gives none.
+func (g Granted) sources() []string {
+	if g.Sources == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(*g.Sources), func(host string) bool { return host == "" })
+}
+
+func (g Granted) record(tx *store.Tx, name string) {
+	if g.Owner != nil {
+		people.SetOwner(tx, name, *g.Owner)
+	}
+	store.Envs.Edit(tx, name, func(env *store.Env) {
+		given, old := g.Quota, env.Quota
+		env.Quota = store.Quota{
+			CPU:     cmp.Or(given.CPU, old.CPU),
+			Memory:  cmp.Or(given.Memory, old.Memory),
+			Storage: cmp.Or(given.Storage, old.Storage),
+			Pods:    cmp.Or(given.Pods, old.Pods),
+			Disk:    cmp.Or(given.Disk, old.Disk),
+		}
+		if g.Sources != nil {
+			env.Sources = g.sources()
+		}
+	})
+}

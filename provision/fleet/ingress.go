@@ -1,0 +1,119 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"dodo/deploy/ingress"
+	"dodo/provision/appedit"
+	"dodo/provision/audit"
+	"dodo/provision/background"
+	"dodo/provision/change"
+	"dodo/provision/clusters"
+	"dodo/provision/target"
+	"dodo/provision/task"
+	"dodo/store"
+)
+
+// k3sPause is how often dodo looks for the Traefik that k3s installs some time after its API server is up.
+const k3sPause = 2 * time.Second
+
+// chooseIngress takes the cluster's own Traefik, or commits dodo's.
+func (s *Service) chooseIngress(ctx context.Context, run *task.Run, c *clusters.Cluster) error {
+	controller, err := s.findOrCommitIngress(ctx, run, c)
+	if err != nil {
+		return err
+	}
+	c.Ingress.UseController(controller)
+	return s.editCluster(c.Name, func(record *store.Cluster) {
+		record.IngressClass, record.IngressNamespace = controller.Class, controller.Namespace
+		record.IngressForeign = controller.Foreign
+	})
+}
+
+func (s *Service) findOrCommitIngress(
+	ctx context.Context, run *task.Run, c *clusters.Cluster,
+) (ingress.Controller, error) {
+	at := target.Infra{ClusterName: c.Name}
+	controller, found, err := c.Ingress.FindController(ctx)
+	if err != nil {
+		return controller, err
+	}
+	_, isOurs, err := store.Apps.Read(s.Store, at.Ref().AppKey(target.IngressApp))
+	if err != nil {
+		return controller, err
+	}
+	others, err := s.otherServers(ctx, c)
+	if err != nil {
+		return controller, err
+	}
+	switch {
+	case found && controller.Foreign:
+		run.Note("using the one in " + controller.Namespace)
+		return controller, c.Ingress.AddRedirect(ctx)
+	case !found && c.Ingress.TraefikIsComing(ctx):
+		return controller, task.Wait("k3s has not installed its Traefik yet", background.After(k3sPause))
+	case found && !isOurs && len(others) > 0:
+		run.Note("using the one that another dodo installed")
+		return controller, nil
+	}
+	return ingress.OwnController, s.commitIngress(ctx, at)
+}
+
+// commitIngress needs no plan and no job, as the bootstrap has a step that installs it.
+func (s *Service) commitIngress(ctx context.Context, at target.Infra) error {
+	ws, err := s.Changes.Open(ctx, at)
+	if err != nil {
+		return err
+	}
+	defer ws.Unlock()
+	draft, commit := ws.Draft(change.Options{}), ws.Head.Commit
+	if !draft.Tree.Has(at.AppFile(draft.Tree, target.IngressApp)) {
+		settings := appedit.Settings{Source: target.IngressApp}
+		if _, err := s.Editors.Add(ctx, draft, target.IngressApp, settings); err != nil {
+			return err
+		}
+		message := fmt.Sprintf("Install %s on %s", target.IngressApp, at)
+		commit, err = ws.Repo.Commit(draft.Tree, s.Changes.Author(audit.SystemUser), message)
+		if err != nil {
+			return err
+		}
+	}
+	a, err := s.Loader.Load(ctx, at, target.IngressApp, store.Revision{Commit: commit})
+	if err != nil {
+		return err
+	}
+	return s.Store.Update(func(tx *store.Tx) error {
+		record, _ := store.Apps.Get(tx, a.Ref().Key())
+		record.Name, record.Desired = a.Name, a.Revision
+		store.Apps.Put(tx, a.Ref().Key(), record)
+		if commit != ws.Head.Commit {
+			change.RecordCommit(tx, at, commit, store.Outcome{User: audit.SystemUser})
+		}
+		return nil
+	})
+}
+
+func (s *Service) startIngress(ctx context.Context, run *task.Run, at target.Ref) error {
+	ref := target.AppRef{Ref: at, App: target.IngressApp}
+	record, isOurs, err := store.Apps.Read(s.Store, ref.Key())
+	if err != nil {
+		return err
+	}
+	cluster, _, err := store.Clusters.Read(s.Store, at.Cluster)
+	if err != nil {
+		return err
+	}
+	switch {
+	case !isOurs || cluster.IngressForeign:
+		run.Note("not needed")
+		return nil
+	case record.Applied.Hash == record.Desired.Hash:
+		run.Note("it is there already")
+		return nil
+	}
+	// On a slow line, Traefik's image may take longer than an app is given.
+	run.Bounded = true
+	return s.Releases.Install(ctx, run, ref.At(record.Desired))
+}

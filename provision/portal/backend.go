@@ -1,0 +1,89 @@
+// Package portal connects the pages in apps/builtin/web to the operations that the command line has too. A member's
+// rights are checked by those operations, as an SSH user's are.
+package portal
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+
+	"dodo/apps/builtin/auth"
+	"dodo/apps/builtin/web"
+	"dodo/provision/appops"
+	"dodo/provision/appstatus"
+	"dodo/provision/audit"
+	"dodo/provision/authz"
+	"dodo/provision/certificates"
+	"dodo/provision/clusters"
+	"dodo/provision/jobs"
+	"dodo/provision/privatenet"
+	"dodo/provision/target"
+	"dodo/store"
+)
+
+// Backend is what the portal and the private websites call. It implements web.Backend.
+type Backend struct {
+	Store        *store.Store
+	Authz        *authz.Service
+	Jobs         *jobs.Service
+	Clusters     *clusters.Registry
+	Certificates *certificates.Service
+	Apps         *appops.Service
+	Status       *appstatus.Service
+	Network      *privatenet.Service
+	// RequiredCluster, if there is one, must be usable before dodo counts as ready.
+	RequiredCluster string
+}
+
+func (b *Backend) Ready() error { return b.Clusters.CheckReady(b.RequiredCluster) }
+
+func (b *Backend) ClusterOf(key string) (string, bool) { return b.Clusters.ClusterOfKey(key) }
+
+func (b *Backend) CallbackCertificate() (*tls.Certificate, error) {
+	pair, err := b.Clusters.CallbackCertificate()
+	if err != nil {
+		return nil, err
+	}
+	return pair.TLS()
+}
+
+func (b *Backend) Certificate(domain string) (cert *tls.Certificate, err error) {
+	err = b.Store.View(func(tx *store.Tx) error {
+		pair, _, _ := b.Certificates.Serving(tx, domain)
+		cert, err = pair.TLS()
+		return err
+	})
+	return cert, err
+}
+
+func (b *Backend) DialSite(ctx context.Context, env store.Env, app string, site store.Site) (conn net.Conn, err error) {
+	at := target.OfEnv(env)
+	err = b.Clusters.WithPods(ctx, at, func(ctx context.Context, c *clusters.Cluster) error {
+		conn, err = c.DialApp(ctx, at, app, site.Service, site.Port)
+		return err
+	})
+	return conn, err
+}
+
+func (b *Backend) While(ctx context.Context, allowed func() bool) context.Context {
+	return b.Authz.Revocations.While(ctx, func() error {
+		if !allowed() {
+			return authz.ErrRevoked
+		}
+		return nil
+	})
+}
+
+func (b *Backend) Record(tx *store.Tx, entry store.AuditEntry) {
+	audit.Record(tx, entry)
+	b.Authz.Revocations.RecheckAfter(tx) // sessions may have ended
+}
+
+func (b *Backend) RecordRefusal(entry store.AuditEntry) { b.Authz.Audit.RecordRefusal(entry) }
+
+func (b *Backend) As(
+	ctx context.Context, env store.Env, who auth.Visitor, from string,
+) (web.Operations, context.Context) {
+	actor := b.Authz.AsMember(env, who, from)
+	return operations{backend: b, actor: actor, env: env, who: who.Identity}, actor.Guard(ctx)
+}
