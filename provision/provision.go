@@ -1,32 +1,42 @@
-// Package provision is what each operation does, as a tree of tasks, and who
-// may do it. Every front door reaches it through an Actor.
+// Package provision wires dodo's operations together, starts them and stops them. Each operation is in one of the
+// packages below it, which docs/architecture.md maps.
 package provision
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"dodo/apps"
-	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/dns"
-	"dodo/apps/builtin/vpn"
-	"dodo/apps/builtin/web"
-	"dodo/deploy/render"
-	"dodo/provision/task"
+	"dodo/deploy/kube"
+	"dodo/provision/appops"
+	"dodo/provision/appstatus"
+	"dodo/provision/authz"
+	"dodo/provision/background"
+	"dodo/provision/backup"
+	"dodo/provision/certificates"
+	"dodo/provision/clusters"
+	"dodo/provision/dnsrecords"
+	"dodo/provision/doctor"
+	"dodo/provision/drift"
+	"dodo/provision/envs"
+	"dodo/provision/fleet"
+	"dodo/provision/gitops"
+	"dodo/provision/jobs"
+	"dodo/provision/metrics"
+	"dodo/provision/people"
+	"dodo/provision/privatenet"
+	"dodo/provision/release"
+	"dodo/provision/secrets"
 	"dodo/store"
-	"dodo/store/repo"
 )
+
+// maintenancePeriod is short enough, as nothing that maintain does is due more exactly than to the day.
+const maintenancePeriod = time.Hour
 
 // Config is what the operator decides.
 type Config struct {
@@ -35,7 +45,7 @@ type Config struct {
 	// Resolver is where delegation checks start, and ACME the directory of a public CA, if any.
 	Resolver        dns.Resolver
 	ACME, ACMEEmail string
-	Ports           PortRange
+	Ports           release.PortRange
 	// AdvertiseURL is where an ingress reaches dodo.
 	AdvertiseURL string
 	// VPN is WireGuard's socket.
@@ -44,7 +54,7 @@ type Config struct {
 	Catalog string
 	// ChartMirror is a chart repository that stands in for those that the catalogue refers to.
 	ChartMirror string
-	Backups     Schedule
+	Backups     backup.Schedule
 	// Listening are the addresses that must be reached from outside, by their flags.
 	Listening map[string]netip.AddrPort
 	// Kubeconfig, if there is one, registers the cluster named default.
@@ -52,157 +62,114 @@ type Config struct {
 	KubeconfigName string
 }
 
-// Service runs the operations.
-type Service struct {
-	config   Config
-	store    *store.Store
-	repos    *repo.Repos
-	zones    *dns.Zones
-	catalog  *apps.Catalog
-	engine   *task.Engine
-	renderer *render.Pool
-	signIn   *auth.Service
-	web      *web.Server
-	vpn      *vpn.Server
-	// id tells this dodo's objects in a cluster from another's.
-	id string
+// Services are the operations that commands call, each with an authz.Actor.
+type Services struct {
+	Authz        *authz.Service
+	People       *people.Service
+	Jobs         *jobs.Service
+	Envs         *envs.Service
+	Apps         *appops.Service
+	AppStatus    *appstatus.Service
+	Secrets      *secrets.Service
+	Git          *gitops.Service
+	Drift        *drift.Service
+	DNS          *dnsrecords.Service
+	Certificates *certificates.Service
+	Network      *privatenet.Service
+	Fleet        *fleet.Service
+	Backups      *backup.Service
+	Metrics      *metrics.Service
+	Doctor       *doctor.Service
+}
 
-	mu        sync.Mutex
-	clusters  map[string]*cluster
-	jobsEnded map[string]int64
-
-	// removingRepo keeps every repository in place while a backup takes its snapshot.
-	removingRepo sync.RWMutex
-
-	lastPacked atomic.Pointer[packedChart]
-	// guarded holds a channel for each command or connection that depends on rights.
-	guarded sync.Map
-	// adopting names the repositories whose head waits for room on the disk to get its job.
-	adopting sync.Map
-	// streams holds the connections that wait for a backup.
-	streams sync.Map
-	// delegations fires when a domain is found delegated, and newDomains when one may need a certificate.
-	delegations alarm
-	newDomains  chan struct{}
-	// infraApplied fires when an infrastructure app may have become ready.
-	infraApplied alarm
-	// strangers and visitors bound the refusals that the audit log takes from outside and from portals.
-	strangers, visitors *rate.Limiter
-
-	// started is closed once Start has resumed the jobs.
-	started    chan struct{}
-	life       context.Context
-	stop       context.CancelFunc
-	background sync.WaitGroup
+// Server is the services with all that runs behind them.
+type Server struct {
+	Services
+	parts
+	config Config
 }
 
 // Start resumes unfinished work and begins to look after everything in the store.
-func Start(config Config, st *store.Store, zones *dns.Zones) (s *Service, err error) {
-	s = &Service{config: config, store: st, zones: zones, renderer: render.NewPool(), clusters: map[string]*cluster{}, jobsEnded: map[string]int64{}}
-	if s.config.BaseDomain, err = normalizeDomain(config.BaseDomain); err != nil {
-		return nil, fmt.Errorf("--base-domain: %w", err)
-	}
-	if err := st.Update(s.settleBase); err != nil {
+func Start(config Config, st *store.Store, zones *dns.Zones) (*Server, error) {
+	s := &Server{config: config}
+	if err := s.wire(st, zones); err != nil {
 		return nil, err
 	}
-	if s.repos, err = repo.Open(st.Dir()); err != nil {
+	if err := s.start(); err != nil {
+		s.Stop(context.Background())
 		return nil, err
 	}
-	if s.catalog, err = apps.LoadCatalog(config.Catalog); err != nil {
-		return nil, err
-	}
-	s.newDomains, s.started = make(chan struct{}, 1), make(chan struct{})
-	s.strangers, s.visitors = rate.NewLimiter(rate.Every(10*time.Second), 100), rate.NewLimiter(rate.Every(10*time.Second), 100)
-	s.life, s.stop = context.WithCancel(context.Background())
-	s.engine = task.New(st, task.Options{})
-	s.engine.OnEnd(s.jobEnded)
-	if err := s.startBuiltins(); err != nil {
-		return nil, err
-	}
-	s.handleEnvSteps()
-	s.handleAppSteps()
-	s.handleClusterSteps()
-	if err := errors.Join(os.RemoveAll(s.outgoing()), s.createInfra(), s.connectClusters()); err != nil {
-		return nil, err
-	}
-	for _, step := range []func() error{s.engine.Start, s.bootstrapClusters, s.startZones, s.catchUp} {
-		if err := step(); err != nil {
-			s.Stop(s.life)
-			return nil, err
-		}
-	}
-	s.keepRunning(s.maintain)
-	if config.ACME != "" {
-		s.keepRunning(s.keepTrusted)
-	}
-	if config.Backups.Dir != "" {
-		s.keepRunning(s.keepBackups)
-	}
-	close(s.started)
 	return s, nil
 }
 
-func (s *Service) startBuiltins() error {
-	id, err := s.store.SecretOnce("id", func() ([]byte, error) { return []byte(strings.ToLower(rand.Text()[:10])), nil })
+func (s *Server) start() error {
+	ctx := s.background.Context()
+	for _, step := range []func() error{
+		func() error { return os.RemoveAll(s.appBackups.Staging.OutgoingDir()) },
+		s.changes.CreateInfra,
+		s.registerKubeconfig,
+		s.clusters.ConnectAll,
+		s.engine.Start,
+		s.Fleet.BootstrapDue,
+		s.domains.Start,
+		func() error { return s.changes.AdoptAll(ctx) },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	s.clusters.RunOnEach(s.Drift.Control)
+	s.background.KeepRunning(s.maintain)
+	if s.config.ACME != "" {
+		s.background.KeepRunning(s.Certificates.KeepTrusted)
+	}
+	if s.config.Backups.Dir != "" {
+		s.background.KeepRunning(s.Backups.KeepSchedule)
+	}
+	return nil
+}
+
+func (s *Server) registerKubeconfig() error {
+	if s.config.KubeconfigName == "" {
+		return nil
+	}
+	given, err := kube.ReadKubeconfig(s.config.KubeconfigName, s.config.Kubeconfig)
 	if err != nil {
-		return err
+		return fmt.Errorf("--kubeconfig %w", err)
 	}
-	s.id, s.signIn = string(id), auth.New(s.store, s.clientSecret, s.rightsChanged)
-	// Connecting a cluster needs it inside a transaction, where it cannot be made.
-	if _, err := s.doorCertificate(); err != nil {
-		return err
+	return clusters.RegisterDefault(s.store, given)
+}
+
+// maintain renews what expires, and prunes what is old.
+func (s *Server) maintain(ctx context.Context) {
+	for {
+		background.LogError(ctx, errors.Join(
+			s.domains.RecheckDelegations(ctx),
+			s.domains.Zones.Renew(),
+			s.Certificates.RenewDue(),
+			s.Authz.Audit.Prune(),
+			s.appBackups.Staging.Prune(),
+			s.signIn.Prune(),
+			s.Network.VPN.SaveHandshakes(),
+			s.engine.Prune(time.Now().Add(-jobs.Life)),
+			s.changes.ReclaimRoom(ctx),
+		))
+		if !background.Sleep(ctx, maintenancePeriod) {
+			return
+		}
 	}
-	s.web = web.New(s.store, s.signIn, webBackend{s})
-	s.vpn, err = vpn.Start(s.store, s.config.VPN, s.answerDevice)
-	return err
 }
 
 // ServeWeb answers the clusters' ingresses on a listener, until Stop.
-func (s *Service) ServeWeb(l net.Listener) error { return s.web.Serve(l) }
+func (s *Server) ServeWeb(l net.Listener) error { return s.Network.Web.Serve(l) }
 
 // Stop interrupts all work, to be resumed by the next Start.
-func (s *Service) Stop(ctx context.Context) {
-	s.complain(s.vpn.SaveHandshakes())
-	s.vpn.Close()
-	s.web.Close()
+func (s *Server) Stop(ctx context.Context) {
+	background.LogError(s.background.Context(), s.Network.VPN.SaveHandshakes())
+	s.Network.VPN.Close()
+	s.Network.Web.Close()
 	s.engine.Stop(ctx)
-	s.stop()
-	s.background.Wait()
+	s.background.Stop()
 	s.renderer.Close()
-	for _, c := range s.allClusters() {
-		c.Kube.Close()
-	}
-}
-
-// jobEnded records what the end of a job means for the things that it was about.
-func (s *Service) jobEnded(tx *store.Tx, job task.Job) {
-	auditJobEnd(tx, job)
-	recordOutcome(tx, job)
-	tx.AfterCommit(func() { s.dropSpoolsOf(job) })
-	tx.AfterCommit(func() { s.countEnd(job) })
-	if job.State != task.Done || job.Retries > 0 {
-		markFailedApps(tx, job)
-	}
-	env, _ := store.Envs.Get(tx, job.Subject)
-	if env.Job == job.ID && env.State == store.EnvCreating {
-		env.State = store.EnvFailed
-		store.Envs.Put(tx, env.Name, env)
-	}
-	for t := range job.All() {
-		if t.Kind == string(zoneKeyStep) || t.Kind == string(orderStep) {
-			tx.AfterCommit(func() { nudge(s.newDomains) })
-		}
-	}
-	if job.Scope == InfraName {
-		tx.AfterCommit(func() {
-			s.infraApplied.fire()
-			for _, c := range s.allClusters() {
-				c.patrol.mark(InfraName)
-			}
-		})
-	}
-	// The patrol has left alone what the job was busy with.
-	if c := s.cluster(env.Cluster); c != nil {
-		tx.AfterCommit(func() { c.patrol.mark(env.Name) })
-	}
+	s.clusters.Close()
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision"
+	"dodo/provision/authz"
+	"dodo/provision/people"
 	"dodo/store/util/guard"
 )
 
@@ -25,7 +26,7 @@ type attemptKey struct{}
 func signedIn(ctx ssh.Context) bool { return ctx.Value(ssh.ContextKeyPublicKey) != nil }
 
 // registered reports whether the key that was proved had to be a registered one.
-func registered(ctx ssh.Context) bool { return signedIn(ctx) && ctx.User() != provision.JoinUser }
+func registered(ctx ssh.Context) bool { return signedIn(ctx) && ctx.User() != people.JoinUser }
 
 func host(addr net.Addr) string {
 	name, _, _ := net.SplitHostPort(addr.String()) // it is a TCP address
@@ -59,8 +60,8 @@ func (s *Server) accept(ctx ssh.Context, conn net.Conn) net.Conn {
 		}
 		s.counters.refused.Add(1)
 		if key := try.lastOffered.Load(); key != nil {
-			refused := provision.Caller{Key: *key, From: host(conn.RemoteAddr()), Action: "sign in"}
-			s.service.RefusedStranger(refused, errors.New("no registered key was proved"))
+			refused := authz.Caller{Key: *key, From: host(conn.RemoteAddr()), Action: "sign in"}
+			s.services.Authz.RefusedUnauthenticated(refused, errors.New("no registered key was proved"))
 		}
 	})
 	return caller
@@ -68,7 +69,7 @@ func (s *Server) accept(ctx ssh.Context, conn net.Conn) net.Conn {
 
 func (s *Server) admitLeftKeys() {
 	defer guard.Catch(new(error))
-	s.service.AdmitLeftKeys()
+	s.services.People.AdmitLeftKeys()
 }
 
 // offered is asked about each key that a client offers, before that is proved,
@@ -82,5 +83,5 @@ func (s *Server) offered(ctx ssh.Context, key ssh.PublicKey) bool {
 	if _, isCertificate := key.(*gossh.Certificate); isCertificate {
 		return false
 	}
-	return ctx.User() == provision.JoinUser || s.service.Knows(fingerprint)
+	return ctx.User() == people.JoinUser || s.services.Authz.Knows(fingerprint)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision"
+	"dodo/provision/authz"
 	"dodo/store/util/errs"
 	"dodo/store/util/guard"
 	"dodo/store/util/text"
@@ -76,7 +76,7 @@ func (s *Server) dial(
 		return nil, nil, errs.Invalid.Errorf("the request is not valid")
 	}
 	port := strconv.Itoa(int(to.Port))
-	actor, err := s.service.As(provision.Caller{
+	actor, err := s.services.Authz.As(authz.Caller{
 		Key:     gossh.FingerprintSHA256(key),
 		From:    host(sshCtx.RemoteAddr()),
 		Command: "forward",
@@ -86,7 +86,7 @@ func (s *Server) dial(
 		return nil, nil, err
 	}
 	ctx = actor.Guard(ctx)
-	target, err := actor.Dial(ctx, to.Host, uint16(to.Port))
+	target, err := s.services.Network.Forward(ctx, actor, to.Host, uint16(to.Port))
 	if err != nil {
 		actor.Refused(err)
 	}

@@ -11,6 +11,7 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cmdline"
 	"dodo/sshapp/internal/sshtest"
 	"dodo/store/util/errs"
@@ -152,7 +153,7 @@ func TestAJobThatIsNotDoneUnderJSON(t *testing.T) {
 	t.Cleanup(ca.Close)
 	admin := sshtest.Start(t, func(config *provision.Config) { config.ACME = ca.URL }).Admin
 	admin.OK("env create home")
-	var jobs []provision.Job
+	var jobs []jobs.Job
 	sshtest.Eventually(t, "the order", func() bool {
 		admin.JSON("job list home", &jobs)
 		return strings.Contains(jobs[0].Title, "trusted certificate")
@@ -177,7 +178,7 @@ func TestAJobThatIsNotDoneUnderJSON(t *testing.T) {
 	})
 	check("job retry "+id+" --timeout 50ms", "failed", errs.Report{
 		Error: "job " + id + " failed: ",
-		Hint:  "Once the cause is mended, go on with: ssh dodo job retry " + id,
+		Hint:  "Once the cause is fixed, go on with: ssh dodo job retry " + id,
 		Code:  errs.JobFailed,
 	})
 }

@@ -62,7 +62,7 @@ func (s *Server) holder(ctx ssh.Context) string {
 	if !ok || !registered(ctx) {
 		return "from " + host(ctx.RemoteAddr())
 	}
-	return s.service.Holder(gossh.FingerprintSHA256(key))
+	return s.services.Authz.Holder(gossh.FingerprintSHA256(key))
 }
 
 // admitCommand counts one more open command on a connection, until release.

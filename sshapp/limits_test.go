@@ -13,7 +13,7 @@ import (
 
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/store"
 )
 
@@ -48,7 +48,7 @@ func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
 	must(t, err)
 	return func() (*gossh.Client, error) {
 		return gossh.Dial("tcp", listener.Addr().String(), &gossh.ClientConfig{
-			User:            provision.JoinUser,
+			User:            people.JoinUser,
 			Auth:            []gossh.AuthMethod{gossh.PublicKeys(key)},
 			HostKeyCallback: gossh.FixedHostKey(server.hostKey),
 		})

@@ -41,7 +41,7 @@ type Addresses = command.Addresses
 // Server is the SSH server.
 type Server struct {
 	config   Config
-	service  *provision.Service
+	services *provision.Services
 	ssh      *ssh.Server
 	hostKey  gossh.PublicKey
 	counters counters
@@ -54,12 +54,12 @@ type Server struct {
 }
 
 // New returns a server whose host key is kept in st.
-func New(config Config, st *store.Store, service *provision.Service) (*Server, error) {
+func New(config Config, st *store.Store, services *provision.Services) (*Server, error) {
 	pem, err := hostKey(st)
 	if err != nil {
 		return nil, fmt.Errorf("host key: %w", err)
 	}
-	s := &Server{config: config, service: service}
+	s := &Server{config: config, services: services}
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.ssh, err = wish.NewServer(
 		wish.WithHostKeyPEM(pem),

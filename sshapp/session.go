@@ -4,7 +4,8 @@ import (
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision"
+	"dodo/provision/authz"
+	"dodo/provision/people"
 	"dodo/sshapp/cli"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/cmdline"
@@ -29,14 +30,14 @@ func (s *Server) run(ch *channel, client ssh.Session, console *term.Console) (er
 	key := client.PublicKey()
 	about := command.Server{Version: s.config.Version, Host: s.config.Host, Port: s.config.Port, HostKey: s.hostKey}
 	session := &cli.Session{
-		Service: s.service,
-		Server:  about,
-		Caller:  provision.Caller{Key: gossh.FingerprintSHA256(key), From: host(client.RemoteAddr())},
-		Admit:   func() (func(), error) { return s.admitCommand(ch) },
+		Services: s.services,
+		Server:   about,
+		Caller:   authz.Caller{Key: gossh.FingerprintSHA256(key), From: host(client.RemoteAddr())},
+		Admit:    func() (func(), error) { return s.admitCommand(ch) },
 	}
 	call, line := session.NewCall(ch.life, console), client.RawCommand()
 	switch {
-	case client.User() == provision.JoinUser:
+	case client.User() == people.JoinUser:
 		return session.Join(call, key, line)
 	case cmdline.IsBlank(line) && console.CanDraw():
 		return dashboard.Run(session, call)

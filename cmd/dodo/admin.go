@@ -7,7 +7,7 @@ import (
 
 	"github.com/charmbracelet/keygen"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -17,7 +17,7 @@ func generatedKeyPath(st *store.Store) string { return filepath.Join(st.Dir(), "
 
 // ensureAdmin gives a server with no admin its first one.
 func ensureAdmin(st *store.Store, keyFile string) error {
-	found, err := provision.HasAdmin(st)
+	found, err := people.HasAdmin(st)
 	if err != nil {
 		return err
 	}
@@ -61,12 +61,12 @@ func addAdminKeys(st *store.Store, file string) error {
 	if err != nil {
 		return errs.Invalid.Errorf("--admin-key: %w", err)
 	}
-	keys, err := provision.AdmitAdmin(st, data)
+	keys, err := people.AdmitAdmin(st, data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	for _, key := range keys {
-		fmt.Printf("The user %s signs in with the key %s, from %s\n", provision.FirstAdmin, key.Fingerprint, file)
+		fmt.Printf("The user %s signs in with the key %s, from %s\n", people.FirstAdmin, key.Fingerprint, file)
 	}
 	return nil
 }

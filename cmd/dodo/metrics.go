@@ -9,13 +9,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"dodo/apps/builtin/dns"
-	"dodo/provision"
+	"dodo/provision/metrics"
 	"dodo/sshapp"
 )
 
 // collector reads the servers' own counts at each scrape, and asks no cluster.
 type collector struct {
-	service    *provision.Service
+	figures    *metrics.Service
 	nameServer *dns.Server
 	sshServer  *sshapp.Server
 }
@@ -25,7 +25,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c collector) Collect(to chan<- prometheus.Metric) {
-	stats, err := c.service.Vitals()
+	stats, err := c.figures.Gather()
 	if err != nil {
 		to <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 	}

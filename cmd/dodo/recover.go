@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -45,7 +45,7 @@ func leaveKeysForServer(dir, keyFile string) error {
 	if err != nil {
 		return errs.Invalid.Errorf("%s: %w", keyFile, err)
 	}
-	if err := provision.LeaveAdminKeys(dir, keys); err != nil {
+	if err := people.LeaveAdminKeys(dir, keys); err != nil {
 		return fmt.Errorf("%s: %w", keyFile, err)
 	}
 	fmt.Println("The running server takes the key at its next connection. Try it with: ssh dodo whoami")

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"dodo/provision"
+	"dodo/provision/backup"
 	"dodo/store/util/archive"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -41,12 +41,12 @@ func restore(file, identity, dir string) error {
 	if err != nil {
 		return errs.Invalid.Errorf("--identity %s: %w", identity, err)
 	}
-	backup, err := os.Open(file)
+	archived, err := os.Open(file)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = backup.Close() }()
-	manifest, err := provision.Restore(backup, identities, dir)
+	defer func() { _ = archived.Close() }()
+	manifest, err := backup.Restore(archived, identities, dir)
 	if err != nil {
 		return err
 	}

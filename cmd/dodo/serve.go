@@ -20,6 +20,9 @@ import (
 	"dodo/apps/builtin/certs"
 	"dodo/cmd/dodo/internal/flagvalue"
 	"dodo/provision"
+	"dodo/provision/backup"
+	"dodo/provision/clusters"
+	"dodo/provision/release"
 	"dodo/sshapp"
 	"dodo/store/util/errs"
 )
@@ -39,7 +42,7 @@ type serveFlags struct {
 	adminKey, kubeconfig, baseDomain string
 	acmeDirectory, acmeEmail         string
 	catalog, chartMirror             string
-	backups                          provision.Schedule
+	backups                          backup.Schedule
 }
 
 func serveCommand() *cobra.Command {
@@ -112,7 +115,7 @@ func (f *serveFlags) config() (provision.Config, error) {
 			"--acme-directory: give an https URL, letsencrypt or letsencrypt-staging")
 	}
 	if f.advertiseURL != "" {
-		if err := provision.CheckAdvertiseURL(f.advertiseURL); err != nil {
+		if err := clusters.CheckAdvertiseURL(f.advertiseURL); err != nil {
 			return provision.Config{}, errs.Invalid.Errorf("--advertise-url: %w", err)
 		}
 	}
@@ -130,7 +133,7 @@ func (f *serveFlags) config() (provision.Config, error) {
 	return provision.Config{
 		BaseDomain:     f.baseDomain,
 		PublicIPs:      f.publicAddresses(),
-		Ports:          provision.PortRange(f.ports),
+		Ports:          release.PortRange(f.ports),
 		Catalog:        f.catalog,
 		ChartMirror:    f.chartMirror,
 		Kubeconfig:     kubeconfig,

@@ -54,13 +54,13 @@ func (s *servers) start(f *serveFlags, config provision.Config, st *store.Store)
 	s.stops = append(s.stops, service.Stop)
 
 	sshConfig := f.sshConfig(sockets.ssh.Addr())
-	sshServer, err := sshapp.New(sshConfig, st, service)
+	sshServer, err := sshapp.New(sshConfig, st, &service.Services)
 	if err != nil {
 		return err
 	}
 	s.stops = append(s.stops, sshServer.Shutdown)
 	if sockets.metrics != nil {
-		s.startMetrics(sockets.metrics, collector{service, nameServer, sshServer})
+		s.startMetrics(sockets.metrics, collector{service.Metrics, nameServer, sshServer})
 	}
 
 	fmt.Printf("dodo %s is listening: ssh %s, dns %s, http %s\nWireGuard: %s\nHost key: %s\n\n",

@@ -11,6 +11,8 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/provision/authz"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/cli/envcmd"
 	"dodo/sshapp/cli/peoplecmd"
@@ -22,17 +24,17 @@ import (
 
 // Session runs the commands of one SSH session. That is one command, or all those of a dashboard.
 type Session struct {
-	Service *provision.Service
-	Server  command.Server
+	Services *provision.Services
+	Server   command.Server
 	// Caller has the key that was proved, and where it came from.
-	Caller provision.Caller
+	Caller authz.Caller
 	// Admit counts one more open command of the caller until release, or refuses it.
 	Admit func() (release func(), err error)
 }
 
 // NewCall returns a call that ends with ctx at the latest.
 func (s *Session) NewCall(ctx context.Context, console *term.Console) *command.Call {
-	c := &command.Call{Console: console, Service: s.Service, Server: s.Server}
+	c := &command.Call{Console: console, Services: s.Services, Server: s.Server}
 	c.Ctx, c.Cancel = context.WithCancelCause(ctx)
 	return c
 }
@@ -61,8 +63,8 @@ func (s *Session) Run(c *command.Call, line string) (err error) {
 	command.RefuseRepeats(cmd.Flags())
 	root.SetArgs(append([]string{}, args...)) // with nil, cobra would read os.Args
 	err = root.Execute()
-	if command.IsOutcome(err) && errors.Is(context.Cause(c.Ctx), provision.ErrRevoked) {
-		return provision.ErrRevoked
+	if command.IsOutcome(err) && errors.Is(context.Cause(c.Ctx), authz.ErrRevoked) {
+		return authz.ErrRevoked
 	}
 	if err != nil && c.Ctx.Err() == nil && errs.CodeOf(err) != errs.Usage && !command.IsOutcome(err) {
 		c.Actor.Refused(err)
@@ -101,8 +103,8 @@ func split(line string) ([]string, error) {
 	if err := cmdline.Check(line); err != nil {
 		return nil, err
 	}
-	if provision.HoldsPrivateKey(line) {
-		return nil, provision.ErrPrivateKey
+	if people.HoldsPrivateKey(line) {
+		return nil, people.ErrPrivateKey
 	}
 	return cmdline.Split(line)
 }
@@ -134,7 +136,7 @@ func (s *Session) begin(c *command.Call, name string, unlimited bool) (release f
 func (s *Session) signIn(c *command.Call, name string) error {
 	caller := s.Caller
 	caller.Command, caller.Action = name, name
-	actor, err := s.Service.As(caller)
+	actor, err := s.Services.Authz.As(caller)
 	if err != nil {
 		return err
 	}
@@ -142,7 +144,7 @@ func (s *Session) signIn(c *command.Call, name string) error {
 	c.Actor, c.Ctx = actor, ctx
 	context.AfterFunc(ctx, func() {
 		// A command that is blocked on a client must end all the same.
-		if errors.Is(context.Cause(ctx), provision.ErrRevoked) {
+		if errors.Is(context.Cause(ctx), authz.ErrRevoked) {
 			time.AfterFunc(time.Second, func() { _ = c.Raw.Close() })
 		}
 	})

@@ -7,7 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/appops"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
 )
@@ -16,13 +16,13 @@ import (
 type catalogPage struct {
 	*dashboard
 	env  string
-	list []provision.CatalogApp
+	list []appops.CatalogApp
 	at   int
 	err  error
 }
 
 func (d *dashboard) openCatalog(env string) {
-	list, err := d.call.Actor.Catalog(apps.Env)
+	list, err := d.call.Services.Apps.ListCatalog(d.call.Actor, apps.Env)
 	d.open(&catalogPage{dashboard: d, env: env, list: list, err: err})
 }
 
@@ -37,7 +37,7 @@ func (c *catalogPage) update(_ tea.Msg, key string) {
 }
 
 func (c *catalogPage) openForm() {
-	form, err := c.call.Actor.AppForm(c.call.Ctx, c.env, c.list[c.at].Name, "")
+	form, err := c.call.Services.Apps.Form(c.call.Ctx, c.call.Actor, c.env, c.list[c.at].Name, "")
 	c.err = err
 	if err != nil {
 		return

@@ -14,7 +14,8 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
-	"dodo/provision"
+	"dodo/provision/envs"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/cmdline"
@@ -95,7 +96,7 @@ func (d *dashboard) watchWindow() {
 
 // watchEnvs keeps the list of environments current. The dashboard ends with it.
 func (d *dashboard) watchEnvs() {
-	err := d.call.Actor.WatchEnvs(d.call.Ctx, func(list []provision.Env) {
+	err := d.call.Services.Envs.WatchList(d.call.Ctx, d.call.Actor, func(list []envs.Env) {
 		d.post(func() { d.home.setEnvs(list) })
 	})
 	d.call.Cancel(err)
@@ -221,7 +222,7 @@ func (d *dashboard) act(words []string, refused func(error)) {
 	var result strings.Builder
 	begun, from := false, d.top()
 	call := d.session.NewCall(d.call.Ctx, d.call.Redirected(&result, io.Discard))
-	call.OnJob = func(job provision.Job) {
+	call.OnJob = func(job jobs.Job) {
 		begun = true
 		d.post(func() {
 			d.home.notice = []string{d.style.Paint(term.Cyan, "$ "+cmdline.Typed(words))}

@@ -10,7 +10,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"dodo/provision"
+	"dodo/provision/appstatus"
+	"dodo/provision/envs"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/sshapp/cmdline"
 	"dodo/sshapp/term"
@@ -18,21 +20,21 @@ import (
 	"dodo/store/util/text"
 )
 
-var appLooks = map[provision.AppState]struct{ mark, colour string }{
-	provision.AppRunning:  {"●", term.Green},
-	provision.AppStarting: {"◐", term.Cyan},
-	provision.AppPending:  {"○", term.Yellow},
-	provision.AppStopped:  {"○", term.Dim},
-	provision.AppFailing:  {"✗", term.Red},
+var appLooks = map[appstatus.State]struct{ mark, colour string }{
+	appstatus.Running:  {"●", term.Green},
+	appstatus.Starting: {"◐", term.Cyan},
+	appstatus.Pending:  {"○", term.Yellow},
+	appstatus.Stopped:  {"○", term.Dim},
+	appstatus.Failing:  {"✗", term.Red},
 }
 
 // homePage has the environments as tabs, and the chosen one's apps and jobs.
 type homePage struct {
 	*dashboard
 	// envs is nil until they are known.
-	envs      []provision.Env
+	envs      []envs.Env
 	chosen    string
-	status    provision.EnvStatus
+	status    envs.Status
 	stopWatch func()
 	at        int
 	// notice is the last command, and what it has said.
@@ -42,10 +44,10 @@ type homePage struct {
 }
 
 func (h *homePage) envIndex() int {
-	return slices.IndexFunc(h.envs, func(env provision.Env) bool { return env.Name == h.chosen })
+	return slices.IndexFunc(h.envs, func(env envs.Env) bool { return env.Name == h.chosen })
 }
 
-func (h *homePage) setEnvs(list []provision.Env) {
+func (h *homePage) setEnvs(list []envs.Env) {
 	was := h.envIndex()
 	h.envs = list
 	// One that was chosen as its job began may not be listed yet.
@@ -63,14 +65,15 @@ func (h *homePage) choose(name string) {
 		return
 	}
 	h.stopWatch()
-	h.chosen, h.status, h.at = name, provision.EnvStatus{}, 0
+	h.chosen, h.status, h.at = name, envs.Status{}, 0
 	if name == "" {
 		return
 	}
 	ctx, stop := context.WithCancel(h.call.Ctx)
 	h.stopWatch = stop
 	h.background(func() {
-		_ = h.call.Actor.WatchEnv(ctx, name, func(status provision.EnvStatus) { // the list tells if it is gone
+		// The list tells if it is gone.
+		_ = h.call.Services.Envs.WatchStatus(ctx, h.call.Actor, name, func(status envs.Status) {
 			h.post(func() {
 				if ctx.Err() == nil {
 					h.setStatus(status)
@@ -81,8 +84,8 @@ func (h *homePage) choose(name string) {
 }
 
 // setStatus keeps the cursor on its app, so that a key never hits one that has slid under it.
-func (h *homePage) setStatus(status provision.EnvStatus) {
-	if i := slices.IndexFunc(status.Apps, func(app provision.App) bool { return app.Name == h.app() }); i >= 0 {
+func (h *homePage) setStatus(status envs.Status) {
+	if i := slices.IndexFunc(status.Apps, func(app appstatus.App) bool { return app.Name == h.app() }); i >= 0 {
 		h.at = i
 	}
 	h.status, h.at = status, moved(h.at, len(status.Apps), "")
@@ -91,7 +94,7 @@ func (h *homePage) setStatus(status provision.EnvStatus) {
 
 // tick moves the spinners and times of unfinished jobs. It reads nothing, and stops with the last of them.
 func (h *homePage) tick() {
-	if h.ticking || !slices.ContainsFunc(h.status.Jobs, func(job provision.Job) bool { return !job.State.Ended() }) {
+	if h.ticking || !slices.ContainsFunc(h.status.Jobs, func(job jobs.Job) bool { return !job.State.Ended() }) {
 		return
 	}
 	h.ticking = true

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"strings"
 
-	"dodo/provision"
+	"dodo/provision/appstatus"
 	"dodo/sshapp/term"
 )
 
 // AppColumns is the table of an environment's apps.
-func AppColumns(env string) term.Columns[provision.App] {
-	return term.Columns[provision.App]{
+func AppColumns(env string) term.Columns[appstatus.App] {
+	return term.Columns[appstatus.App]{
 		Header: "APP SOURCE VERSION STATE ADDRESS",
-		Row: func(a provision.App) []string {
+		Row: func(a appstatus.App) []string {
 			return []string{a.Name, a.Source, AppVersion(a), AppState(a), strings.Join(AppAddresses(a), " ")}
 		},
 		Empty: fmt.Sprintf("No apps yet. Install one with: ssh dodo app install %s hello", env),
@@ -20,7 +20,7 @@ func AppColumns(env string) term.Columns[provision.App] {
 }
 
 // AppVersion is an app's version, with the update on offer.
-func AppVersion(app provision.App) string {
+func AppVersion(app appstatus.App) string {
 	if app.Update != "" {
 		return fmt.Sprintf("%s (update: %s)", app.Version, app.Update)
 	}
@@ -28,7 +28,7 @@ func AppVersion(app provision.App) string {
 }
 
 // AppState is an app's state, with that of a change that is not in force.
-func AppState(app provision.App) string {
+func AppState(app appstatus.App) string {
 	if app.Change != nil {
 		return fmt.Sprintf("%s (change %s)", app.State, app.Change.State)
 	}
@@ -36,7 +36,7 @@ func AppState(app provision.App) string {
 }
 
 // AppAddresses lists where an app is reached.
-func AppAddresses(app provision.App) []string {
+func AppAddresses(app appstatus.App) []string {
 	list := append([]string{}, app.URLs...)
 	if len(list) == 0 && app.Host != "" {
 		list = append(list, app.Host)
@@ -48,12 +48,12 @@ func AppAddresses(app provision.App) []string {
 }
 
 // AppChange tells of the change that is not in force, if there is one, and what to do about it.
-func AppChange(app provision.App, env string) string {
+func AppChange(app appstatus.App, env string) string {
 	change := app.Change
 	if change == nil {
 		return ""
 	}
-	if change.State == provision.ChangePending {
+	if change.State == appstatus.ChangePending {
 		return fmt.Sprintf("%s; it is under way in job %s", change.Summary, change.Job)
 	}
 	failed := fmt.Sprintf("%s; it failed, and is not in force. Try again with `ssh dodo job retry %s`",
@@ -65,24 +65,24 @@ func AppChange(app provision.App, env string) string {
 }
 
 // AppSummary says in one line how an app is doing, and where it is.
-func AppSummary(app provision.App) string {
+func AppSummary(app appstatus.App) string {
 	if app.Cluster != "" {
 		app.Name += " in " + app.Cluster
 	}
 	switch where := AppAddresses(app); {
-	case app.State == provision.AppPending:
+	case app.State == appstatus.Pending:
 		return fmt.Sprintf("%s is pending: %s. It starts by itself once there is one.", app.Name, app.Problem)
-	case len(where) > 0 && app.State != provision.AppStopped:
+	case len(where) > 0 && app.State != appstatus.Stopped:
 		return fmt.Sprintf("%s is %s at %s", app.Name, app.State, strings.Join(where, " and "))
 	}
 	return fmt.Sprintf("%s is %s.", app.Name, app.State)
 }
 
 // PrintAppSummaries says how the apps of an environment are doing after a job.
-func PrintAppSummaries(console *term.Console, env string, list ...provision.App) {
+func PrintAppSummaries(console *term.Console, env string, list ...appstatus.App) {
 	for _, app := range list {
 		console.Printf("%s", AppSummary(app))
-		if app.Change != nil && app.Change.State == provision.ChangeFailed {
+		if app.Change != nil && app.Change.State == appstatus.ChangeFailed {
 			console.Notef("An earlier change still waits: %s", AppChange(app, env))
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/sshapp/term"
 )
@@ -16,7 +16,7 @@ import (
 // LiveTree redraws a job in place on a terminal.
 type LiveTree struct {
 	console       *term.Console
-	job           atomic.Pointer[provision.Job]
+	job           atomic.Pointer[jobs.Job]
 	quit, stopped chan struct{}
 	since         time.Time
 	// drawn are the widths of the lines on the screen.
@@ -44,7 +44,7 @@ func StartLiveTree(console *term.Console) *LiveTree {
 }
 
 // Show sets the job as the next frame has it.
-func (t *LiveTree) Show(job provision.Job) { t.job.Store(&job) }
+func (t *LiveTree) Show(job jobs.Job) { t.job.Store(&job) }
 
 // Finish draws the last frame.
 func (t *LiveTree) Finish() {

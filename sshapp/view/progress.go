@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
@@ -31,7 +31,7 @@ type Progress struct {
 	filter StepFilter
 
 	mu  sync.Mutex
-	job provision.Job
+	job jobs.Job
 	// advised means that it has said how to end the job.
 	advised bool
 }
@@ -42,7 +42,7 @@ func NewProgress(w io.Writer, prefix string, filter StepFilter) *Progress {
 }
 
 // Show prints what is new in job.
-func (p *Progress) Show(job provision.Job) {
+func (p *Progress) Show(job jobs.Job) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var lines []string
@@ -98,7 +98,7 @@ func (p *Progress) withAdvice(lines []string) []string {
 	return append(lines, p.prefix+howToEnd(p.job))
 }
 
-func howToEnd(job provision.Job) string {
+func howToEnd(job jobs.Job) string {
 	return fmt.Sprintf("Ctrl-C only stops watching. End it with: ssh dodo job cancel %s", job.ID)
 }
 

@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 )
 
 func TestProgressShowsWhatMatters(t *testing.T) {
 	var out strings.Builder
 	progress := NewProgress(&out, "", WhatMatters())
-	steps := []provision.Task{{Title: "One"}, {Title: "Two"}, {Title: "Three"}}
+	steps := []jobs.Task{{Title: "One"}, {Title: "Two"}, {Title: "Three"}}
 	show := func(job task.State, note string, states ...task.State) {
 		for i, state := range states {
 			steps[i].State, steps[i].Note = state, ""
@@ -20,9 +20,9 @@ func TestProgressShowsWhatMatters(t *testing.T) {
 				steps[i].Note = note
 			}
 		}
-		group := provision.Task{Title: "Apps", State: job, Tasks: steps}
-		root := provision.Task{Title: "Apply", State: job, Tasks: []provision.Task{group}}
-		progress.Show(provision.Job{ID: "7", Task: root})
+		group := jobs.Task{Title: "Apps", State: job, Tasks: steps}
+		root := jobs.Task{Title: "Apply", State: job, Tasks: []jobs.Task{group}}
+		progress.Show(jobs.Job{ID: "7", Task: root})
 	}
 	show(task.Queued, "", task.Queued, task.Queued, task.Queued)
 	show(task.Running, "0 of 2 ready", task.Running, task.Queued, task.Queued)

@@ -3,20 +3,20 @@ package view
 import (
 	"fmt"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 )
 
 // step is a task of a job, whose Title names the groups above it too.
 type step struct {
-	provision.Task
+	jobs.Task
 	// place is where it stands in the tree, as titles need not differ.
 	place string
 	depth int
 }
 
 // stepsOf lists all that is below a job, parents first.
-func stepsOf(job provision.Job) []step {
+func stepsOf(job jobs.Job) []step {
 	var steps []step
 	var add func(parent step, group string)
 	add = func(parent step, group string) {

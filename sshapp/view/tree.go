@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
@@ -41,15 +41,15 @@ type Tree struct {
 }
 
 // Job returns the lines of a job, with its id beside its title.
-func (tr Tree) Job(job provision.Job) []string {
+func (tr Tree) Job(job jobs.Job) []string {
 	job.Title += " (job " + job.ID + ")"
 	return tr.Task(job.Task)
 }
 
 // Task returns the lines of a task and of all below it.
-func (tr Tree) Task(t provision.Task) []string { return tr.add(nil, t, "") }
+func (tr Tree) Task(t jobs.Task) []string { return tr.add(nil, t, "") }
 
-func (tr Tree) add(lines []string, t provision.Task, indent string) []string {
+func (tr Tree) add(lines []string, t jobs.Task, indent string) []string {
 	look, elapsed := taskLooks[t.State], took(t, "%s")
 	if t.State == task.Running {
 		look.mark = cmp.Or(tr.Spin, look.mark)
@@ -72,7 +72,7 @@ func (tr Tree) add(lines []string, t provision.Task, indent string) []string {
 }
 
 // took spells how long a task ran, if it has run and ended.
-func took(t provision.Task, format string) string {
+func took(t jobs.Task, format string) string {
 	if t.Started.IsZero() || t.Ended.IsZero() {
 		return ""
 	}

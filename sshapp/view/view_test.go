@@ -4,12 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"dodo/provision"
+	"dodo/provision/appstatus"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 )
 
 func TestATreeFoldsWhatIsDone(t *testing.T) {
-	job := provision.Job{ID: "7", Task: provision.Task{Title: "Apply", State: task.Running, Tasks: []provision.Task{
+	job := jobs.Job{ID: "7", Task: jobs.Task{Title: "Apply", State: task.Running, Tasks: []jobs.Task{
 		{Title: "One", State: task.Done},
 		{Title: "Two\x1b", State: task.Waiting, Note: "no room"},
 	}}}
@@ -25,10 +26,10 @@ func TestATreeFoldsWhatIsDone(t *testing.T) {
 
 func TestAppSummary(t *testing.T) {
 	urls := []string{"https://a.test", "https://b.test"}
-	for want, app := range map[string]provision.App{
-		"a is running at https://a.test and https://b.test": {Name: "a", State: provision.AppRunning, URLs: urls},
-		"a is stopped.":         {Name: "a", State: provision.AppStopped, URLs: urls},
-		"a in edge is running.": {Name: "a", State: provision.AppRunning, Cluster: "edge"},
+	for want, app := range map[string]appstatus.App{
+		"a is running at https://a.test and https://b.test": {Name: "a", State: appstatus.Running, URLs: urls},
+		"a is stopped.":         {Name: "a", State: appstatus.Stopped, URLs: urls},
+		"a in edge is running.": {Name: "a", State: appstatus.Running, Cluster: "edge"},
 	} {
 		if got := AppSummary(app); got != want {
 			t.Errorf("want %q, got %q", want, got)

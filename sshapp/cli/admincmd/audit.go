@@ -3,7 +3,7 @@ package admincmd
 import (
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/authz"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store"
@@ -26,7 +26,7 @@ var auditColumns = term.Columns[store.AuditEntry]{
 
 // Audit is the command audit.
 func Audit(c *command.Call) *cobra.Command {
-	var filter provision.AuditFilter
+	var filter authz.AuditFilter
 	limit := command.Count(200)
 	cmd := command.New(command.Verb{
 		Use: "audit",
@@ -35,7 +35,7 @@ Server admins see all. Others see their own entries, and those of environments t
 		Example: "audit --env home --since 24h\naudit --user ana --since 2026-01-01 --until 2026-02-01",
 		Run: func([]string) error {
 			filter.Limit = int(limit)
-			entries, err := c.Actor.Audit(filter)
+			entries, err := c.Services.Authz.AuditLog(c.Actor, filter)
 			if err != nil {
 				return err
 			}

@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/backup"
 	"dodo/sshapp/cli/command"
 	"dodo/store/util/errs"
 )
 
 // Backup is the command backup.
 func Backup(c *command.Call) *cobra.Command {
-	opts := provision.BackupOptions{Wait: provision.DefaultBackupWait}
+	opts := backup.Options{Wait: backup.DefaultWait}
 	cmd := command.New(command.Verb{
 		Use: "backup",
 		About: "Write an encrypted backup of all of dodo to standard output (server admins only)\n" +
@@ -32,14 +32,14 @@ func Backup(c *command.Call) *cobra.Command {
 	return cmd
 }
 
-func writeBackup(c *command.Call, opts provision.BackupOptions) error {
+func writeBackup(c *command.Call, opts backup.Options) error {
 	if c.Terminal != nil && c.Actor.Whoami().Admin {
 		return errs.Invalid.Errorf("a backup is binary, and a terminal would damage it").
 			Hint("leave out -t, and send it to a file: ssh dodo backup > dodo.age")
 	}
 	c.Out = c.Err // standard output carries only the archive
 	opts.Progress = func(note string) { c.Notef("%s", note) }
-	manifest, err := c.Actor.Backup(c.Ctx, c.Raw, opts)
+	manifest, err := c.Services.Backups.Write(c.Ctx, c.Actor, c.Raw, opts)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"dodo/provision"
+	"dodo/provision/fleet"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/store/util/errs"
 )
@@ -35,8 +36,8 @@ func (f *clusterFlags) add(cmd *cobra.Command) *cobra.Command {
 	return f.job.Add(cmd)
 }
 
-func (f *clusterFlags) settings(c *command.Call) provision.ClusterSettings {
-	return provision.ClusterSettings{
+func (f *clusterFlags) settings(c *command.Call) fleet.Settings {
+	return fleet.Settings{
 		Labels:       f.labels,
 		PublicIPs:    f.publicIPs,
 		AdvertiseURL: f.advertiseURL(),
@@ -44,14 +45,14 @@ func (f *clusterFlags) settings(c *command.Call) provision.ClusterSettings {
 	}
 }
 
-func addCandidateFlags(flags *pflag.FlagSet, to *provision.Candidate) {
+func addCandidateFlags(flags *pflag.FlagSet, to *fleet.Candidate) {
 	flags.StringVar(&to.CAHash, "ca-hash", "", "refuse it unless its CA has this `sha256:HEX`, as kubeadm prints it")
 	flags.BoolVar(&to.NoStorage, "no-storage", false, "accept it with no default storage class")
 }
 
 // readKubeconfig asks for one only from somebody who may give it.
 func readKubeconfig(c *command.Call) ([]byte, error) {
-	if _, err := c.Actor.IsCluster(""); err != nil {
+	if _, err := c.Services.Fleet.Has(c.Actor, ""); err != nil {
 		return nil, err
 	}
 	data, err := c.ReadText("a kubeconfig", maxKubeconfig)
@@ -66,7 +67,7 @@ func readKubeconfig(c *command.Call) ([]byte, error) {
 }
 
 func clusterAdd(c *command.Call) *cobra.Command {
-	var req provision.NewCluster
+	var req fleet.Add
 	var flags clusterFlags
 	cmd := command.New(command.Verb{
 		Use: "add NAME",
@@ -80,12 +81,12 @@ dodo checks it first, and then works as a service account of its own. Adding it 
 			if err != nil {
 				return err
 			}
-			req.Name, req.Kubeconfig, req.ClusterSettings = args[0], kubeconfig, flags.settings(c)
-			job, err := c.Actor.AddCluster(c.Ctx, req)
+			req.Name, req.Kubeconfig, req.Settings = args[0], kubeconfig, flags.settings(c)
+			job, err := c.Services.Fleet.Add(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
-			return flags.job.Finish(c, job, func(provision.Job) {
+			return flags.job.Finish(c, job, func(jobs.Job) {
 				_ = showCluster(c, req.Name) // the job is done, whatever has happened since
 				c.Printf("\nPut an environment on it with: ssh dodo env create NAME --cluster %s", req.Name)
 			})
@@ -100,7 +101,7 @@ dodo checks it first, and then works as a service account of its own. Adding it 
 }
 
 func clusterCheck(c *command.Call) *cobra.Command {
-	var req provision.Candidate
+	var req fleet.Candidate
 	cmd := command.New(command.Verb{
 		Use: "check [NAME]",
 		About: `Check a registered cluster, or the one whose kubeconfig is on standard input
@@ -115,8 +116,8 @@ It changes nothing, and exits 1 if dodo could not use the cluster.`,
 	return cmd
 }
 
-func checkCluster(c *command.Call, req provision.Candidate) error {
-	registered, err := c.Actor.IsCluster(req.Name)
+func checkCluster(c *command.Call, req fleet.Candidate) error {
+	registered, err := c.Services.Fleet.Has(c.Actor, req.Name)
 	if err != nil {
 		return err
 	}
@@ -126,7 +127,7 @@ func checkCluster(c *command.Call, req provision.Candidate) error {
 			return err
 		}
 	}
-	check, err := c.Actor.CheckCluster(c.Ctx, req)
+	check, err := c.Services.Fleet.Check(c.Ctx, c.Actor, req)
 	if err != nil {
 		return err
 	}
@@ -160,11 +161,11 @@ Its environments' DNS records and its infrastructure apps follow.`,
 				return errs.Usage.Errorf("there is nothing to change").
 					Hint("give --label, --public-ip or --advertise-url")
 			}
-			job, err := c.Actor.SetCluster(c.Ctx, args[0], req)
+			job, err := c.Services.Fleet.Set(c.Ctx, c.Actor, args[0], req)
 			if err != nil {
 				return err
 			}
-			return flags.job.Finish(c, job, func(provision.Job) {
+			return flags.job.Finish(c, job, func(jobs.Job) {
 				_ = showCluster(c, args[0]) // the job is done, whatever has happened since
 			})
 		},
@@ -179,11 +180,13 @@ func clusterRemove(c *command.Call) *cobra.Command {
 		About:   "Give up a cluster that holds no environment\nIts infrastructure apps go on running.",
 		Example: "cluster remove edge",
 		Run: func(args []string) error {
-			job, err := c.Actor.RemoveCluster(c.Ctx, args[0], force, flags.Options(c))
+			job, err := c.Services.Fleet.Remove(c.Ctx, c.Actor, fleet.Remove{
+				Name: args[0], Force: force, Options: flags.Options(c),
+			})
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(provision.Job) { c.Printf("Cluster %s is removed.", args[0]) })
+			return flags.Finish(c, job, func(jobs.Job) { c.Printf("Cluster %s is removed.", args[0]) })
 		},
 	})
 	cmd.Flags().BoolVar(&force, "force", false, "only forget it, as when it is gone")

@@ -3,13 +3,13 @@ package admincmd
 import (
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/doctor"
 	"dodo/sshapp/cli/command"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
-var findingMarks = map[string]string{provision.Fine: "✓", provision.Warning: "!", provision.Problem: "✗"}
+var findingMarks = map[string]string{doctor.Fine: "✓", doctor.Warning: "!", doctor.Problem: "✗"}
 
 // Doctor is the command doctor.
 func Doctor(c *command.Call) *cobra.Command {
@@ -19,7 +19,7 @@ func Doctor(c *command.Call) *cobra.Command {
 It exits 1 for a problem, and 0 for a warning.`,
 		Example: "doctor",
 		Run: func([]string) error {
-			findings, err := c.Actor.Doctor(c.Ctx)
+			findings, err := c.Services.Doctor.Examine(c.Ctx, c.Actor)
 			if err != nil {
 				return err
 			}
@@ -30,7 +30,7 @@ It exits 1 for a problem, and 0 for a warning.`,
 				if f.Fix != "" {
 					rows = append(rows, []string{"    fix:", f.Fix})
 				}
-				if f.Result == provision.Problem {
+				if f.Result == doctor.Problem {
 					problems++
 				}
 			}

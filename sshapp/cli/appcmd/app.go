@@ -2,13 +2,15 @@
 package appcmd
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/appops"
+	"dodo/provision/appstatus"
+	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/cmdline"
 	"dodo/sshapp/term"
@@ -19,7 +21,8 @@ import (
 // App is the noun app.
 func App(c *command.Call) *cobra.Command {
 	return command.Noun("app", "Install and run apps in an environment",
-		catalog(c, "app", "hello"), appInstall(c), appRun(c), appList(c), appStatus(c), appLogs(c), appExec(c),
+		catalog(c, "app", "hello"), appInstall(c), appRun(c), appList(c),
+		appStatus(c, target.EnvNamed), appLogs(c, target.EnvNamed), appExec(c),
 		appUpdate(c), appRollback(c), appDiscard(c), appRestart(c), appStop(c), appStart(c),
 		appBackup(c), appRestore(c), appRemove(c))
 }
@@ -38,15 +41,7 @@ With both - and --values -, send the chart and then the values: cat chart.tgz va
 app install home - --expose 8080 < chart.tgz
 app install home wiki --repo https://charts.example.org --version 2.1.0 --values - < values.yaml`,
 		Run: func(args []string) error {
-			settings, err := flags.settings(c, args[1])
-			if err != nil {
-				return err
-			}
-			job, err := c.Actor.InstallApp(c.Ctx, args[0], name, settings)
-			if err != nil {
-				return err
-			}
-			return flags.finish(c, job)
+			return flags.install(c, target.EnvNamed(args[0]), name, args[1])
 		},
 	})
 	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's)")
@@ -70,15 +65,7 @@ app run home notes --image example.org/notes:2 --expose 3000 --volume /data:5Gi 
 				return errs.Usage.Errorf("give ENV, NAME and --image, and any command after --").
 					Hint("usage: %s\n%s", command.UsageLine(cmd), cmdline.QuotingHelp)
 			}
-			settings, err := flags.settings(c, apps.ImageChart)
-			if err != nil {
-				return err
-			}
-			job, err := c.Actor.InstallApp(c.Ctx, args[0], args[1], settings)
-			if err != nil {
-				return err
-			}
-			return flags.finish(c, job)
+			return flags.install(c, target.EnvNamed(args[0]), args[1], apps.ImageChart)
 		},
 	})
 	flags.addImage(cmd.Flags())
@@ -109,15 +96,7 @@ app update home mine - < chart.tgz`,
 			if source != "-" && source != "" && !strings.Contains(source, "/") && inputs > 0 {
 				return term.WithAdvice(errs.Usage.Errorf("too many arguments"), ". ", cmdline.QuotingHelp)
 			}
-			settings, err := flags.settings(c, source)
-			if err != nil {
-				return err
-			}
-			job, err := c.Actor.UpdateApp(c.Ctx, args[0], args[1], settings)
-			if err != nil {
-				return err
-			}
-			return flags.finish(c, job)
+			return flags.update(c, target.EnvNamed(args[0]), args[1], source)
 		},
 	})
 	flags.addSource(cmd.Flags())
@@ -135,11 +114,12 @@ Its volumes and generated passwords stay, and an app of the same name finds them
 		Example: "app remove home hello\napp remove home gitea --purge",
 		Run: func(args []string) error {
 			env, name := args[0], args[1]
-			job, err := c.Actor.RemoveApp(c.Ctx, env, name, purge, flags.Options(c))
+			req := appops.Request{Target: target.EnvNamed(env), App: name, Options: flags.Options(c)}
+			job, err := c.Services.Apps.Remove(c.Ctx, c.Actor, appops.Remove{Request: req, Purge: purge})
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(provision.Job) {
+			return flags.Finish(c, job, func(jobs.Job) {
 				if purge {
 					c.Printf("%s is removed, with its data.", name)
 				} else {
@@ -153,26 +133,30 @@ Its volumes and generated passwords stay, and an app of the same name finds them
 }
 
 // printChanged shows the one app that a command was about, with its chart's notes.
-func printChanged(c *command.Call, job provision.Job) {
+func printChanged(c *command.Call, job jobs.Job) {
 	list := c.PrintChangedApps(job)
 	switch {
-	case len(job.Tasks) == 0 && job.Env == provision.InfraName:
+	case len(job.Tasks) == 0 && job.Env == target.InfraRepository:
 		c.Printf("It is committed, and no cluster had to change.")
 	case len(job.Tasks) == 0:
 		c.Printf("The app is already so; nothing in the cluster has changed.")
-	case len(list) == 1 && list[0].State == provision.AppRunning:
+	case len(list) == 1 && list[0].State == appstatus.Running:
 		printHowToReach(c, job.Env, list[0])
 	}
 }
 
-func printHowToReach(c *command.Call, env string, app provision.App) {
+func printHowToReach(c *command.Call, env string, app appstatus.App) {
 	if app.Network == apps.Private {
 		c.Printf("It is private. Reach it through ssh -D, or from a device: ssh -t dodo vpn add %s phone", env)
 	}
 	if app.Auth == string(store.AuthRequired) {
 		c.Printf("It is behind sign-in. Get in with: ssh dodo login %s", env)
 	}
-	notes, _ := c.Actor.AppNotes(c.Ctx, cmp.Or(app.Cluster, env), app.Name) // the app runs, with or without them
+	in := target.EnvNamed(env)
+	if app.Cluster != "" {
+		in = target.InfraOf(app.Cluster)
+	}
+	notes, _ := c.Services.AppStatus.Notes(c.Ctx, c.Actor, in, app.Name) // the app runs, with or without them
 	if notes != "" {
 		c.Printf("\n%s", notes)
 	}

@@ -3,13 +3,15 @@ package appcmd
 import (
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/appops"
+	"dodo/provision/change"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/view"
 )
 
 func appBackup(c *command.Call) *cobra.Command {
-	var opts provision.Options
+	var opts change.Options
 	cmd := command.New(command.Verb{
 		Use: "backup ENV NAME",
 		About: `Write an app's volumes, settings and secrets to standard output
@@ -17,7 +19,8 @@ The app is paused while its volumes are copied, however slowly the backup is rea
 		Example: "app backup home gitea > gitea.tgz",
 		Run: func(args []string) error {
 			c.Out = c.Err // standard output carries only the archive
-			job, finish, err := c.Actor.BackUpApp(c.Ctx, args[0], args[1], c.Raw, opts)
+			req := appops.Request{Target: target.EnvNamed(args[0]), App: args[1], Options: opts}
+			job, finish, err := c.Services.Apps.BackUp(c.Ctx, c.Actor, req, c.Raw)
 			if err != nil {
 				return err
 			}
@@ -48,7 +51,9 @@ A damaged or cut-off backup changes nothing.`,
 			if err != nil {
 				return err
 			}
-			job, err := c.Actor.RestoreApp(c.Ctx, args[0], args[1], c.Raw, settings)
+			job, err := c.Services.Apps.Restore(c.Ctx, c.Actor, appops.Restore{
+				Request: flags.request(c, target.EnvNamed(args[0]), args[1]), Backup: c.Raw, Settings: settings,
+			})
 			if err != nil {
 				return err
 			}

@@ -5,14 +5,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/appedit"
 	"dodo/sshapp/cli/command"
 	"dodo/store"
 )
 
 // appFlags are those of the commands that set up an app.
 type appFlags struct {
-	provision.AppSettings
+	appedit.Settings
 	job             command.JobFlags
 	values, envFile string
 	dryRun          bool

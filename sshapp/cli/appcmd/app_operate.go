@@ -3,24 +3,27 @@ package appcmd
 import (
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/appops"
+	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/view"
 )
 
-// startJob starts a job on the app that args name.
-type startJob func(args []string, opts provision.Options) (provision.Job, error)
+// startJob starts a job on an app. args are all of the command's.
+type startJob func(req appops.Request, args []string) (jobs.Job, error)
 
 // appJob makes a verb that starts a job on one app, follows it, and says how the app then stands.
 func appJob(c *command.Call, verb command.Verb, start startJob) *cobra.Command {
 	var flags command.JobFlags
 	verb.Run = func(args []string) error {
-		job, err := start(args, flags.Options(c))
+		req := appops.Request{Target: target.EnvNamed(args[0]), App: args[1], Options: flags.Options(c)}
+		job, err := start(req, args)
 		if err != nil {
 			return err
 		}
-		return flags.Finish(c, job, func(provision.Job) {
-			app, err := c.Actor.App(c.Ctx, args[0], args[1])
+		return flags.Finish(c, job, func(jobs.Job) {
+			app, err := c.Services.AppStatus.Get(c.Ctx, c.Actor, req.Target, req.App)
 			if err != nil {
 				return // the job is done, whatever has happened since
 			}
@@ -36,8 +39,10 @@ func appRollback(c *command.Call) *cobra.Command {
 		About: `Go back to the chart and inputs that ran before, as a new commit
 Its data and secrets stay as they are.`,
 		Example: "app rollback home hello\napp rollback home hello 4f2a9c1",
-	}, func(args []string, opts provision.Options) (provision.Job, error) {
-		return c.Actor.RollbackApp(c.Ctx, args[0], args[1], command.Optional(args, 2), opts)
+	}, func(req appops.Request, args []string) (jobs.Job, error) {
+		return c.Services.Apps.Rollback(c.Ctx, c.Actor, appops.Rollback{
+			Request: req, Revision: command.Optional(args, 2),
+		})
 	})
 }
 
@@ -47,8 +52,8 @@ func appDiscard(c *command.Call) *cobra.Command {
 		About: `Drop a change that has failed, as a new commit
 The app's file, chart and secrets go back to those that it runs with.`,
 		Example: "app discard home notes",
-	}, func(args []string, opts provision.Options) (provision.Job, error) {
-		return c.Actor.DropChange(c.Ctx, args[0], args[1], opts)
+	}, func(req appops.Request, _ []string) (jobs.Job, error) {
+		return c.Services.Apps.Discard(c.Ctx, c.Actor, req)
 	})
 }
 
@@ -57,8 +62,8 @@ func appRestart(c *command.Call) *cobra.Command {
 		Use:     "restart ENV NAME",
 		About:   "Replace an app's pods",
 		Example: "app restart home hello",
-	}, func(args []string, opts provision.Options) (provision.Job, error) {
-		return c.Actor.RestartApp(args[0], args[1], opts)
+	}, func(req appops.Request, _ []string) (jobs.Job, error) {
+		return c.Services.Apps.Restart(c.Actor, req)
 	})
 }
 
@@ -67,8 +72,8 @@ func appStop(c *command.Call) *cobra.Command {
 		Use:     "stop ENV NAME",
 		About:   "Stop an app; it keeps its data and addresses",
 		Example: "app stop home hello",
-	}, func(args []string, opts provision.Options) (provision.Job, error) {
-		return c.Actor.SetStopped(c.Ctx, args[0], args[1], true, opts)
+	}, func(req appops.Request, _ []string) (jobs.Job, error) {
+		return c.Services.Apps.SetStopped(c.Ctx, c.Actor, appops.SetStopped{Request: req, Stopped: true})
 	})
 }
 
@@ -77,7 +82,7 @@ func appStart(c *command.Call) *cobra.Command {
 		Use:     "start ENV NAME",
 		About:   "Start an app that is stopped",
 		Example: "app start home hello",
-	}, func(args []string, opts provision.Options) (provision.Job, error) {
-		return c.Actor.SetStopped(c.Ctx, args[0], args[1], false, opts)
+	}, func(req appops.Request, _ []string) (jobs.Job, error) {
+		return c.Services.Apps.SetStopped(c.Ctx, c.Actor, appops.SetStopped{Request: req, Stopped: false})
 	})
 }

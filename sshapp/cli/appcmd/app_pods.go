@@ -5,19 +5,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/appops"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 )
 
-func addPodFlags(cmd *cobra.Command, target *provision.Target) *cobra.Command {
-	cmd.Flags().StringVar(&target.Pod, "pod", "", "only the pod whose `name` starts so")
-	cmd.Flags().StringVar(&target.Container, "container", "", "only the container of this `name`")
+func addPodFlags(cmd *cobra.Command, in *appops.Container) *cobra.Command {
+	cmd.Flags().StringVar(&in.Pod, "pod", "", "only the pod whose `name` starts so")
+	cmd.Flags().StringVar(&in.Container, "container", "", "only the container of this `name`")
 	return cmd
 }
 
-func appLogs(c *command.Call) *cobra.Command {
-	var opts provision.LogOptions
+func appLogs(c *command.Call, naming command.Naming) *cobra.Command {
+	var opts appops.LogOptions
 	cmd := command.New(command.Verb{
 		Use:     "logs ENV NAME",
 		About:   "Show what an app's containers print",
@@ -25,7 +26,8 @@ func appLogs(c *command.Call) *cobra.Command {
 		Run: func(args []string) error {
 			c.WatchForInterrupt()
 			silent := true
-			err := c.Actor.Logs(c.Ctx, args[0], args[1], opts, func(l provision.LogLine) {
+			req := appops.Request{Target: naming(args[0]), App: args[1]}
+			err := c.Services.Apps.Logs(c.Ctx, c.Actor, req, opts, func(l appops.LogLine) {
 				silent = false
 				c.Result(l, func() { c.Printf("%s", logText(l)) })
 			})
@@ -53,7 +55,7 @@ func appLogs(c *command.Call) *cobra.Command {
 // logTime has a fixed width, so that lines stay aligned and sort as text.
 const logTime = "2006-01-02T15:04:05.000Z07:00"
 
-func logText(l provision.LogLine) string {
+func logText(l appops.LogLine) string {
 	line := l.Line
 	if l.Several {
 		line = l.Pod + " " + l.Container + " | " + line
@@ -65,7 +67,7 @@ func logText(l provision.LogLine) string {
 }
 
 func appExec(c *command.Call) *cobra.Command {
-	var target provision.Target
+	var in appops.Container
 	cmd := command.New(command.Verb{
 		Use: "exec ENV NAME [-- COMMAND...]",
 		About: `Run a command in an app's main container, and exit as it does
@@ -73,14 +75,15 @@ With ssh -t it gets a terminal. With no COMMAND it is a shell.`,
 		Example: "app exec home hello -- ls /page\napp exec home postgresql -- psql < dump.sql",
 		Run: func(args []string) error {
 			// The program's output is the user's to have byte for byte.
-			program := provision.Command{Args: args[2:], Stdin: c.Raw, Stdout: c.Raw, Stderr: c.Raw.Stderr()}
+			program := appops.Command{Args: args[2:], Stdin: c.Raw, Stdout: c.Raw, Stderr: c.Raw.Stderr()}
 			if len(program.Args) == 0 {
 				program.Args = []string{"sh"}
 			}
 			if c.Terminal != nil {
 				program.NextSize = func() (width, height int, ok bool) { return c.Terminal.NextSize(c.Ctx) }
 			}
-			status, err := c.Actor.Exec(c.Ctx, args[0], args[1], target, program)
+			req := appops.Request{Target: target.EnvNamed(args[0]), App: args[1]}
+			status, err := c.Services.Apps.Exec(c.Ctx, c.Actor, req, in, program)
 			if err != nil {
 				return err
 			}
@@ -90,5 +93,5 @@ With ssh -t it gets a terminal. With no COMMAND it is a shell.`,
 			return nil
 		},
 	})
-	return addPodFlags(cmd, &target)
+	return addPodFlags(cmd, &in)
 }

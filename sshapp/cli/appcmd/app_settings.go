@@ -6,7 +6,11 @@ import (
 	"strings"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/appedit"
+	"dodo/provision/appops"
+	"dodo/provision/change"
+	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/errs"
@@ -14,28 +18,61 @@ import (
 
 const maxValues = 1 << 20
 
+// request names an app, with the options that the flags give.
+func (f *appFlags) request(c *command.Call, in target.Name, app string) appops.Request {
+	req := appops.Request{Target: in, App: app, Options: f.job.Options(c)}
+	if f.dryRun {
+		req.DryRun = func(d change.DryRun) { c.Result(d, func() { printDryRun(c.Console, d) }) }
+	}
+	return req
+}
+
+// install runs a command that installs an app from a source, and follows its job.
+func (f *appFlags) install(c *command.Call, in target.Name, app, source string) error {
+	settings, err := f.settings(c, source)
+	if err != nil {
+		return err
+	}
+	req := appops.Install{Request: f.request(c, in, app), Settings: settings}
+	job, err := c.Services.Apps.Install(c.Ctx, c.Actor, req)
+	if err != nil {
+		return err
+	}
+	return f.finish(c, job)
+}
+
+// update is install for an app that exists. source may be empty.
+func (f *appFlags) update(c *command.Call, in target.Name, app, source string) error {
+	settings, err := f.settings(c, source)
+	if err != nil {
+		return err
+	}
+	req := appops.Update{Request: f.request(c, in, app), Settings: settings}
+	job, err := c.Services.Apps.Update(c.Ctx, c.Actor, req)
+	if err != nil {
+		return err
+	}
+	return f.finish(c, job)
+}
+
 // settings returns what the flags ask for. It reads standard input, if they or source say so.
-func (f *appFlags) settings(c *command.Call, source string) (provision.AppSettings, error) {
-	f.Options = f.job.Options(c)
+func (f *appFlags) settings(c *command.Call, source string) (appedit.Settings, error) {
 	if f.stripPrefix != nil {
 		f.StripPrefix = f.stripPrefix()
 	}
 	if f.replicas != nil {
 		f.Image.Replicas = f.replicas()
 	}
-	if f.dryRun {
-		f.DryRun = func(d provision.DryRun) { c.Result(d, func() { printDryRun(c.Console, d) }) }
-	}
 	if source != "-" {
 		f.Source = source
 	}
 	if err := f.check(); err != nil {
-		return provision.AppSettings{}, err
+		return appedit.Settings{}, err
 	}
 	if err := f.readInput(c.Console, source == "-"); err != nil {
-		return provision.AppSettings{}, err
+		return appedit.Settings{}, err
 	}
-	return f.AppSettings, nil
+	return f.Settings, nil
 }
 
 // check finds the mistakes that need no look at the app.
@@ -110,14 +147,14 @@ func readChartAndValues(console *term.Console) (archive, values []byte, err erro
 }
 
 // finish follows the job of a change, unless that was a dry run.
-func (f *appFlags) finish(c *command.Call, job provision.Job) error {
+func (f *appFlags) finish(c *command.Call, job jobs.Job) error {
 	if f.dryRun {
 		return nil
 	}
-	return f.job.Finish(c, job, func(job provision.Job) { printChanged(c, job) })
+	return f.job.Finish(c, job, func(job jobs.Job) { printChanged(c, job) })
 }
 
-func printDryRun(console *term.Console, d provision.DryRun) {
+func printDryRun(console *term.Console, d change.DryRun) {
 	for _, name := range slices.Sorted(maps.Keys(d.Apps)) {
 		file := strings.TrimSpace(strings.ReplaceAll(d.Apps[name], "\r\n", "\n"))
 		console.Printf("# apps/%s.yaml\n%s\n# It makes: %s", name, file, strings.Join(d.Objects[name], ", "))

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/appstatus"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
@@ -22,7 +22,7 @@ func appList(c *command.Call) *cobra.Command {
 		About:   "List an environment's apps, and the updates on offer",
 		Example: "app list home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Apps(c.Ctx, args[0])
+			list, err := c.Services.AppStatus.List(c.Ctx, c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -32,13 +32,13 @@ func appList(c *command.Call) *cobra.Command {
 	})
 }
 
-func appStatus(c *command.Call) *cobra.Command {
+func appStatus(c *command.Call, naming command.Naming) *cobra.Command {
 	return command.New(command.Verb{
 		Use:     "status ENV NAME",
 		About:   "Show an app's state, addresses, pods and recent events",
 		Example: "app status home hello",
 		Run: func(args []string) error {
-			app, err := c.Actor.AppStatus(c.Ctx, args[0], args[1])
+			app, err := c.Services.AppStatus.Status(c.Ctx, c.Actor, naming(args[0]), args[1])
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func appStatus(c *command.Call) *cobra.Command {
 	})
 }
 
-func printApp(console *term.Console, env string, app provision.App) {
+func printApp(console *term.Console, env string, app appstatus.App) {
 	console.Fields(
 		"Name", app.Name,
 		"State", string(app.State),
@@ -82,7 +82,7 @@ func printSection[T any](console *term.Console, columns term.Columns[T], items [
 	}
 }
 
-func signIn(app provision.App) string {
+func signIn(app appstatus.App) string {
 	words := app.Auth
 	if words == apps.AuthOff && app.OIDC != nil {
 		words = "by the app itself"
@@ -96,23 +96,23 @@ func signIn(app provision.App) string {
 	return words
 }
 
-func clientOf(c *provision.Client, env string) string {
+func clientOf(c *appstatus.Client, env string) string {
 	if c == nil {
 		return ""
 	}
 	return fmt.Sprintf("client %s of %s; its secret: ssh dodo secret get %s %s", c.ID, c.Issuer, env, c.Secret)
 }
 
-var podColumns = term.Columns[provision.Pod]{
+var podColumns = term.Columns[appstatus.Pod]{
 	Header: "POD STATE READY RESTARTS CREATED",
-	Row: func(p provision.Pod) []string {
+	Row: func(p appstatus.Pod) []string {
 		return []string{p.Name, p.State, term.YesNo(p.Ready), strconv.Itoa(p.Restarts), text.When(p.Created)}
 	},
 }
 
-var failureColumns = term.Columns[provision.Failure]{
+var failureColumns = term.Columns[appstatus.Failure]{
 	Header: "FAILED OBJECT CONTAINER CODE REASON",
-	Row: func(f provision.Failure) []string {
+	Row: func(f appstatus.Failure) []string {
 		code := ""
 		if f.ExitCode != nil {
 			code = strconv.Itoa(*f.ExitCode)
@@ -121,9 +121,9 @@ var failureColumns = term.Columns[provision.Failure]{
 	},
 }
 
-var eventColumns = term.Columns[provision.Event]{
+var eventColumns = term.Columns[appstatus.Event]{
 	Header: "WHEN OBJECT EVENT",
-	Row: func(e provision.Event) []string {
+	Row: func(e appstatus.Event) []string {
 		return []string{text.When(e.Time), e.Object, e.Reason + ": " + e.Message}
 	},
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/appops"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 )
 
-var catalogColumns = term.Columns[provision.CatalogApp]{
+var catalogColumns = term.Columns[appops.CatalogApp]{
 	Header: "NAME VERSION PROGRAM DESCRIPTION",
-	Row:    func(a provision.CatalogApp) []string { return []string{a.Name, a.Version, a.AppVersion, a.Description} },
+	Row:    func(a appops.CatalogApp) []string { return []string{a.Name, a.Version, a.AppVersion, a.Description} },
 }
 
 var inputColumns = term.Columns[apps.Input]{
@@ -35,14 +35,14 @@ func catalog(c *command.Call, noun, example string) *cobra.Command {
 		Example: fmt.Sprintf("%s catalog\n%[1]s catalog %s", noun, example),
 		Run: func(args []string) error {
 			if len(args) == 0 {
-				list, err := c.Actor.Catalog(kind)
+				list, err := c.Services.Apps.ListCatalog(c.Actor, kind)
 				if err != nil {
 					return err
 				}
 				catalogColumns.Result(c.Console, list)
 				return nil
 			}
-			app, err := c.Actor.CatalogApp(kind, args[0])
+			app, err := c.Services.Apps.CatalogApp(c.Actor, kind, args[0])
 			if err != nil {
 				return err
 			}

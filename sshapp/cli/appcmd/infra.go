@@ -5,7 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/appops"
+	"dodo/provision/appstatus"
+	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/cli/envcmd"
 	"dodo/sshapp/term"
@@ -18,36 +21,35 @@ func Infra(c *command.Call) *cobra.Command {
 		catalog(c, "infra", "longhorn"),
 		infraInstall(c),
 		infraList(c),
-		forCluster(c, appStatus(c), "status CLUSTER NAME", "infra status default traefik"),
-		forCluster(c, appLogs(c), "logs CLUSTER NAME", "infra logs default traefik --tail 20"),
+		forCluster(c, appStatus(c, target.InfraOf), "status CLUSTER NAME", "infra status default traefik"),
+		forCluster(c, appLogs(c, target.InfraOf), "logs CLUSTER NAME", "infra logs default traefik --tail 20"),
 		infraUpdate(c),
 		infraRemove(c),
-		forInfraRepository(c, envcmd.History(c), "history", "infra history"),
-		forCluster(c, envcmd.Diff(c), "diff CLUSTER", "infra diff default"),
-		forCluster(c, envcmd.Sync(c), "sync CLUSTER", "infra sync default"),
-		forInfraRepository(c, envcmd.Rollback(c), "rollback REV", "infra rollback HEAD~1"),
+		forInfraRepository(envcmd.History(c, target.InfraOf), "history", "infra history"),
+		forCluster(c, envcmd.Diff(c, target.InfraOf), "diff CLUSTER", "infra diff default"),
+		forCluster(c, envcmd.Sync(c, target.InfraOf), "sync CLUSTER", "infra sync default"),
+		forInfraRepository(envcmd.Rollback(c, target.InfraOf), "rollback REV", "infra rollback HEAD~1"),
 	)
 	cmd.Long = cmd.Short + "\nTo install, update or remove, CLUSTER may be a selector such as region=eu, or all. " +
 		"That also covers clusters that come later."
 	return cmd
 }
 
-// forCluster turns a command for an environment into the same for a cluster.
+// forCluster words a command for a cluster, and has it refuse a selector.
 func forCluster(c *command.Call, cmd *cobra.Command, use, example string) *cobra.Command {
 	cmd.Use, cmd.Example = use, example
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
-		return c.Actor.Infra().NeedCluster(args[0])
+		return c.Services.Fleet.NeedCluster(c.Actor, args[0])
 	}
 	return cmd
 }
 
-// forInfraRepository turns a command for an environment's repository into the same for that of all clusters.
-func forInfraRepository(c *command.Call, cmd *cobra.Command, use, example string) *cobra.Command {
+// forInfraRepository words a command for the repository of all clusters, which it then need not name.
+func forInfraRepository(cmd *cobra.Command, use, example string) *cobra.Command {
 	run := cmd.RunE
 	cmd.Use, cmd.Example = use, example
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c.Actor.Infra()
-		return run(cmd, append([]string{provision.InfraName}, args...))
+		return run(cmd, append([]string{target.InfraRepository}, args...))
 	}
 	return cmd
 }
@@ -61,15 +63,7 @@ func infraInstall(c *command.Call) *cobra.Command {
 			"SOURCE is as for `app install`. The chart runs in dodo-system, and may hold anything.",
 		Example: "infra install default longhorn --set replicas=1\ninfra install fleet=edge cert-manager",
 		Run: func(args []string) error {
-			settings, err := flags.settings(c, args[1])
-			if err != nil {
-				return err
-			}
-			job, err := c.Actor.Infra().InstallApp(c.Ctx, args[0], name, settings)
-			if err != nil {
-				return err
-			}
-			return flags.finish(c, job)
+			return flags.install(c, target.InfraOf(args[0]), name, args[1])
 		},
 	})
 	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's)")
@@ -86,15 +80,7 @@ With nothing else given, it takes the latest version of its chart.`,
 		Example: `infra update default traefik --set logLevel=INFO
 infra update fleet=edge cert-manager --clusters all`,
 		Run: func(args []string) error {
-			settings, err := flags.settings(c, command.Optional(args, 2))
-			if err != nil {
-				return err
-			}
-			job, err := c.Actor.Infra().UpdateApp(c.Ctx, args[0], args[1], settings)
-			if err != nil {
-				return err
-			}
-			return flags.finish(c, job)
+			return flags.update(c, target.InfraOf(args[0]), args[1], command.Optional(args, 2))
 		},
 	})
 	cmd.Flags().StringVar(&flags.Clusters, "clusters", "", "give an app of several clusters another `selector`")
@@ -110,11 +96,12 @@ func infraRemove(c *command.Call) *cobra.Command {
 Its volumes and generated passwords stay, and an app of the same name finds them again.`,
 		Example: "infra remove fleet=edge cert-manager",
 		Run: func(args []string) error {
-			job, err := c.Actor.Infra().RemoveApp(c.Ctx, args[0], args[1], purge, flags.Options(c))
+			req := appops.Request{Target: target.InfraOf(args[0]), App: args[1], Options: flags.Options(c)}
+			job, err := c.Services.Apps.Remove(c.Ctx, c.Actor, appops.Remove{Request: req, Purge: purge})
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(provision.Job) { c.Printf("%s is removed.", args[1]) })
+			return flags.Finish(c, job, func(jobs.Job) { c.Printf("%s is removed.", args[1]) })
 		},
 	})
 	cmd.Flags().BoolVar(&purge, "purge", false,
@@ -122,9 +109,9 @@ Its volumes and generated passwords stay, and an app of the same name finds them
 	return flags.Add(cmd)
 }
 
-var infraColumns = term.Columns[provision.App]{
+var infraColumns = term.Columns[appstatus.App]{
 	Header: "CLUSTER APP SOURCE VERSION STATE SELECTOR",
-	Row: func(a provision.App) []string {
+	Row: func(a appstatus.App) []string {
 		return []string{a.Cluster, a.Name, a.Source, view.AppVersion(a), view.AppState(a), a.Clusters}
 	},
 	Empty: "No infrastructure apps there. See those on offer with: ssh dodo infra catalog",
@@ -136,7 +123,7 @@ func infraList(c *command.Call) *cobra.Command {
 		About:   "List the infrastructure apps of a cluster, or of all",
 		Example: "infra list\ninfra list default",
 		Run: func(args []string) error {
-			list, err := c.Actor.InfraApps(c.Ctx, cmp.Or(command.Optional(args, 0), "all"))
+			list, err := c.Services.AppStatus.ListInfra(c.Ctx, c.Actor, cmp.Or(command.Optional(args, 0), "all"))
 			if err != nil {
 				return err
 			}

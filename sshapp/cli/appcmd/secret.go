@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
+	"dodo/provision/secrets"
+	"dodo/provision/vault"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/errs"
@@ -31,15 +33,16 @@ An app gets it with --set-secret KEY=NAME. For infrastructure apps, ENV is infra
 			if c.Terminal != nil && !c.Terminal.Keyboard {
 				return term.DamagedByTerminal("a secret")
 			}
-			value, err := c.ReadText("the secret", provision.MaxSecret)
+			value, err := c.ReadText("the secret", vault.MaxSecret)
 			if err != nil {
 				return err
 			}
-			job, err := c.ActorIn(args[0]).SetSecret(c.Ctx, args[0], args[1], value, flags.Options(c))
+			req := secrets.Request{Target: c.Repository(args[0]), Name: args[1], Options: flags.Options(c)}
+			job, err := c.Services.Secrets.Set(c.Ctx, c.Actor, req, value)
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(job provision.Job) {
+			return flags.Finish(c, job, func(job jobs.Job) {
 				c.Printf("Secret %s is set.", args[1])
 				c.PrintChangedApps(job)
 			})
@@ -68,7 +71,7 @@ func secretGet(c *command.Call) *cobra.Command {
 		Example: "secret get home db-password",
 		ForFile: true,
 		Run: func(args []string) error {
-			value, err := c.ActorIn(args[0]).Secret(args[0], args[1])
+			value, err := c.Services.Secrets.Get(c.Actor, c.Repository(args[0]), args[1])
 			if err != nil {
 				return err
 			}
@@ -93,15 +96,15 @@ func secretList(c *command.Call) *cobra.Command {
 		About:   "List the secrets' names, and the apps that use them",
 		Example: "secret list home",
 		Run: func(args []string) error {
-			secrets, err := c.ActorIn(args[0]).Secrets(args[0])
+			list, err := c.Services.Secrets.List(c.Actor, c.Repository(args[0]))
 			if err != nil {
 				return err
 			}
-			term.Columns[provision.Secret]{
+			term.Columns[secrets.Secret]{
 				Header: "NAME USED-BY",
-				Row:    func(s provision.Secret) []string { return []string{s.Name, strings.Join(s.Apps, ",")} },
+				Row:    func(s secrets.Secret) []string { return []string{s.Name, strings.Join(s.Apps, ",")} },
 				Empty:  "No secrets yet. Set one with: ssh dodo secret set " + args[0] + " NAME < FILE",
-			}.Result(c.Console, secrets)
+			}.Result(c.Console, list)
 			return nil
 		},
 	})
@@ -114,11 +117,12 @@ func secretRemove(c *command.Call) *cobra.Command {
 		About:   "Remove a secret that no app uses\nIt stays in the repository's history, encrypted.",
 		Example: "secret remove home db-password",
 		Run: func(args []string) error {
-			job, err := c.ActorIn(args[0]).RemoveSecret(c.Ctx, args[0], args[1], flags.Options(c))
+			req := secrets.Request{Target: c.Repository(args[0]), Name: args[1], Options: flags.Options(c)}
+			job, err := c.Services.Secrets.Remove(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(provision.Job) { c.Printf("Secret %s is removed.", args[1]) })
+			return flags.Finish(c, job, func(jobs.Job) { c.Printf("Secret %s is removed.", args[1]) })
 		},
 	}))
 }

@@ -9,6 +9,9 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/provision/authz"
+	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/term"
 )
 
@@ -34,12 +37,12 @@ type Call struct {
 	Ctx    context.Context
 	Cancel context.CancelCauseFunc
 
-	Service *provision.Service
-	Actor   *provision.Actor
-	Server  Server
+	Services *provision.Services
+	Actor    *authz.Actor
+	Server   Server
 
 	// OnJob, if it is set, is told of the command's job, whose progress is then not shown.
-	OnJob func(provision.Job)
+	OnJob func(jobs.Job)
 }
 
 // WatchForInterrupt lets Ctrl-C end the command, with term.ErrInterrupted. It takes over standard input.
@@ -47,10 +50,8 @@ func (c *Call) WatchForInterrupt() {
 	c.OnInterrupt(func() { c.Cancel(term.ErrInterrupted) })
 }
 
-// ActorIn returns the actor for a command that takes infra in the place of an environment.
-func (c *Call) ActorIn(env string) *provision.Actor {
-	if env == provision.InfraName && c.Actor.Whoami().Admin {
-		return c.Actor.Infra()
-	}
-	return c.Actor
-}
+// Naming turns a command's argument into the target that it means.
+type Naming func(arg string) target.Name
+
+// Repository is the Naming of a command that takes infra in the place of an environment.
+func (c *Call) Repository(arg string) target.Name { return c.Actor.Repository(arg) }

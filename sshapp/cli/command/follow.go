@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/appstatus"
+	"dodo/provision/change"
+	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
@@ -33,13 +35,13 @@ func AddTimeout(cmd *cobra.Command, to *time.Duration) {
 }
 
 // Options are what the flags ask of the job.
-func (f *JobFlags) Options(c *Call) provision.Options {
-	return provision.Options{Timeout: f.Timeout, Note: func(note string) { c.Notef("note: %s", note) }}
+func (f *JobFlags) Options(c *Call) change.Options {
+	return change.Options{Timeout: f.Timeout, Note: func(note string) { c.Notef("note: %s", note) }}
 }
 
 // Finish ends a command that has just made a job. It follows the job, and then calls done
 // to print the result as text. With --detach it only prints the job's id.
-func (f *JobFlags) Finish(c *Call, job provision.Job, done func(provision.Job)) error {
+func (f *JobFlags) Finish(c *Call, job jobs.Job, done func(jobs.Job)) error {
 	if f.Detach {
 		c.Resultf(job, "%s", job.ID)
 		return nil
@@ -56,7 +58,7 @@ func (f *JobFlags) Finish(c *Call, job provision.Job, done func(provision.Job)) 
 
 // Follow shows a job until it ends, and returns it as it is then. A job that is not done is an error.
 // filter chooses the steps that are shown where there is no terminal.
-func (c *Call) Follow(job provision.Job, filter view.StepFilter) (provision.Job, error) {
+func (c *Call) Follow(job jobs.Job, filter view.StepFilter) (jobs.Job, error) {
 	c.WatchForInterrupt()
 	ended, err := c.showProgress(job, filter)
 	if err != nil && c.Ctx.Err() != nil {
@@ -74,34 +76,34 @@ func (c *Call) Follow(job provision.Job, filter view.StepFilter) (provision.Job,
 }
 
 // showProgress follows a job in the form that suits the console.
-func (c *Call) showProgress(job provision.Job, filter view.StepFilter) (provision.Job, error) {
+func (c *Call) showProgress(job jobs.Job, filter view.StepFilter) (jobs.Job, error) {
 	switch {
 	case c.JSON:
-		return c.Actor.FollowJob(c.Ctx, job.ID, jsonChanges(c.Out, job.Welcome))
+		return c.Services.Jobs.Follow(c.Ctx, c.Actor, job.ID, jsonChanges(c.Out, job.Welcome))
 	case c.OnJob != nil:
 		var once sync.Once
-		return c.Actor.FollowJob(c.Ctx, job.ID, func(job provision.Job) { once.Do(func() { c.OnJob(job) }) })
+		return c.Services.Jobs.Follow(c.Ctx, c.Actor, job.ID, func(job jobs.Job) { once.Do(func() { c.OnJob(job) }) })
 	case c.CanDraw():
 		tree := view.StartLiveTree(c.Console)
 		defer tree.Finish()
-		return c.Actor.FollowJob(c.Ctx, job.ID, tree.Show)
+		return c.Services.Jobs.Follow(c.Ctx, c.Actor, job.ID, tree.Show)
 	}
 	return c.FollowInLines(job.ID, c.Err, filter)
 }
 
 // FollowInLines follows a job to its end, and writes the steps that pass filter to w.
-func (c *Call) FollowInLines(id string, w io.Writer, filter view.StepFilter) (provision.Job, error) {
+func (c *Call) FollowInLines(id string, w io.Writer, filter view.StepFilter) (jobs.Job, error) {
 	progress := view.NewProgress(w, "", filter)
 	stop := progress.KeepReminding()
 	defer stop()
-	return c.Actor.FollowJob(c.Ctx, id, progress.Show)
+	return c.Services.Jobs.Follow(c.Ctx, c.Actor, id, progress.Show)
 }
 
 // jsonChanges writes a line for each state of a job. The last has welcome, the one-time
 // link that only the job's maker was given.
-func jsonChanges(w io.Writer, welcome string) func(provision.Job) {
+func jsonChanges(w io.Writer, welcome string) func(jobs.Job) {
 	var last string
-	return func(job provision.Job) {
+	return func(job jobs.Job) {
 		if job.State.Ended() {
 			job.Welcome = welcome
 		}
@@ -113,11 +115,11 @@ func jsonChanges(w io.Writer, welcome string) func(provision.Job) {
 }
 
 // JobError is nil unless job has failed or was canceled.
-func JobError(job provision.Job) error {
+func JobError(job jobs.Job) error {
 	switch job.State {
 	case task.Failed:
 		cause := errs.JobFailed.Errorf("job %s failed: %s", job.ID, job.Error)
-		return term.WithAdvice(cause, "\n", "Once the cause is mended, go on with: ssh dodo job retry "+job.ID)
+		return term.WithAdvice(cause, "\n", "Once the cause is fixed, go on with: ssh dodo job retry "+job.ID)
 	case task.Canceled:
 		cause := errs.Canceled.Errorf("job %s was %s", job.ID, job.Error)
 		return term.WithAdvice(cause, "\n", "See how far it got with: ssh dodo job status "+job.ID)
@@ -126,8 +128,8 @@ func JobError(job provision.Job) error {
 }
 
 // PrintChangedApps says where the apps that a job has changed now stand, and returns them.
-func (c *Call) PrintChangedApps(job provision.Job) []provision.App {
-	list, _ := c.Actor.AppsChangedBy(c.Ctx, job) // the job is done, whatever has happened since
+func (c *Call) PrintChangedApps(job jobs.Job) []appstatus.App {
+	list, _ := c.Services.AppStatus.ChangedBy(c.Ctx, c.Actor, job) // the job is done, whatever has happened since
 	view.PrintAppSummaries(c.Console, job.Env, list...)
 	return list
 }

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/certificates"
+	"dodo/provision/domains"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
@@ -18,9 +20,9 @@ func Cert(c *command.Call) *cobra.Command {
 	return command.Noun("cert", "See and renew an environment's certificates", certList(c), certCA(c), certRenew(c))
 }
 
-var certColumns = term.Columns[provision.Certificate]{
+var certColumns = term.Columns[certificates.Certificate]{
 	Header: "DOMAIN ISSUER TRUSTED EXPIRES RENEWS LAST-ERROR",
-	Row: func(c provision.Certificate) []string {
+	Row: func(c certificates.Certificate) []string {
 		if c.Error != "" {
 			c.Error = "next try at " + text.Stamp(c.RetryAt) + ": " + c.Error
 		}
@@ -36,7 +38,7 @@ func certList(c *command.Call) *cobra.Command {
 		About:   "List the certificates in use, with issuer, expiry and last error",
 		Example: "cert list home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Certificates(args[0])
+			list, err := c.Services.Certificates.List(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -60,7 +62,7 @@ Each of its domains has one, which can vouch only for names in that domain.`,
 		ForFile: true,
 		Run: func(args []string) error {
 			// An empty name would stand for the base domain.
-			pem, err := c.Actor.CA(provision.Zone{Env: cmp.Or(args[0], " "), Domain: domain})
+			pem, err := c.Services.Certificates.CA(c.Actor, domains.Zone{Env: cmp.Or(args[0], " "), Domain: domain})
 			if err != nil {
 				return err
 			}
@@ -79,12 +81,13 @@ func certRenew(c *command.Call) *cobra.Command {
 		About:   "Get new certificates now; they also renew by themselves",
 		Example: "cert renew home",
 		Run: func(args []string) error {
-			job, err := c.Actor.RenewCertificates(args[0], flags.Options(c))
+			job, err := c.Services.Certificates.Renew(c.Actor, args[0], flags.Timeout)
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(provision.Job) {
-				list, _ := c.Actor.Certificates(args[0]) // the job is done, whatever has happened since
+			return flags.Finish(c, job, func(jobs.Job) {
+				// The job is done, whatever has happened since.
+				list, _ := c.Services.Certificates.List(c.Actor, args[0])
 				certColumns.Print(c.Console, list)
 			})
 		},

@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/apps/builtin/dns"
-	"dodo/provision"
+	"dodo/provision/dnsrecords"
+	"dodo/provision/domains"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/errs"
@@ -23,7 +25,7 @@ func DNS(c *command.Call) *cobra.Command {
 
 // zoneVerb is command.New for a verb whose first argument is ENV, or is left out for --base.
 // It fills in zone, and its Run gets the other arguments.
-func zoneVerb(zone *provision.Zone, verb command.Verb) *cobra.Command {
+func zoneVerb(zone *domains.Zone, verb command.Verb) *cobra.Command {
 	var base bool
 	run := verb.Run
 	verb.Run = func(args []string) error {
@@ -49,17 +51,17 @@ func zoneVerb(zone *provision.Zone, verb command.Verb) *cobra.Command {
 }
 
 // finishZoneChange ends a command that has changed a zone, which is served by now. There may be no job.
-func finishZoneChange(c *command.Call, flags *command.JobFlags, job provision.Job, result any, show func()) error {
+func finishZoneChange(c *command.Call, flags *command.JobFlags, job jobs.Job, result any, show func()) error {
 	if job.ID == "" {
 		c.Result(result, show)
 		return nil
 	}
-	return flags.Finish(c, job, func(provision.Job) { show() })
+	return flags.Finish(c, job, func(jobs.Job) { show() })
 }
 
-var recordColumns = term.Columns[provision.Record]{
+var recordColumns = term.Columns[dnsrecords.Record]{
 	Header: "NAME TTL TYPE FROM VALUE",
-	Row: func(r provision.Record) []string {
+	Row: func(r dnsrecords.Record) []string {
 		from := "dodo"
 		if r.Own {
 			from = "you"
@@ -69,13 +71,13 @@ var recordColumns = term.Columns[provision.Record]{
 }
 
 func dnsList(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	return zoneVerb(&zone, command.Verb{
 		Use:     "list ENV",
 		About:   "List the zone's records, yours and dodo's",
 		Example: "dns list home",
 		Run: func([]string) error {
-			records, err := c.Actor.Records(zone)
+			records, err := c.Services.DNS.List(c.Actor, zone)
 			if err != nil {
 				return err
 			}
@@ -86,7 +88,7 @@ func dnsList(c *command.Call) *cobra.Command {
 }
 
 func dnsAdd(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	var flags command.JobFlags
 	var ttl uint32
 	cmd := zoneVerb(&zone, command.Verb{
@@ -98,11 +100,12 @@ An address or CNAME of yours takes the place of dodo's at that name.`,
 dns add home @ TXT v=spf1 mx -all
 dns add home nas A 192.0.2.5 --ttl 3600`,
 		Run: func(args []string) error {
-			record := provision.Record{Name: args[0], Type: args[1], Value: strings.Join(args[2:], " "), TTL: ttl}
+			record := dnsrecords.Record{Name: args[0], Type: args[1], Value: strings.Join(args[2:], " "), TTL: ttl}
 			if err := dns.CheckType(record.Type); err != nil {
 				return command.Mistyped(err)
 			}
-			job, added, err := c.Actor.AddRecord(c.Ctx, zone, record, flags.Options(c))
+			req := dnsrecords.Request{Zone: zone, Options: flags.Options(c)}
+			job, added, err := c.Services.DNS.Add(c.Ctx, c.Actor, req, record)
 			if err != nil {
 				return err
 			}
@@ -130,7 +133,7 @@ func KeepDashes(args []string) []string {
 }
 
 func dnsRemove(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	var flags command.JobFlags
 	return flags.Add(zoneVerb(&zone, command.Verb{
 		Use:     "remove ENV NAME [TYPE] [VALUE...]",
@@ -138,13 +141,14 @@ func dnsRemove(c *command.Call) *cobra.Command {
 		Example: "dns remove home nas\ndns remove home @ MX 10 mail.example.org",
 		Run: func(args []string) error {
 			value := strings.Join(args[min(2, len(args)):], " ")
-			which := provision.Record{Name: args[0], Type: command.Optional(args, 1), Value: value}
+			which := dnsrecords.Record{Name: args[0], Type: command.Optional(args, 1), Value: value}
 			if which.Type != "" {
 				if err := dns.CheckType(which.Type); err != nil {
 					return command.Mistyped(err)
 				}
 			}
-			job, removed, err := c.Actor.RemoveRecords(c.Ctx, zone, which, flags.Options(c))
+			req := dnsrecords.Request{Zone: zone, Options: flags.Options(c)}
+			job, removed, err := c.Services.DNS.Remove(c.Ctx, c.Actor, req, which)
 			if err != nil {
 				return err
 			}
@@ -156,7 +160,7 @@ func dnsRemove(c *command.Call) *cobra.Command {
 }
 
 func dnsImport(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	var flags command.JobFlags
 	var replace bool
 	cmd := zoneVerb(&zone, command.Verb{
@@ -165,11 +169,13 @@ func dnsImport(c *command.Call) *cobra.Command {
 Its SOA, NS and signatures are set aside.`,
 		Example: "dns import home < example.org.zone",
 		Run: func([]string) error {
-			data, err := c.ReadText("a zone file", provision.MaxZoneFile)
+			data, err := c.ReadText("a zone file", dns.MaxFile)
 			if err != nil {
 				return err
 			}
-			job, done, err := c.Actor.ImportZone(c.Ctx, zone, data, replace, flags.Options(c))
+			job, done, err := c.Services.DNS.Import(c.Ctx, c.Actor, dnsrecords.Import{
+				Request: dnsrecords.Request{Zone: zone, Options: flags.Options(c)}, File: data, Replace: replace,
+			})
 			if err != nil {
 				return err
 			}
@@ -190,7 +196,7 @@ Its SOA, NS and signatures are set aside.`,
 }
 
 func dnsExport(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	var all bool
 	cmd := zoneVerb(&zone, command.Verb{
 		Use:     "export ENV",
@@ -198,11 +204,11 @@ func dnsExport(c *command.Call) *cobra.Command {
 		Example: "dns export home > home.zone",
 		ForFile: true,
 		Run: func([]string) error {
-			records, err := c.Actor.Records(zone)
+			records, err := c.Services.DNS.List(c.Actor, zone)
 			if err != nil {
 				return err
 			}
-			chosen := []provision.Record{}
+			chosen := []dnsrecords.Record{}
 			for _, r := range records {
 				if r.Own || all {
 					chosen = append(chosen, r)
@@ -224,14 +230,14 @@ func dnsExport(c *command.Call) *cobra.Command {
 }
 
 func dnsDS(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	return zoneVerb(&zone, command.Verb{
 		Use:     "ds ENV",
 		About:   "Print the DS record by which the parent zone vouches for this one",
 		Example: "dns ds home",
 		ForFile: true,
 		Run: func([]string) error {
-			ds, err := c.Actor.DS(zone)
+			ds, err := c.Services.DNS.DS(c.Actor, zone)
 			if err != nil {
 				return err
 			}
@@ -242,14 +248,14 @@ func dnsDS(c *command.Call) *cobra.Command {
 }
 
 func dnsCheck(c *command.Call) *cobra.Command {
-	var zone provision.Zone
+	var zone domains.Zone
 	return zoneVerb(&zone, command.Verb{
 		Use: "check ENV",
 		About: `Show what to enter at the registrar, and whether it is there
 It exits 1 while anything is missing or wrong.`,
 		Example: "dns check home\ndns check --base",
 		Run: func([]string) error {
-			list, err := c.Actor.CheckDelegation(c.Ctx, zone)
+			list, err := c.Services.DNS.CheckDelegation(c.Ctx, c.Actor, zone)
 			if err != nil {
 				return err
 			}
@@ -269,7 +275,7 @@ It exits 1 while anything is missing or wrong.`,
 	})
 }
 
-func printDelegation(console *term.Console, d provision.Delegation) {
+func printDelegation(console *term.Console, d domains.Delegation) {
 	if d.Registered != d.Domain {
 		console.Printf("%s is under the base domain, whose one entry covers it.", d.Domain)
 	}

@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"dodo/provision"
+	"dodo/provision/envs"
+	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store"
@@ -18,12 +20,13 @@ import (
 // Env is the noun env.
 func Env(c *command.Call) *cobra.Command {
 	return command.Noun("env", "Create and run environments: a domain, a repository and a place for apps",
-		envCreate(c), envList(c), envStatus(c), envSet(c), History(c), Diff(c), Sync(c), Rollback(c),
+		envCreate(c), envList(c), envStatus(c), envSet(c),
+		History(c, c.Repository), Diff(c, target.EnvNamed), Sync(c, target.EnvNamed), Rollback(c, c.Repository),
 		envResolve(c), envDelete(c))
 }
 
 func envCreate(c *command.Call) *cobra.Command {
-	var req provision.NewEnv
+	var req envs.Create
 	var flags command.JobFlags
 	cmd := command.New(command.Verb{
 		Use: "create [NAME]",
@@ -36,14 +39,14 @@ With no NAME, dodo makes one up.`,
 			if len(args) > 0 && req.Name == "" {
 				return errs.Usage.Errorf("NAME is empty").Hint("give a name, or leave it out to get a free one")
 			}
-			job, err := c.Actor.CreateEnv(c.Ctx, req)
+			job, err := c.Services.Envs.Create(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
 			if flags.Detach && !c.JSON {
 				c.Notef("Once it is ready, set up your account at %s", job.Welcome)
 			}
-			return flags.Finish(c, job, func(done provision.Job) { printWelcome(c, done.Env, job.Welcome) })
+			return flags.Finish(c, job, func(done jobs.Job) { printWelcome(c, done.Env, job.Welcome) })
 		},
 	})
 	cmd.Flags().StringVar(&req.Domain, "domain", "", "its domain (default: NAME under the server's base domain)")
@@ -56,7 +59,7 @@ With no NAME, dodo makes one up.`,
 }
 
 func printWelcome(c *command.Call, name, link string) {
-	env, err := c.Actor.EnvStatus(c.Ctx, name)
+	env, err := c.Services.Envs.Status(c.Ctx, c.Actor, name)
 	if err != nil {
 		return // someone has deleted it already
 	}
@@ -78,9 +81,9 @@ func printWelcome(c *command.Call, name, link string) {
 	})
 }
 
-var envColumns = term.Columns[provision.Env]{
+var envColumns = term.Columns[envs.Env]{
 	Header: "NAME DOMAIN STATE CLUSTER REVISION",
-	Row: func(e provision.Env) []string {
+	Row: func(e envs.Env) []string {
 		return []string{e.Name, e.Domain, string(e.State), e.Cluster, repo.Short(e.Revision)}
 	},
 	Empty: "No environments yet. Create one with: ssh dodo env create home",
@@ -92,7 +95,7 @@ func envList(c *command.Call) *cobra.Command {
 		About:   "List your environments",
 		Example: "env list",
 		Run: func([]string) error {
-			envs, err := c.Actor.Envs()
+			envs, err := c.Services.Envs.List(c.Actor)
 			if err != nil {
 				return err
 			}
@@ -104,7 +107,7 @@ func envList(c *command.Call) *cobra.Command {
 
 func envSet(c *command.Call) *cobra.Command {
 	var flags command.JobFlags
-	var settings func() provision.EnvSettings
+	var settings func() envs.Settings
 	cmd := command.New(command.Verb{
 		Use:   "set NAME",
 		About: "Change an environment's settings",
@@ -114,12 +117,12 @@ env set home --memory 32Gi --pods 100`,
 		Run: func(args []string) error {
 			req := settings()
 			if req.Email == nil && req.Repair == nil && len(req.AddDomains) == 0 &&
-				req.Granted == (provision.Granted{}) {
+				req.Granted == (envs.Granted{}) {
 				return errs.Usage.Errorf("there is nothing to change").
 					Hint("see the settings with: ssh dodo help env set")
 			}
 			req.Options = flags.Options(c)
-			job, err := c.Actor.SetEnv(c.Ctx, args[0], req)
+			job, err := c.Services.Envs.Set(c.Ctx, c.Actor, args[0], req)
 			if err != nil {
 				return err
 			}
@@ -131,7 +134,7 @@ env set home --memory 32Gi --pods 100`,
 }
 
 // addEnvSettings adds the flags of env set, and returns a function that reads them.
-func addEnvSettings(f *pflag.FlagSet) func() provision.EnvSettings {
+func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	var mode string
 	var domains []string
 	var quota store.Quota
@@ -150,12 +153,12 @@ func addEnvSettings(f *pflag.FlagSet) func() provision.EnvSettings {
 	sources := command.Given(f, "allow-source", f.StringArray("allow-source", nil,
 		"a private `HOST[:PORT]` that its charts may come from; "+
 			"repeatable, and replaces those before (server admins only)"))
-	return func() provision.EnvSettings {
-		return provision.EnvSettings{
+	return func() envs.Settings {
+		return envs.Settings{
 			Email:      email(),
 			Repair:     repair(),
 			AddDomains: slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
-			Granted:    provision.Granted{Owner: owner(), Quota: quota, Sources: sources()},
+			Granted:    envs.Granted{Owner: owner(), Quota: quota, Sources: sources()},
 		}
 	}
 }
@@ -169,11 +172,13 @@ func envDelete(c *command.Call) *cobra.Command {
 		About:   "Delete an environment, with its apps, their data, its zone and its repository",
 		Example: "env delete home --confirm home",
 		Run: func(args []string) error {
-			job, err := c.Actor.DeleteEnv(args[0], confirm, force, flags.Timeout)
+			job, err := c.Services.Envs.Delete(c.Actor, envs.Delete{
+				Name: args[0], Confirm: confirm, Force: force, Timeout: flags.Timeout,
+			})
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(provision.Job) { c.Printf("Environment %s is deleted.", args[0]) })
+			return flags.Finish(c, job, func(jobs.Job) { c.Printf("Environment %s is deleted.", args[0]) })
 		},
 	})
 	cmd.Flags().StringVar(&confirm, "confirm", "", "its name again, as this cannot be undone")

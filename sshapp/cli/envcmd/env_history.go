@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/drift"
+	"dodo/provision/gitops"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/repo"
@@ -15,22 +17,22 @@ import (
 
 // The verbs of this file are exported, as infra has them too.
 
-var commitColumns = term.Columns[provision.Commit]{
+var commitColumns = term.Columns[gitops.Commit]{
 	Header: "REVISION WHEN USER JOB RESULT CHANGE",
-	Row: func(c provision.Commit) []string {
+	Row: func(c gitops.Commit) []string {
 		return []string{repo.Short(c.Revision), text.When(c.Time), c.User, c.Job, c.State, text.Shorten(c.Message, 100)}
 	},
 }
 
 // History is env history.
-func History(c *command.Call) *cobra.Command {
+func History(c *command.Call, naming command.Naming) *cobra.Command {
 	limit := command.Count(50)
 	cmd := command.New(command.Verb{
 		Use:     "history NAME",
 		About:   "List the commits: who, when, what, and how each one's job ended",
 		Example: "env history home",
 		Run: func(args []string) error {
-			commits, err := c.ActorIn(args[0]).History(args[0], int(limit))
+			commits, err := c.Services.Git.History(c.Actor, naming(args[0]), int(limit))
 			if err != nil {
 				return err
 			}
@@ -43,18 +45,18 @@ func History(c *command.Call) *cobra.Command {
 }
 
 // Diff is env diff.
-func Diff(c *command.Call) *cobra.Command {
+func Diff(c *command.Call, naming command.Naming) *cobra.Command {
 	var cmd *cobra.Command
 	cmd = command.New(command.Verb{
 		Use:     "diff NAME",
 		About:   "Show how the cluster differs from git",
 		Example: "env diff home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Diff(c.Ctx, args[0])
+			list, err := c.Services.Drift.Diff(c.Ctx, c.Actor, naming(args[0]))
 			if err != nil {
 				return err
 			}
-			c.Result(append([]provision.Difference{}, list...), func() {
+			c.Result(append([]drift.Difference{}, list...), func() {
 				for _, d := range list {
 					printDifference(c.Console, args[0], d)
 				}
@@ -70,7 +72,7 @@ func Diff(c *command.Call) *cobra.Command {
 	return cmd
 }
 
-func printDifference(console *term.Console, env string, d provision.Difference) {
+func printDifference(console *term.Console, env string, d drift.Difference) {
 	words := strings.Fields(cmp.Or(d.App, env) + ": " + d.Object + " " + d.Detail)
 	console.Printf("%-8s %s", d.Change, strings.Join(words, " "))
 	for _, f := range d.Fields {
@@ -84,7 +86,7 @@ func printDifference(console *term.Console, env string, d provision.Difference) 
 }
 
 // Sync is env sync.
-func Sync(c *command.Call) *cobra.Command {
+func Sync(c *command.Call, naming command.Naming) *cobra.Command {
 	var flags command.JobFlags
 	return flags.Add(command.New(command.Verb{
 		Use: "sync NAME",
@@ -92,7 +94,7 @@ func Sync(c *command.Call) *cobra.Command {
 This tries failed changes again, and repairs even while repair is paused.`,
 		Example: "env sync home",
 		Run: func(args []string) error {
-			job, err := c.Actor.Sync(c.Ctx, args[0], flags.Options(c))
+			job, err := c.Services.Git.Sync(c.Ctx, c.Actor, naming(args[0]), flags.Options(c))
 			if err != nil {
 				return err
 			}
@@ -102,7 +104,7 @@ This tries failed changes again, and repairs even while repair is paused.`,
 }
 
 // Rollback is env rollback.
-func Rollback(c *command.Call) *cobra.Command {
+func Rollback(c *command.Call, naming command.Naming) *cobra.Command {
 	var flags command.JobFlags
 	return flags.Add(command.New(command.Verb{
 		Use: "rollback NAME REV",
@@ -110,7 +112,7 @@ func Rollback(c *command.Call) *cobra.Command {
 REV is a commit from the history, or HEAD~N. The apps' data is not rolled back.`,
 		Example: "env rollback home 4f2a9c1\nenv rollback home HEAD~1",
 		Run: func(args []string) error {
-			job, err := c.ActorIn(args[0]).Rollback(c.Ctx, args[0], args[1], flags.Options(c))
+			job, err := c.Services.Git.Rollback(c.Ctx, c.Actor, naming(args[0]), args[1], flags.Options(c))
 			if err != nil {
 				return err
 			}
@@ -120,8 +122,8 @@ REV is a commit from the history, or HEAD~N. The apps' data is not rolled back.`
 }
 
 // finishAtRevision follows a job, and then says where its environment and the changed apps stand.
-func finishAtRevision(c *command.Call, flags *command.JobFlags, job provision.Job) error {
-	return flags.Finish(c, job, func(job provision.Job) {
+func finishAtRevision(c *command.Call, flags *command.JobFlags, job jobs.Job) error {
+	return flags.Finish(c, job, func(job jobs.Job) {
 		c.Printf("%s is at revision %s.", job.Env, repo.Short(job.Revision))
 		c.PrintChangedApps(job)
 	})

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/gitops"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/repo"
@@ -24,17 +24,18 @@ dodo holds a main that lacks the commit that it last applied, as when an old cop
 Without --use, this shows what each choice would do. For the infra repository, NAME is infra.`,
 		Example: "env resolve home",
 		Run: func(args []string) error {
-			actor := c.ActorIn(args[0])
+			name := c.Repository(args[0])
 			switch use {
 			case "":
-				state, err := actor.MainState(c.Ctx, args[0])
+				state, err := c.Services.Git.MainState(c.Ctx, c.Actor, name)
 				if err != nil {
 					return err
 				}
 				c.Result(state, func() { printMainState(c, args[0], state) })
 				return nil
 			case "applied", "main":
-				job, err := actor.ResolveMain(c.Ctx, args[0], use == "main", flags.Options(c))
+				req := gitops.Resolve{Target: name, UseMain: use == "main", Options: flags.Options(c)}
+				job, err := c.Services.Git.Resolve(c.Ctx, c.Actor, req)
 				if err != nil {
 					return err
 				}
@@ -48,7 +49,7 @@ Without --use, this shows what each choice would do. For the infra repository, N
 	return flags.Add(cmd)
 }
 
-func printMainState(c *command.Call, env string, state provision.MainState) {
+func printMainState(c *command.Call, env string, state gitops.MainState) {
 	if !state.Held {
 		c.Printf("main of %s is at %s, which dodo has applied. There is nothing to choose.",
 			env, repo.Short(state.Main))

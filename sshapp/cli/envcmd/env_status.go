@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/appstatus"
+	"dodo/provision/envs"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
@@ -26,7 +28,7 @@ func envStatus(c *command.Call) *cobra.Command {
 			if follow {
 				return followEnv(c, args[0])
 			}
-			status, err := c.Actor.EnvStatus(c.Ctx, args[0])
+			status, err := c.Services.Envs.Status(c.Ctx, c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -40,14 +42,15 @@ func envStatus(c *command.Call) *cobra.Command {
 
 func followEnv(c *command.Call, name string) error {
 	c.WatchForInterrupt()
-	err := c.Actor.FollowEnv(c.Ctx, name, &envStream{console: c.Console, jobs: map[string]*view.Progress{}})
+	stream := &envStream{console: c.Console, jobs: map[string]*view.Progress{}}
+	err := c.Services.Envs.Follow(c.Ctx, c.Actor, name, stream)
 	if errors.Is(err, term.ErrInterrupted) {
 		return nil
 	}
 	return err
 }
 
-func delegationOf(env provision.EnvStatus) string {
+func delegationOf(env envs.Status) string {
 	var parts []string
 	if len(env.Undelegated) == 0 && len(env.Reserved) < len(env.Domains) {
 		parts = append(parts, "done")
@@ -62,7 +65,7 @@ func delegationOf(env provision.EnvStatus) string {
 	return strings.Join(parts, "; ")
 }
 
-func printEnv(console *term.Console, env provision.EnvStatus) {
+func printEnv(console *term.Console, env envs.Status) {
 	repair := ""
 	if env.RepairPaused {
 		repair = "paused"
@@ -103,10 +106,10 @@ type envStream struct {
 	jobs map[string]*view.Progress
 }
 
-func (e *envStream) Status(status provision.EnvStatus) {
+func (e *envStream) Status(status envs.Status) {
 	type line struct {
 		Type string `json:"type"`
-		provision.EnvStatus
+		envs.Status
 	}
 	e.console.Result(line{"env", status}, func() {
 		printEnv(e.console, status)
@@ -114,10 +117,10 @@ func (e *envStream) Status(status provision.EnvStatus) {
 	})
 }
 
-func (e *envStream) Job(job provision.Job) {
+func (e *envStream) Job(job jobs.Job) {
 	type line struct {
 		Type string `json:"type"`
-		provision.Job
+		jobs.Job
 	}
 	e.console.Result(line{"job", job}, func() {
 		if e.jobs[job.ID] == nil {
@@ -130,10 +133,10 @@ func (e *envStream) Job(job provision.Job) {
 	})
 }
 
-func (e *envStream) Pod(pod provision.Pod) {
+func (e *envStream) Pod(pod appstatus.Pod) {
 	type line struct {
 		Type string `json:"type"`
-		provision.Pod
+		appstatus.Pod
 	}
 	state := pod.State
 	if pod.Ready {

@@ -7,10 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/authz"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
+	"dodo/store/repo"
 	"dodo/store/util/errs"
 )
 
@@ -22,12 +24,12 @@ func Git(c *command.Call) []*cobra.Command {
 
 func gitFetch(c *command.Call) *cobra.Command {
 	return command.New(command.Verb{
-		Use:     provision.FetchCommand + " REPOSITORY",
+		Use:     authz.FetchCommand + " REPOSITORY",
 		About:   "Serve git clone and git fetch",
 		Example: "git-upload-pack home",
 		Hidden:  true,
 		Run: func(args []string) error {
-			return gitError(c.Actor.Fetch(c.Ctx, args[0], gitClient(c.Console)))
+			return gitError(c.Services.Git.Fetch(c.Ctx, c.Actor, args[0], gitClient(c.Console)))
 		},
 	})
 }
@@ -40,13 +42,13 @@ func gitPush(c *command.Call) *cobra.Command {
 		Hidden:      true,
 		BinaryInput: "a push",
 		Run: func(args []string) error {
-			follow := func(job provision.Job, remote io.Writer) {
+			follow := func(job jobs.Job, remote io.Writer) {
 				// main has moved by now, so git reports success however the job ends.
 				if err := followPush(c, job, remote); err != nil {
 					term.WriteLine(remote, "error: %v", err)
 				}
 			}
-			return gitError(c.Actor.Push(c.Ctx, args[0], gitClient(c.Console), follow))
+			return gitError(c.Services.Git.Push(c.Ctx, c.Actor, args[0], gitClient(c.Console), follow))
 		},
 	})
 }
@@ -72,8 +74,8 @@ func gitError(err error) error {
 	return err
 }
 
-func gitClient(console *term.Console) provision.GitClient {
-	return provision.GitClient{
+func gitClient(console *term.Console) repo.Client {
+	return repo.Client{
 		Stdin:    console.Raw,
 		Stdout:   console.Raw,
 		Stderr:   console.Err,
@@ -82,7 +84,7 @@ func gitClient(console *term.Console) provision.GitClient {
 }
 
 // followPush shows a push's job, and then its apps, among the lines that git prints as the remote's.
-func followPush(c *command.Call, job provision.Job, remote io.Writer) error {
+func followPush(c *command.Call, job jobs.Job, remote io.Writer) error {
 	job, err := c.FollowInLines(job.ID, remote, view.EachApp())
 	if err != nil {
 		return err
@@ -90,7 +92,7 @@ func followPush(c *command.Call, job provision.Job, remote io.Writer) error {
 	if err := command.JobError(job); err != nil {
 		return err
 	}
-	list, _ := c.Actor.AppsChangedBy(c.Ctx, job) // the job is done, whatever has happened since
+	list, _ := c.Services.AppStatus.ChangedBy(c.Ctx, c.Actor, job) // the job is done, whatever has happened since
 	for _, app := range list {
 		term.WriteLine(remote, "%s", view.AppSummary(app))
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
@@ -19,9 +19,9 @@ func Job(c *command.Call) *cobra.Command {
 		jobList(c), jobStatus(c), jobLogs(c), jobCancel(c), jobRetry(c))
 }
 
-var jobColumns = term.Columns[provision.Job]{
+var jobColumns = term.Columns[jobs.Job]{
 	Header: "ID ENV STATE USER STARTED TITLE",
-	Row: func(j provision.Job) []string {
+	Row: func(j jobs.Job) []string {
 		return []string{j.ID, j.Env, string(j.State), j.User, text.When(j.Created), j.Title}
 	},
 	Empty: "No jobs yet. Every change makes one, such as: ssh dodo env create",
@@ -41,7 +41,7 @@ func jobList(c *command.Call) *cobra.Command {
 			if len(args) > 0 {
 				env = args[0]
 			}
-			jobs, err := c.Actor.Jobs(env, int(limit))
+			jobs, err := c.Services.Jobs.List(c.Actor, env, int(limit))
 			if err != nil {
 				return err
 			}
@@ -61,7 +61,7 @@ func jobStatus(c *command.Call) *cobra.Command {
 		About:   "Show a job's tasks",
 		Example: "job status 12\njob status 12 --follow",
 		Run: func(args []string) error {
-			job, err := c.Actor.Job(args[0])
+			job, err := c.Services.Jobs.Get(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -89,7 +89,7 @@ func jobLogs(c *command.Call) *cobra.Command {
 		About:   "Show what has happened in a job",
 		Example: "job logs 12",
 		Run: func(args []string) error {
-			lines, err := c.Actor.JobLogs(args[0])
+			lines, err := c.Services.Jobs.Logs(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ func jobCancel(c *command.Call) *cobra.Command {
 		Unlimited: true,
 		Run: func(args []string) error {
 			c.WatchForInterrupt()
-			job, err := c.Actor.CancelJob(c.Ctx, args[0])
+			job, err := c.Services.Jobs.Cancel(c.Ctx, c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -128,11 +128,11 @@ func jobRetry(c *command.Call) *cobra.Command {
 		About:   "Run a failed or canceled job again, from the task that stopped it",
 		Example: "job retry 12",
 		Run: func(args []string) error {
-			job, err := c.Actor.RetryJob(args[0], flags.Timeout)
+			job, err := c.Services.Jobs.Retry(c.Actor, args[0], flags.Timeout)
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(job provision.Job) { c.Printf("Job %s is done.", job.ID) })
+			return flags.Finish(c, job, func(job jobs.Job) { c.Printf("Job %s is done.", job.ID) })
 		},
 	}))
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"dodo/apps"
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 )
@@ -33,15 +33,15 @@ admin also changes settings and access, and deletes the environment.`,
 		Example: "access grant home ana write",
 		Run: func(args []string) error {
 			env, user := args[0], args[1]
-			role, err := provision.ParseRole(args[2])
+			role, err := people.ParseRole(args[2])
 			if err != nil {
 				return command.Mistyped(err)
 			}
-			demoted, err := c.Actor.Grant(env, user, role)
+			demoted, err := c.Services.People.Grant(c.Actor, env, user, role)
 			if err != nil {
 				return err
 			}
-			c.Result(provision.Access{User: user, Role: role}, func() {
+			c.Result(people.Access{User: user, Role: role}, func() {
 				c.Printf("%s has %s access to %s.", user, role, env)
 				if demoted {
 					noteAppSessions(c, env, user+" may still be an admin in")
@@ -59,10 +59,10 @@ func accessRevoke(c *command.Call) *cobra.Command {
 		Example: "access revoke home ana",
 		Run: func(args []string) error {
 			env, who := args[0], args[1]
-			if err := c.Actor.Revoke(env, who); err != nil {
+			if err := c.Services.People.Revoke(c.Actor, env, who); err != nil {
 				return err
 			}
-			c.Result(provision.Access{User: who}, func() {
+			c.Result(people.Access{User: who}, func() {
 				c.Printf("%s has no access to %s any more.", who, env)
 				if apps.CheckName("user", who) == nil { // and so no key's fingerprint
 					noteAppSessions(c, env, who+" may still be signed in to")
@@ -73,9 +73,9 @@ func accessRevoke(c *command.Call) *cobra.Command {
 	})
 }
 
-var accessColumns = term.Columns[provision.Access]{
+var accessColumns = term.Columns[people.Access]{
 	Header: "WHO ROLE",
-	Row: func(a provision.Access) []string {
+	Row: func(a people.Access) []string {
 		return []string{cmp.Or(a.User, "deploy key "+a.Key), string(a.Role)}
 	},
 }
@@ -86,7 +86,7 @@ func accessList(c *command.Call) *cobra.Command {
 		About:   "List who has access, beside the server's admins",
 		Example: "access list home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Access(args[0])
+			list, err := c.Services.People.Access(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -116,7 +116,7 @@ To use a key of your own, give the public key as arguments, or - and send it on 
 			if err != nil {
 				return err
 			}
-			keys, err := c.Actor.AddDeployKey(args[0], public)
+			keys, err := c.Services.People.AddDeployKey(c.Actor, args[0], public)
 			if err != nil {
 				return err
 			}

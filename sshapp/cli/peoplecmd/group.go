@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 )
@@ -16,9 +16,9 @@ func Group(c *command.Call) *cobra.Command {
 		groupCreate(c), groupAdd(c), groupList(c), groupRemove(c))
 }
 
-var groupColumns = term.Columns[provision.Group]{
+var groupColumns = term.Columns[people.Group]{
 	Header: "NAME MEMBERS APPS",
-	Row: func(g provision.Group) []string {
+	Row: func(g people.Group) []string {
 		return []string{g.Name, strings.Join(g.Members, ","), strings.Join(g.Apps, ",")}
 	},
 }
@@ -29,7 +29,7 @@ func groupCreate(c *command.Call) *cobra.Command {
 		About:   "Make an empty group",
 		Example: "group create home family",
 		Run: func(args []string) error {
-			group, err := c.Actor.CreateGroup(args[0], args[1])
+			group, err := c.Services.People.CreateGroup(c.Actor, args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -46,11 +46,11 @@ func groupAdd(c *command.Call) *cobra.Command {
 		About:   "Put members into a group\nThose in admins may install, change and remove apps in the portal.",
 		Example: "group add home family ana",
 		Run: func(args []string) error {
-			group, err := c.Actor.SetInGroup(args[0], args[1], args[2:], true)
+			group, err := c.Services.People.SetInGroup(c.Actor, args[0], args[1], args[2:], true)
 			if err != nil {
 				return err
 			}
-			c.Result(group, func() { groupColumns.Print(c.Console, []provision.Group{group}) })
+			c.Result(group, func() { groupColumns.Print(c.Console, []people.Group{group}) })
 			return nil
 		},
 	})
@@ -62,7 +62,7 @@ func groupList(c *command.Call) *cobra.Command {
 		About:   "List the groups, with their members and apps",
 		Example: "group list home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Groups(args[0])
+			list, err := c.Services.People.Groups(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -81,7 +81,7 @@ func groupRemove(c *command.Call) *cobra.Command {
 			if len(args) > 2 {
 				return removeFromGroup(c, args[0], args[1], args[2:])
 			}
-			group, err := c.Actor.DeleteGroup(args[0], args[1])
+			group, err := c.Services.People.DeleteGroup(c.Actor, args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -92,12 +92,12 @@ func groupRemove(c *command.Call) *cobra.Command {
 }
 
 func removeFromGroup(c *command.Call, env, name string, members []string) error {
-	group, err := c.Actor.SetInGroup(env, name, members, false)
+	group, err := c.Services.People.SetInGroup(c.Actor, env, name, members, false)
 	if err != nil {
 		return err
 	}
 	c.Result(group, func() {
-		groupColumns.Print(c.Console, []provision.Group{group})
+		groupColumns.Print(c.Console, []people.Group{group})
 		noteAppSessions(c, env, "Until they sign in again, they may keep the group's rights in")
 	})
 	return nil

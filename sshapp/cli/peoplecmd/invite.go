@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store"
@@ -37,7 +37,7 @@ func gains(envs int, env string, role store.Role) string {
 }
 
 func inviteCreate(c *command.Call) *cobra.Command {
-	var req provision.NewInvite
+	var req people.NewInvite
 	var role string
 	var envs func() *int
 	cmd := command.New(command.Verb{
@@ -52,14 +52,14 @@ invite create --envs 3 --domain example.org`,
 				return errs.Usage.Errorf("--role needs --env, the environment in which it holds")
 			}
 			if role != "" {
-				parsed, err := provision.ParseRole(role)
+				parsed, err := people.ParseRole(role)
 				if err != nil {
 					return command.Mistyped(err)
 				}
 				req.Role = parsed
 			}
 			req.Envs = envs()
-			invite, err := c.Actor.CreateInvite(req)
+			invite, err := c.Services.People.CreateInvite(c.Actor, req)
 			if err != nil {
 				return err
 			}
@@ -77,7 +77,7 @@ invite create --envs 3 --domain example.org`,
 	return cmd
 }
 
-func invitation(server command.Server, invite provision.Invite) string {
+func invitation(server command.Server, invite people.Invite) string {
 	return fmt.Sprintf(`%s invites you to dodo, a private cloud that you run over SSH.
 You get %s. This works once, until %s.
 
@@ -93,12 +93,12 @@ You get %s. This works once, until %s.
 
    %s`,
 		invite.By, gains(invite.Envs, invite.Env, invite.Role), invite.Expires.Format("2 January 2006, 15:04 MST"),
-		server.Port, provision.JoinUser, server.Host, invite.Token, gossh.FingerprintSHA256(server.HostKey))
+		server.Port, people.JoinUser, server.Host, invite.Token, gossh.FingerprintSHA256(server.HostKey))
 }
 
-var inviteColumns = term.Columns[provision.Invite]{
+var inviteColumns = term.Columns[people.Invite]{
 	Header: "ID BY EXPIRES MAY-OWN ENV ROLE DOMAINS",
-	Row: func(i provision.Invite) []string {
+	Row: func(i people.Invite) []string {
 		domains := strings.Join(i.Domains, ",")
 		return []string{i.ID, i.By, text.When(i.Expires), fmt.Sprint(i.Envs), i.Env, string(i.Role), domains}
 	},
@@ -111,7 +111,7 @@ func inviteList(c *command.Call) *cobra.Command {
 		About:   "List the invitations that are still open",
 		Example: "invite list",
 		Run: func([]string) error {
-			invites, err := c.Actor.Invites()
+			invites, err := c.Services.People.Invites(c.Actor)
 			if err != nil {
 				return err
 			}
@@ -127,7 +127,7 @@ func inviteRevoke(c *command.Call) *cobra.Command {
 		About:   "Withdraw an invitation, by its id or its token",
 		Example: "invite revoke 3f9a61c2",
 		Run: func(args []string) error {
-			invite, err := c.Actor.RevokeInvite(args[0])
+			invite, err := c.Services.People.RevokeInvite(c.Actor, args[0])
 			if err != nil {
 				return err
 			}

@@ -3,18 +3,19 @@ package peoplecmd
 import (
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision"
+	"dodo/provision/authz"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/store/util/errs"
 )
 
 // Join takes up an invitation, which is all that the SSH user of that name can do. Its call has no actor.
-func Join(c *command.Call, caller provision.Caller, key gossh.PublicKey, args []string) error {
+func Join(c *command.Call, caller authz.Caller, key gossh.PublicKey, args []string) error {
 	if len(args) != 2 {
 		return errs.Usage.Errorf("usage: ssh join@dodo TOKEN USERNAME").Hint("the token is in your invitation")
 	}
-	caller.Action = provision.JoinUser
-	joined, err := c.Service.Join(caller, gossh.MarshalAuthorizedKey(key), args[0], args[1])
+	caller.Action = people.JoinUser
+	joined, err := c.Services.People.Join(caller, gossh.MarshalAuthorizedKey(key), args[0], args[1])
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/errs"
@@ -31,9 +31,9 @@ func readKeys(console *term.Console, args []string) ([]byte, error) {
 	return []byte(strings.Join(args, " ")), nil
 }
 
-var keyColumns = term.Columns[provision.Key]{
+var keyColumns = term.Columns[people.Key]{
 	Header: "FINGERPRINT TYPE USER ADDED COMMENT",
-	Row: func(k provision.Key) []string {
+	Row: func(k people.Key) []string {
 		return []string{k.Fingerprint, k.Type, k.User, text.When(k.Added), k.Comment}
 	},
 	Empty: "No keys yet. Add one with: ssh dodo key add --user USER < FILE.pub",
@@ -50,7 +50,7 @@ func keyAdd(c *command.Call) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			keys, err := c.Actor.AddKeys(user, file)
+			keys, err := c.Services.People.AddKeys(c.Actor, user, file)
 			if err != nil {
 				return err
 			}
@@ -70,7 +70,7 @@ func keyList(c *command.Call) *cobra.Command {
 		Example:   "key list\nkey list --user ana",
 		Unlimited: true,
 		Run: func([]string) error {
-			keys, err := c.Actor.Keys(user)
+			keys, err := c.Services.People.Keys(c.Actor, user)
 			if err != nil {
 				return err
 			}
@@ -89,7 +89,7 @@ func keyRemove(c *command.Call) *cobra.Command {
 		Example:   "key remove SHA256:nThbg6kXUpJWGl7E1IGOCspRomTxdCARLviKw6E5SY8",
 		Unlimited: true,
 		Run: func(args []string) error {
-			key, err := c.Actor.RemoveKey(args[0])
+			key, err := c.Services.People.RemoveKey(c.Actor, args[0])
 			if err != nil {
 				return err
 			}

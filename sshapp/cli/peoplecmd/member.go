@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 )
@@ -23,13 +23,13 @@ func memberList(c *command.Call) *cobra.Command {
 		About:   "List the members, with their groups",
 		Example: "member list home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Members(args[0])
+			list, err := c.Services.People.Members(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
-			term.Columns[provision.Member]{
+			term.Columns[people.Member]{
 				Header: "NAME EMAIL PASSWORD SSH-USER GROUPS",
-				Row: func(m provision.Member) []string {
+				Row: func(m people.Member) []string {
 					return []string{m.Name, m.Email, term.YesNo(m.HasPassword), m.User, strings.Join(m.Groups, ",")}
 				},
 				Empty: "No members yet. Invite one with: ssh dodo member invite " + args[0] + " NAME",
@@ -45,7 +45,7 @@ func memberRemove(c *command.Call) *cobra.Command {
 		About:   "Remove a member, which ends their sessions, tokens and devices at once",
 		Example: "member remove home ben",
 		Run: func(args []string) error {
-			member, err := c.Actor.RemoveMember(args[0], args[1])
+			member, err := c.Services.People.RemoveMember(c.Actor, args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func memberRemove(c *command.Call) *cobra.Command {
 // noteAppSessions names the apps in which a change to somebody's account does not take hold, and the way to end that.
 // lead is the start of a sentence, which an app's name ends.
 func noteAppSessions(c *command.Call, env, lead string) {
-	list, _ := c.Actor.AppSessions(env) // the change may have taken the actor's own access
+	list, _ := c.Services.People.AppSessions(c.Actor, env) // the change may have taken the actor's own access
 	for _, app := range list {
 		c.Notef("%s %s, which keeps sessions and tokens of its own. Disable the account or end them there: %s",
 			lead, app.App, cmp.Or(app.URL, "it has no website"))

@@ -7,18 +7,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
 )
 
-func printLink(c *command.Call, link provision.Link, purpose string) {
+func printLink(c *command.Call, link people.Link, purpose string) {
 	c.Notef("%s The link works once, and expires %s.", purpose, text.When(link.Expires))
 	c.Printf("%s", link.URL)
 }
 
-func printPasswordLink(c *command.Call, env string, link provision.Link) {
+func printPasswordLink(c *command.Call, env string, link people.Link) {
 	purpose := "set up their account"
 	if link.Resets {
 		purpose = "choose a new password"
@@ -28,7 +28,7 @@ func printPasswordLink(c *command.Call, env string, link provision.Link) {
 }
 
 func memberInvite(c *command.Call) *cobra.Command {
-	var req provision.NewMember
+	var req people.NewMember
 	cmd := command.New(command.Verb{
 		Use: "invite ENV [NAME]",
 		About: `Add a member, and print a link at which they set up their account
@@ -37,7 +37,7 @@ With no NAME, they choose one. For a member who exists, the link sets a new pass
 		ForFile: true,
 		Run: func(args []string) error {
 			req.Name = command.Optional(args, 1)
-			link, err := c.Actor.InviteMember(args[0], req)
+			link, err := c.Services.People.InviteMember(c.Actor, args[0], req)
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ With no NAME, they choose one. For a member who exists, the link sets a new pass
 	return cmd
 }
 
-func noteNewMember(c *command.Call, env string, link provision.Link) {
+func noteNewMember(c *command.Call, env string, link people.Link) {
 	if !link.Created {
 		return
 	}
@@ -80,7 +80,7 @@ The old one works until they do. This never adds a member.`,
 		Example: "member reset home ana",
 		ForFile: true,
 		Run: func(args []string) error {
-			link, err := c.Actor.ResetMember(args[0], args[1], life)
+			link, err := c.Services.People.ResetMember(c.Actor, args[0], args[1], life)
 			if err != nil {
 				return err
 			}
@@ -98,13 +98,13 @@ func memberLinks(c *command.Call) *cobra.Command {
 		About:   "List the open invitations, and the links that reset a password or sign in",
 		Example: "member links home",
 		Run: func(args []string) error {
-			list, err := c.Actor.MemberLinks(args[0])
+			list, err := c.Services.People.MemberLinks(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
-			term.Columns[provision.OpenLink]{
+			term.Columns[people.OpenLink]{
 				Header: "ID KIND MEMBER BY EXPIRES GROUPS",
-				Row: func(l provision.OpenLink) []string {
+				Row: func(l people.OpenLink) []string {
 					return []string{l.ID, l.Kind, l.Member, l.By, text.When(l.Expires), strings.Join(l.Groups, ",")}
 				},
 				Empty: "No open links. Invite someone with: ssh dodo member invite " + args[0] + " NAME",
@@ -121,7 +121,7 @@ func memberWithdraw(c *command.Call) *cobra.Command {
 The member stays.`,
 		Example: "member withdraw home ana",
 		Run: func(args []string) error {
-			list, err := c.Actor.WithdrawLinks(args[0], args[1])
+			list, err := c.Services.People.WithdrawLinks(c.Actor, args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -144,7 +144,7 @@ func Login(c *command.Call) *cobra.Command {
 		Example: "login home",
 		ForFile: true,
 		Run: func(args []string) error {
-			link, err := c.Actor.Login(args[0])
+			link, err := c.Services.People.Login(c.Actor, args[0])
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/errs"
@@ -36,15 +36,15 @@ func Whoami(c *command.Call) *cobra.Command {
 }
 
 // addUserFlags adds the flags of a user's settings, and returns a function that reads them.
-func addUserFlags(flags *pflag.FlagSet) func() provision.UserSettings {
+func addUserFlags(flags *pflag.FlagSet) func() people.UserSettings {
 	admin := command.Given(flags, "admin",
 		flags.Bool("admin", false, "make them a server admin; --admin=false undoes it"))
 	envs := addEnvsFlag(flags)
 	domains := command.Given(flags, "domain", flags.StringArray("domain", nil,
 		"a `domain` outside the base domain that they may use, with all below it; "+
 			"repeatable, and replaces those before"))
-	return func() provision.UserSettings {
-		return provision.UserSettings{Admin: admin(), Envs: envs(), Domains: domains()}
+	return func() people.UserSettings {
+		return people.UserSettings{Admin: admin(), Envs: envs(), Domains: domains()}
 	}
 }
 
@@ -58,9 +58,9 @@ func addEnvsFlag(flags *pflag.FlagSet) func() *int {
 	}
 }
 
-var userColumns = term.Columns[provision.User]{
+var userColumns = term.Columns[people.User]{
 	Header: "NAME ADMIN KEYS MAY-OWN OWNS DOMAINS",
-	Row: func(u provision.User) []string {
+	Row: func(u people.User) []string {
 		limit := strconv.Itoa(u.Envs)
 		if u.Admin {
 			limit = "any"
@@ -71,13 +71,13 @@ var userColumns = term.Columns[provision.User]{
 }
 
 func userCreate(c *command.Call) *cobra.Command {
-	var settings func() provision.UserSettings
+	var settings func() people.UserSettings
 	cmd := command.New(command.Verb{
 		Use:     "create NAME",
 		About:   "Add a user, who may own one environment\nAn invitation spares you handling their key.",
 		Example: "user create ana\nuser create ben --admin",
 		Run: func(args []string) error {
-			user, err := c.Actor.CreateUser(args[0], settings())
+			user, err := c.Services.People.CreateUser(c.Actor, args[0], settings())
 			if err != nil {
 				return err
 			}
@@ -96,7 +96,7 @@ func userList(c *command.Call) *cobra.Command {
 		About:   "List all users",
 		Example: "user list",
 		Run: func([]string) error {
-			users, err := c.Actor.Users()
+			users, err := c.Services.People.Users(c.Actor)
 			if err != nil {
 				return err
 			}
@@ -107,21 +107,21 @@ func userList(c *command.Call) *cobra.Command {
 }
 
 func userSet(c *command.Call) *cobra.Command {
-	var settings func() provision.UserSettings
+	var settings func() people.UserSettings
 	cmd := command.New(command.Verb{
 		Use:     "set NAME",
 		About:   "Change what a user may do",
 		Example: "user set ana --envs 3 --domain example.org\nuser set ben --admin=false",
 		Run: func(args []string) error {
-			if settings() == (provision.UserSettings{}) {
+			if settings() == (people.UserSettings{}) {
 				return errs.Usage.Errorf("there is nothing to change").Hint("give --admin, --envs or --domain")
 			}
-			user, err := c.Actor.SetUser(args[0], settings())
+			user, err := c.Services.People.SetUser(c.Actor, args[0], settings())
 			if err != nil {
 				return err
 			}
 			c.Result(user, func() {
-				userColumns.Print(c.Console, []provision.User{user})
+				userColumns.Print(c.Console, []people.User{user})
 				noteDemotion(c, user)
 			})
 			return nil
@@ -137,7 +137,7 @@ func userDelete(c *command.Call) *cobra.Command {
 		About:   "Remove a user, with their keys and access\nTheir environments keep running, and become yours.",
 		Example: "user delete ana",
 		Run: func(args []string) error {
-			user, err := c.Actor.DeleteUser(args[0])
+			user, err := c.Services.People.DeleteUser(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
@@ -153,7 +153,7 @@ func userDelete(c *command.Call) *cobra.Command {
 	})
 }
 
-func noteDemotion(c *command.Call, user provision.User) {
+func noteDemotion(c *command.Call, user people.User) {
 	for _, env := range user.DemotedIn {
 		noteAppSessions(c, env, user.Name+" may still be signed in to")
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/skip2/go-qrcode"
 	"github.com/spf13/cobra"
 
-	"dodo/provision"
+	"dodo/provision/privatenet"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
@@ -21,7 +21,7 @@ func VPN(c *command.Call) *cobra.Command {
 }
 
 func vpnAdd(c *command.Call) *cobra.Command {
-	var req provision.NewDevice
+	var req privatenet.NewDevice
 	cmd := command.New(command.Verb{
 		Use: "add ENV DEVICE",
 		About: `Add a device, and print its WireGuard configuration
@@ -38,7 +38,7 @@ With ssh -t there is a QR code too, for a phone. dodo does not keep the private 
 				key, _ := text.Decode(file) // what is no text is no key
 				req.PublicKey = cmp.Or(strings.TrimSpace(key), "none")
 			}
-			device, err := c.Actor.AddDevice(args[0], req)
+			device, err := c.Services.Network.AddDevice(c.Actor, args[0], req)
 			if err != nil {
 				return err
 			}
@@ -83,13 +83,13 @@ func vpnList(c *command.Call) *cobra.Command {
 		About:   "List the devices, with their last handshake",
 		Example: "vpn list home",
 		Run: func(args []string) error {
-			list, err := c.Actor.Devices(args[0])
+			list, err := c.Services.Network.Devices(c.Actor, args[0])
 			if err != nil {
 				return err
 			}
-			term.Columns[provision.Device]{
+			term.Columns[privatenet.Device]{
 				Header: "NAME MEMBER ADDRESS HOST LAST-HANDSHAKE",
-				Row: func(d provision.Device) []string {
+				Row: func(d privatenet.Device) []string {
 					return []string{d.Name, d.Member, d.Address, d.Host, cmp.Or(text.When(d.Handshake), "never")}
 				},
 				Empty: "No devices yet. Add one with: ssh -t dodo vpn add " + args[0] + " phone",
@@ -105,7 +105,7 @@ func vpnRemove(c *command.Call) *cobra.Command {
 		About:   "Remove a device, which cuts it off at once",
 		Example: "vpn remove home laptop",
 		Run: func(args []string) error {
-			device, err := c.Actor.RemoveDevice(args[0], args[1])
+			device, err := c.Services.Network.RemoveDevice(c.Actor, args[0], args[1])
 			if err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 
 	"dodo/apps/builtin/dns"
 	"dodo/provision"
+	"dodo/provision/people"
 	"dodo/sshapp"
 	"dodo/sshapp/cli"
 	"dodo/sshapp/cli/command"
@@ -45,7 +46,7 @@ func Start(t *testing.T, configure ...func(*provision.Config)) *Server {
 	st, err := store.Open(t.TempDir(), "")
 	Must(t, err)
 	t.Cleanup(func() { Must(t, st.Close()) })
-	_, err = provision.AdmitAdmin(st, []byte(s.Admin.PublicKey))
+	_, err = people.AdmitAdmin(st, []byte(s.Admin.PublicKey))
 	Must(t, err)
 	service := startService(t, st, configure)
 
@@ -56,7 +57,7 @@ func Start(t *testing.T, configure ...func(*provision.Config)) *Server {
 	return s
 }
 
-func startService(t *testing.T, st *store.Store, configure []func(*provision.Config)) *provision.Service {
+func startService(t *testing.T, st *store.Store, configure []func(*provision.Config)) *provision.Services {
 	packets, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	Must(t, err)
 	t.Cleanup(func() { _ = packets.Close() })
@@ -73,7 +74,7 @@ func startService(t *testing.T, st *store.Store, configure []func(*provision.Con
 	service, err := provision.Start(config, st, zones)
 	Must(t, err)
 	t.Cleanup(func() { service.Stop(context.Background()) })
-	return service
+	return &service.Services
 }
 
 // Must ends the test if there is an error.

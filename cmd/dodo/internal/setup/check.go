@@ -7,7 +7,9 @@ import (
 	"net/netip"
 	"os"
 
-	"dodo/provision"
+	"dodo/provision/domains"
+	"dodo/provision/fleet"
+	"dodo/provision/people"
 	"dodo/store/util/errs"
 )
 
@@ -19,7 +21,7 @@ type inputs struct {
 }
 
 func readInputs(options Options) (inputs, error) {
-	domain, err := provision.CheckDomain(options.Domain)
+	domain, err := domains.Normalize(options.Domain)
 	if err != nil {
 		return inputs{}, errs.Invalid.Errorf("--domain: %w", err)
 	}
@@ -27,14 +29,14 @@ func readInputs(options Options) (inputs, error) {
 		return inputs{}, errs.Invalid.Errorf(
 			"--public-ip: give the one address at which the internet reaches this machine, such as 203.0.113.7")
 	}
-	if err := provision.CheckEmail(options.Email); err != nil {
+	if err := domains.CheckEmail(options.Email); err != nil {
 		return inputs{}, errs.Invalid.Errorf("--email: %w", err)
 	}
 	keys, err := os.ReadFile(options.AdminKeyFile)
 	if err != nil {
 		return inputs{}, errs.Invalid.Errorf("--admin-key: %w", err)
 	}
-	if err := provision.CheckKeys(keys); err != nil {
+	if err := people.CheckKeys(keys); err != nil {
 		return inputs{}, errs.Invalid.Errorf("--admin-key: %w", err)
 	}
 	return inputs{domain: domain, email: options.Email, publicIP: options.PublicIPs[0], adminKeys: keys}, nil
@@ -56,7 +58,7 @@ func checkCluster(ctx context.Context, kubeconfigFile string) (cluster, error) {
 		return cluster{}, errs.NotFound.Errorf("%w", err).
 			Hint("install k3s first, or name your cluster's file with --kubeconfig")
 	}
-	check, kubeconfig, err := provision.CheckKubeconfig(ctx, kubeconfigFile, given)
+	check, kubeconfig, err := fleet.CheckKubeconfig(ctx, kubeconfigFile, given)
 	if err != nil {
 		return cluster{}, err
 	}

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 
 	"dodo/apps/builtin/dns"
-	"dodo/provision"
+	"dodo/provision/clusters"
+	"dodo/provision/domains"
+	"dodo/provision/people"
 	"dodo/sshapp"
 	"dodo/store"
 	"dodo/store/util/errs"
@@ -71,18 +73,18 @@ func makePrivateFolder(dir string) error {
 
 // fillStore puts in all that the service could not read itself, and the keys that the report names.
 func fillStore(st *store.Store, p plan, kubeconfig []byte) (identity, error) {
-	if _, err := provision.AdmitAdmin(st, p.adminKeys); err != nil {
+	if _, err := people.AdmitAdmin(st, p.adminKeys); err != nil {
 		return identity{}, fmt.Errorf("--admin-key: %w", err)
 	}
 	fingerprint, err := sshapp.HostFingerprint(st)
 	if err != nil {
 		return identity{}, err
 	}
-	records, err := provision.PrimeDomain(st, p.domain, p.nameServers)
+	records, err := domains.Prepare(st, p.domain, p.nameServers)
 	if err != nil {
 		return identity{}, err
 	}
-	if err := provision.Register(st, kubeconfig); err != nil {
+	if err := clusters.RegisterDefault(st, kubeconfig); err != nil {
 		return identity{}, err
 	}
 	return identity{hostKeyFingerprint: fingerprint, registrarRecords: records}, nil

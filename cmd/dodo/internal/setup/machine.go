@@ -95,7 +95,7 @@ func waitForSSH(ctx context.Context, address string, timeout time.Duration) erro
 	)
 	if err != nil {
 		return errs.Unavailable.Errorf("the service does not answer on %s", address).
-			Hint("`journalctl -u dodo` says why. Mend %s, and run this again", SettingsPath)
+			Hint("`journalctl -u dodo` says why. Fix %s, and run this again", SettingsPath)
 	}
 	return nil
 }

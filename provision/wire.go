@@ -1,0 +1,230 @@
+package provision
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"dodo/apps"
+	"dodo/apps/builtin/auth"
+	"dodo/apps/builtin/dns"
+	"dodo/apps/builtin/vpn"
+	"dodo/apps/builtin/web"
+	"dodo/deploy/render"
+	"dodo/provision/appbackup"
+	"dodo/provision/appdata"
+	"dodo/provision/appedit"
+	"dodo/provision/appops"
+	"dodo/provision/appspec"
+	"dodo/provision/appstatus"
+	"dodo/provision/audit"
+	"dodo/provision/authz"
+	"dodo/provision/background"
+	"dodo/provision/backup"
+	"dodo/provision/certificates"
+	"dodo/provision/change"
+	"dodo/provision/clusters"
+	"dodo/provision/dnsrecords"
+	"dodo/provision/doctor"
+	"dodo/provision/domains"
+	"dodo/provision/drift"
+	"dodo/provision/envs"
+	"dodo/provision/fleet"
+	"dodo/provision/gitops"
+	"dodo/provision/isolation"
+	"dodo/provision/jobs"
+	"dodo/provision/metrics"
+	"dodo/provision/people"
+	"dodo/provision/plan"
+	"dodo/provision/portal"
+	"dodo/provision/privatenet"
+	"dodo/provision/release"
+	"dodo/provision/secrets"
+	"dodo/provision/source"
+	"dodo/provision/task"
+	"dodo/store"
+	"dodo/store/repo"
+)
+
+// parts are what the services are built from, and no command calls.
+type parts struct {
+	store       *store.Store
+	repos       *repo.Repos
+	catalog     *apps.Catalog
+	engine      *task.Engine
+	renderer    *render.Pool
+	background  *background.Group
+	revocations *authz.Revocations
+	signIn      *auth.Service
+
+	clusters   *clusters.Registry
+	domains    *domains.Service
+	loader     *appspec.Loader
+	data       *appdata.Service
+	releases   *release.Steps
+	appBackups *appbackup.Service
+	changes    *change.Service
+	editors    *appedit.Service
+}
+
+// wire builds everything from the bottom up, and registers each package's steps.
+func (s *Server) wire(st *store.Store, zones *dns.Zones) error {
+	if err := s.wireBase(st, zones); err != nil {
+		return err
+	}
+	s.wireChanges()
+	s.wireApps()
+	if err := s.wireNetwork(); err != nil {
+		return err
+	}
+	s.wireEnvs()
+	s.wireAdmin()
+	return nil
+}
+
+func (s *Server) wireBase(st *store.Store, zones *dns.Zones) error {
+	base, err := domains.Normalize(s.config.BaseDomain)
+	if err != nil {
+		return fmt.Errorf("--base-domain: %w", err)
+	}
+	s.domains = &domains.Service{
+		Store: st, Zones: zones, Base: base, PublicIPs: s.config.PublicIPs, Resolver: s.config.Resolver,
+	}
+	if err := st.Update(s.domains.RecordBase); err != nil {
+		return err
+	}
+	s.repos, err = repo.Open(st.Dir())
+	if err != nil {
+		return err
+	}
+	s.catalog, err = apps.LoadCatalog(s.config.Catalog)
+	if err != nil {
+		return err
+	}
+	id, err := st.SecretOnce("id", func() ([]byte, error) { return []byte(strings.ToLower(rand.Text()[:10])), nil })
+	if err != nil {
+		return err
+	}
+	s.store, s.renderer, s.background = st, render.NewPool(), background.NewGroup()
+	s.engine = task.New(st, task.Options{})
+	s.engine.OnEnd(audit.JobEnded)
+	s.domains.Register(s.engine)
+	s.revocations = new(authz.Revocations)
+	s.Authz = &authz.Service{Store: st, Audit: audit.NewLog(s.background.Context(), st), Revocations: s.revocations}
+	s.Jobs = &jobs.Service{Store: st, Engine: s.engine}
+	s.clusters = &clusters.Registry{
+		Store: st, Renderer: s.renderer, Background: s.background,
+		ServerID: string(id), AdvertiseURL: s.config.AdvertiseURL, PublicIP: s.config.PublicIPs[0],
+	}
+	return nil
+}
+
+// wireChanges builds the way from a commit to a release.
+func (s *Server) wireChanges() {
+	sources := &source.Service{Store: s.store, Repos: s.repos, Catalog: s.catalog, Mirror: s.config.ChartMirror}
+	s.loader = &appspec.Loader{Store: s.store, Repos: s.repos, Sources: sources}
+	s.data = &appdata.Service{Store: s.store, Catalog: s.catalog, Loader: s.loader}
+	s.releases = &release.Steps{
+		Store: s.store, Engine: s.engine, Clusters: s.clusters, Loader: s.loader,
+		Ports: s.config.Ports, Rights: s.revocations,
+	}
+	s.releases.Register()
+	s.appBackups = &appbackup.Service{
+		Store: s.store, Renderer: s.renderer, Loader: s.loader, Releases: s.releases,
+		Staging: &appbackup.Staging{Store: s.store},
+	}
+	s.appBackups.Register(s.engine)
+	planner := &plan.Planner{
+		Store: s.store, Engine: s.engine, Renderer: s.renderer, Clusters: s.clusters, Domains: s.domains,
+		Sources: sources, Loader: s.loader, Data: s.data, Ports: s.config.Ports,
+	}
+	s.changes = &change.Service{
+		Store: s.store, Repos: s.repos, Jobs: s.Jobs, Planner: planner, Sources: sources, Domains: s.domains,
+		Background: s.background,
+	}
+	s.engine.OnEnd(change.RecordOutcome)
+	s.editors = &appedit.Service{Store: s.store, Data: s.data}
+}
+
+// wireApps builds the commands on apps and on their repositories.
+func (s *Server) wireApps() {
+	s.Apps = &appops.Service{
+		Store: s.store, Catalog: s.catalog, Jobs: s.Jobs, Clusters: s.clusters, Loader: s.loader, Data: s.data,
+		Backups: s.appBackups, Changes: s.changes, Editors: s.editors,
+	}
+	s.AppStatus = &appstatus.Service{
+		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader,
+	}
+	s.Secrets = &secrets.Service{Store: s.store, Repos: s.repos, Changes: s.changes}
+	s.Git = &gitops.Service{
+		Store: s.store, Repos: s.repos, Renderer: s.renderer, Background: s.background, Jobs: s.Jobs,
+		Data: s.data, Changes: s.changes,
+	}
+}
+
+// wireNetwork builds DNS, certificates, sign-in, the portal and the private network.
+func (s *Server) wireNetwork() (err error) {
+	s.DNS = &dnsrecords.Service{Store: s.store, Domains: s.domains, Changes: s.changes}
+	s.Certificates = &certificates.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Domains: s.domains, Clusters: s.clusters,
+		Directory: s.config.ACME, Email: s.config.ACMEEmail,
+	}
+	s.Certificates.Register()
+	s.Network = &privatenet.Service{
+		Store: s.store, Revocations: s.revocations, Domains: s.domains, Clusters: s.clusters, Apps: s.Apps,
+		Listening: netip.MustParseAddrPort(s.config.VPN.LocalAddr().String()),
+	}
+	backend := &portal.Backend{
+		Store: s.store, Authz: s.Authz, Jobs: s.Jobs, Clusters: s.clusters, Certificates: s.Certificates,
+		Apps: s.Apps, Status: s.AppStatus, Network: s.Network,
+	}
+	if s.config.KubeconfigName != "" {
+		backend.RequiredCluster = clusters.Default
+	}
+	s.signIn = auth.New(s.store, s.loader.ClientSecret, s.revocations.RecheckAfter)
+	s.Network.Web = web.New(s.store, s.signIn, backend)
+	s.Network.VPN, err = vpn.Start(s.store, s.config.VPN, s.Network.Answer)
+	return err
+}
+
+// wireEnvs builds what makes environments and keeps them as they should be.
+func (s *Server) wireEnvs() {
+	s.People = &people.Service{Store: s.store, Authz: s.Authz, Rights: s.revocations, VPN: s.Network.VPN}
+	isolator := &isolation.Service{Store: s.store, Clusters: s.clusters, Domains: s.domains}
+	isolator.Register(s.engine)
+	s.Drift = &drift.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Isolation: isolator,
+		Certificates: s.Certificates, Loader: s.loader, Releases: s.releases,
+	}
+	s.Drift.Register()
+	s.Envs = &envs.Service{
+		Store: s.store, Engine: s.engine, Repos: s.repos, Rights: s.revocations, Jobs: s.Jobs, Clusters: s.clusters,
+		Domains: s.domains, People: s.People, SignIn: s.signIn, Changes: s.changes, Apps: s.AppStatus,
+		VPNEndpoint: privatenet.Endpoint(s.Network.Listening, s.config.PublicIPs),
+	}
+	s.Envs.Register()
+}
+
+// wireAdmin builds what is for server admins.
+func (s *Server) wireAdmin() {
+	s.Fleet = &fleet.Service{
+		Store: s.store, Engine: s.engine, Catalog: s.catalog, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains,
+		Loader: s.loader, Releases: s.releases, Staging: s.appBackups.Staging, Changes: s.changes, Editors: s.editors,
+	}
+	s.Fleet.Register()
+	s.Backups = &backup.Service{
+		Store: s.store, Repos: s.repos, Jobs: s.Jobs, Clusters: s.clusters, Apps: s.appBackups, Changes: s.changes,
+		Schedule: s.config.Backups,
+	}
+	s.Metrics = &metrics.Service{
+		Store: s.store, Engine: s.engine, Clusters: s.clusters, Zones: s.domains.Zones,
+		Certificates: s.Certificates, Backups: s.Backups,
+	}
+	s.Metrics.Register()
+	s.Doctor = &doctor.Service{
+		Store: s.store, Engine: s.engine, Repos: s.repos, Clusters: s.clusters, Domains: s.domains, Loader: s.loader,
+		Changes: s.changes, Apps: s.AppStatus, Fleet: s.Fleet, Backups: s.Backups, Metrics: s.Metrics,
+		HasACME: s.config.ACME != "", Listening: s.config.Listening,
+	}
+}
