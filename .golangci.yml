@@ -3,8 +3,13 @@ run:
   timeout: 10m
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, nolintlint, unconvert, usestdlibvars, wastedassign]
+  enable: [bodyclose, depguard, errorlint, gocognit, lll, nolintlint, unconvert, usestdlibvars, wastedassign]
   settings:
+    gocognit:
+      min-complexity: 25
+    lll:
+      line-length: 120
+      tab-width: 4
     errorlint:
       # %v is used on purpose, to keep a cause from being mistaken for the outcome.
       errorf: false
@@ -34,6 +39,175 @@ linters:
         store:
           files: ["**/store/**"]
           deny: [{pkg: dodo/sshapp}, {pkg: dodo/provision}, {pkg: dodo/apps}, {pkg: dodo/deploy}]
+        store-util:
+          files: ["**/store/util/{errs,text,guard,yamldoc}/*.go"]
+          deny: [{pkg: dodo/store$}, {pkg: dodo/store/repo}]
+        # Within provision, deploy and sshapp the packages form the layers of docs/architecture.md. Each rule keeps one
+        # layer from being imported by those below it. A new package is named twice: among its layer's files, and in
+        # the rule that guards its layer.
+        below-provision-basics:
+          files:
+            - &provision-engine "**/provision/{background,task}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/provision/target$
+            - pkg: dodo/provision/audit$
+            - pkg: dodo/provision/authz$
+            - pkg: dodo/provision/redact$
+            - pkg: dodo/provision/jobs$
+            - pkg: dodo/provision/vault$
+        below-provision-services:
+          files:
+            - *provision-engine
+            - &provision-basics "**/provision/{target,audit,authz,redact,jobs,vault}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/provision/domains$
+            - pkg: dodo/provision/people$
+            - pkg: dodo/provision/clusters$
+            - pkg: dodo/provision/isolation$
+            - pkg: dodo/provision/certificates$
+        below-provision-releases:
+          files:
+            - *provision-engine
+            - *provision-basics
+            - &provision-services "**/provision/{domains,people,clusters,isolation,certificates}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/provision/source$
+            - pkg: dodo/provision/appspec$
+            - pkg: dodo/provision/appdata$
+            - pkg: dodo/provision/release$
+            - pkg: dodo/provision/appbackup$
+            - pkg: dodo/provision/drift$
+        below-provision-changes:
+          files:
+            - *provision-engine
+            - *provision-basics
+            - *provision-services
+            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/provision/plan$
+            - pkg: dodo/provision/change$
+            - pkg: dodo/provision/appedit$
+        below-provision-commands:
+          files:
+            - *provision-engine
+            - *provision-basics
+            - *provision-services
+            - *provision-releases
+            - &provision-changes "**/provision/{plan,change,appedit}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/provision/appstatus$
+            - pkg: dodo/provision/appops$
+            - pkg: dodo/provision/secrets$
+            - pkg: dodo/provision/gitops$
+            - pkg: dodo/provision/dnsrecords$
+            - pkg: dodo/provision/envs$
+            - pkg: dodo/provision/privatenet$
+            - pkg: dodo/provision/fleet$
+            - pkg: dodo/provision/backup$
+        below-provision-views:
+          files:
+            - *provision-engine
+            - *provision-basics
+            - *provision-services
+            - *provision-releases
+            - *provision-changes
+            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,fleet,backup}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/provision/metrics$
+            - pkg: dodo/provision/doctor$
+            - pkg: dodo/provision/portal$
+        below-provision-root:
+          files:
+            - *provision-engine
+            - *provision-basics
+            - *provision-services
+            - *provision-releases
+            - *provision-changes
+            - *provision-commands
+            - "**/provision/{metrics,doctor,portal}/*.go"
+            - "!$test"
+          deny: [{pkg: dodo/provision$}]
+        below-deploy-connection:
+          files:
+            - &deploy-basics "**/deploy/{object,render,fetch,selector,queue}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/deploy/kube$
+            - pkg: dodo/deploy/manifest$
+            - pkg: dodo/deploy/workload$
+        below-deploy-objects:
+          files:
+            - *deploy-basics
+            - &deploy-connection "**/deploy/{kube,manifest,workload}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/deploy/apply$
+            - pkg: dodo/deploy/ingress$
+            - pkg: dodo/deploy/tenancy$
+            - pkg: dodo/deploy/account$
+            - pkg: dodo/deploy/preflight$
+        below-deploy-releases:
+          files:
+            - *deploy-basics
+            - *deploy-connection
+            - &deploy-objects "**/deploy/{apply,ingress,tenancy,account,preflight}/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/deploy/helm$
+            - pkg: dodo/deploy/volume$
+        below-deploy-root:
+          files:
+            - *deploy-basics
+            - *deploy-connection
+            - *deploy-objects
+            - "**/deploy/{helm,volume}/*.go"
+            - "!$test"
+          deny: [{pkg: dodo/deploy$}]
+        below-sshapp-command:
+          files:
+            - &sshapp-text "**/sshapp/{term,cmdline,view}/*.go"
+            - "!$test"
+          deny: [{pkg: dodo/sshapp/cli/command$}]
+        below-sshapp-commands:
+          files:
+            - *sshapp-text
+            - &sshapp-command "**/sshapp/cli/command/*.go"
+            - "!$test"
+          deny:
+            - pkg: dodo/sshapp/cli/envcmd$
+            - pkg: dodo/sshapp/cli/appcmd$
+            - pkg: dodo/sshapp/cli/peoplecmd$
+            - pkg: dodo/sshapp/cli/admincmd$
+        below-sshapp-cli:
+          files:
+            - *sshapp-text
+            - *sshapp-command
+            - &sshapp-commands "**/sshapp/{cli/envcmd,cli/appcmd,cli/peoplecmd,cli/admincmd}/*.go"
+            - "!$test"
+          deny: [{pkg: dodo/sshapp/cli$}]
+        below-sshapp-dashboard:
+          files:
+            - *sshapp-text
+            - *sshapp-command
+            - *sshapp-commands
+            - &sshapp-cli "**/sshapp/cli/*.go"
+            - "!$test"
+          deny: [{pkg: dodo/sshapp/dashboard$}]
+        below-sshapp-root:
+          files:
+            - *sshapp-text
+            - *sshapp-command
+            - *sshapp-commands
+            - *sshapp-cli
+            - "**/sshapp/dashboard/*.go"
+            - "!$test"
+          deny: [{pkg: dodo/sshapp$}]
 formatters:
   enable: [gofmt]
 issues:

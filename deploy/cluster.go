@@ -14,6 +14,8 @@
 //	account    dodo's service account
 //	preflight  what a cluster is like before dodo writes to it
 //	fetch      downloading charts
+//	selector   matching clusters by their labels
+//	queue      the work queue of a controller
 package deploy
 
 import (

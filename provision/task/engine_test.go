@@ -136,10 +136,12 @@ func TestWaysToEnd(t *testing.T) {
 		state      State
 		calls, err string
 	}{
-		"done":         {nil, Done, "a b c", ""},
-		"fails":        {first(1, boom), Failed, "a b", "boom"},
-		"retries":      {first(2, Retry(boom)), Done, "a b b b c", ""},
-		"gives up":     {first(99, Retry(boom)), Failed, "a" + strings.Repeat(" b", maxAttempts), "gave up after 8 attempts: boom"},
+		"done":    {nil, Done, "a b c", ""},
+		"fails":   {first(1, boom), Failed, "a b", "boom"},
+		"retries": {first(2, Retry(boom)), Done, "a b b b c", ""},
+		"gives up": {
+			first(99, Retry(boom)), Failed, "a" + strings.Repeat(" b", maxAttempts), "gave up after 8 attempts: boom",
+		},
 		"waits freely": {first(20, Wait("later", awake)), Done, "a" + strings.Repeat(" b", 21) + " c", ""},
 		"panics":       {func(context.Context, *Run, int) error { panic("oh") }, Failed, "a b", "internal error"},
 	} {

@@ -2,7 +2,6 @@ package task
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"dodo/store"
@@ -80,5 +79,10 @@ func reopen(t *Task, successors map[string]Job, above error) error {
 }
 
 func (t *Task) hasQueuedStep() bool {
-	return slices.ContainsFunc(slices.Collect(t.All()), func(step *Task) bool { return step.Kind != "" && step.State == Queued })
+	for step := range t.All() {
+		if step.Kind != "" && step.State == Queued {
+			return true
+		}
+	}
+	return false
 }

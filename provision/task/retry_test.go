@@ -31,7 +31,8 @@ func TestAnOvertakenJobCannotBeRetried(t *testing.T) {
 		later := r.submit(step("later").Claiming(c.later))
 		r.await(later, Done)
 		err := r.retry(id)
-		if refusal, _ := errors.AsType[OvertakenError](err); c.overtaken && refusal.By.ID != later || !c.overtaken && err != nil {
+		refusal, _ := errors.AsType[OvertakenError](err)
+		if c.overtaken && refusal.By.ID != later || !c.overtaken && err != nil {
 			t.Fatalf("after %s: %v", name, err)
 		}
 		if c.overtaken {
