@@ -64,7 +64,8 @@ func lastGood(record store.App) store.Revision {
 
 // giveUpDataChange drops an app's restore or purge, if one has failed.
 func (s *Service) giveUpDataChange(draft *change.Draft, name string) error {
-	if draft.Apps[name].DataAllows(store.DataChange) || target.IsBusy(s.Jobs.Engine, draft.Target, name) {
+	record := draft.Apps[name]
+	if record.DataAllows(store.DataChange) || target.IsChanging(s.Jobs.Engine, draft.Target, record) {
 		return nil
 	}
 	draft.Intent = plan.GiveUp{App: name}
@@ -97,7 +98,7 @@ func (s *Service) Discard(ctx context.Context, actor *authz.Actor, req Request) 
 
 func (s *Service) checkDiscardable(at target.Target, record store.App) error {
 	switch name := record.Name; {
-	case record.IsBehind() && target.IsBusy(s.Jobs.Engine, at, name):
+	case record.IsBehind() && target.IsChanging(s.Jobs.Engine, at, record):
 		return errs.Conflict.Errorf("a change to %s is still under way", name).
 			Hint("end it first with: ssh dodo job cancel %s", record.JobOfChange()).
 			PageHint("wait until it has ended")

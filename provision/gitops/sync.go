@@ -57,18 +57,19 @@ func (s *Service) planSync(now target.Snapshot, opts change.Options) (plan.Plan,
 	planned := plan.Plan{Target: at}
 	var repairs []*task.Task
 	for _, app := range slices.Sorted(maps.Keys(now.Apps)) {
-		record, isBusy := now.Apps[app], target.IsBusy(s.Jobs.Engine, at, app)
+		record := now.Apps[app]
+		isChanging := target.IsChanging(s.Jobs.Engine, at, record)
 		switch {
 		case !record.DataAllows(store.DataRun):
 			opts.Notef("%s is left out: %v", app, appdata.MissingError(at, record))
-		case !record.DataAllows(store.DataChange) && isBusy:
+		case !record.DataAllows(store.DataChange) && isChanging:
 			opts.Notef("%s is left out, as job %s is changing its data", app, record.Job)
 		case !record.DataAllows(store.DataChange):
 			return planned, nil, appdata.UnfinishedError(at, record)
 		case record.StoppedUnderChange():
 			opts.Notef("%v", release.StoppedError(at, app))
 			repairs = append(repairs, drift.RepairAppTask(at, app))
-		case !record.IsBehind() || isBusy && record.Applied.Hash != "":
+		case !record.IsBehind() || isChanging && record.Applied.Hash != "":
 			repairs = append(repairs, drift.RepairAppTask(at, app))
 		case record.Desired.Hash == "":
 			planned.Remove = append(planned.Remove, app)

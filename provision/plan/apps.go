@@ -111,7 +111,7 @@ func (p *planning) needsTask(a *appspec.App) bool {
 		return true
 	}
 	// The bootstrap has a step of its own for the ingress.
-	return p.catchesUp() && !a.Ref().IsIngress() && record.IsBehind() && !target.IsBusy(p.Engine, p.Target, a.Name)
+	return p.catchesUp() && !a.Ref().IsIngress() && record.IsBehind() && !target.IsChanging(p.Engine, p.Target, record)
 }
 
 func (p *planning) catchesUp() bool {

@@ -15,11 +15,11 @@ import (
 // gives it up.
 func (p *planning) checkDataState(name string, isRemoved bool) error {
 	record, wanted := p.Apps[name], dataPlan(p.Intent, name)
-	isBusy := target.IsBusy(p.Engine, p.Target, name)
+	isChanging := target.IsChanging(p.Engine, p.Target, record)
 	switch {
 	case wanted == store.PurgeData || wanted == store.GiveUpDataChange:
 		return nil
-	case record.DataState() == store.DataPurging && isBusy:
+	case record.DataState() == store.DataPurging && isChanging:
 		return nil // its steps wait behind the purge, and are refused if that fails
 	case record.DataState() == store.DataPurging:
 		return appdata.UnfinishedError(p.Target, record)
@@ -29,7 +29,7 @@ func (p *planning) checkDataState(name string, isRemoved bool) error {
 		return fmt.Errorf("%s cannot be removed with its data kept: %w", name, appdata.MissingError(p.Target, record))
 	case record.DataAllows(store.DataChange):
 		return nil
-	case isBusy:
+	case isChanging:
 		return errs.Conflict.Errorf("%s is being restored", name).
 			Hint("wait for that, or cancel it with: ssh dodo job cancel %s", record.Job).
 			PageHint("wait for that")

@@ -119,6 +119,15 @@ func IsBusy(engine *task.Engine, at Target, app string) bool {
 	return engine.Claimed(at.Ref().AppClaim(app))
 }
 
+// IsChanging is IsBusy for the job that brings an app's change. Once that has failed, a repair, a backup or a restart
+// that works on the app will not finish it.
+func IsChanging(engine *task.Engine, at Target, record store.App) bool {
+	if record.Error != "" && !engine.IsUnfinished(record.Job) && !engine.IsUnfinished(record.ChangeJob) {
+		return false
+	}
+	return IsBusy(engine, at, record.Name)
+}
+
 // EditApp changes an app's record in a transaction of its own.
 func EditApp(st *store.Store, ref AppRef, edit func(*store.App)) error {
 	return st.Update(func(tx *store.Tx) error {

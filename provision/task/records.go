@@ -49,6 +49,14 @@ func (e *Engine) Get(id string) (Job, error) {
 	return job, err
 }
 
+// IsUnfinished reports whether a job is queued, running or waiting.
+func (e *Engine) IsUnfinished(id string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_, ok := e.active[id]
+	return ok
+}
+
 func (e *Engine) live(id string) (Job, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
