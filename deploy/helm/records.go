@@ -91,7 +91,7 @@ func (r *records) failInterrupted() error {
 }
 
 // useRendered returns a chart whose templates only repeat what a child process
-// rendered, so that no stranger's template runs in this one.
+// rendered, so that no tenant's template runs in this one.
 func (r *records) useRendered(rendered *render.Result, values map[string]any) (*chart.Chart, error) {
 	r.chart, r.values = new(chart.Chart), values
 	if err := json.Unmarshal(rendered.Chart, r.chart); err != nil {

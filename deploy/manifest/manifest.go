@@ -64,7 +64,7 @@ func (m *Manifest) Claims(app string) []*unstructured.Unstructured {
 	return append(own, ofSets...)
 }
 
-// maxReplicas bounds the work that a stranger's number can cause.
+// maxReplicas bounds the work that a tenant's number can cause.
 const maxReplicas = 100
 
 func claimsOfSet(set *unstructured.Unstructured) (claims []*unstructured.Unstructured) {

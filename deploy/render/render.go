@@ -1,4 +1,4 @@
-// Package render runs charts' templates. A chart is a stranger's program, and
+// Package render runs charts' templates. A chart is an untrusted program, and
 // a Go template can be neither cancelled nor capped, so this happens in child
 // processes with limits on memory and time. Rendering changes nothing, so a
 // child can be killed at any moment.

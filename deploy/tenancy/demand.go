@@ -15,7 +15,7 @@ import (
 )
 
 // demand is the least that a release takes of a quota while it runs. The amounts
-// are floats, as exact sums of a stranger's numbers can take very long.
+// are floats, as exact sums of a tenant's numbers can take very long.
 type demand struct{ milliCPU, memory, storage, pods float64 }
 
 func demandOf(m *manifest.Manifest) (d demand) {
