@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/keygen"
 	gossh "golang.org/x/crypto/ssh"
 
+	"dodo/provision/provisiontest"
 	"dodo/sshapp/cli"
 )
 
@@ -67,7 +68,7 @@ func (c Client) Input(input string) *Client {
 
 // Command returns ssh, ready to send line. It ends with the test.
 func (c *Client) Command(line string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(c.server.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.server.t.Context(), provisiontest.Patience)
 	c.server.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "ssh", slices.Concat(c.options, []string{"--", "127.0.0.1", line})...)
 	cmd.Dir, cmd.Env = c.server.dir, append(os.Environ(), "TERM=xterm")
