@@ -1,9 +1,11 @@
 package redact
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -35,5 +37,37 @@ func TestWhatTheFileShowsIsNotHidden(t *testing.T) {
 		if got := hide.Text(c.message); got != c.want {
 			t.Errorf("with the secret %s: got %q, want %q", c.secret, got, c.want)
 		}
+	}
+}
+
+func TestASecretIsHiddenInTheFormsThatComeBack(t *testing.T) {
+	var hide Redactor
+	for _, secret := range []string{"pass", "password", "first line\nsecond line", "on"} {
+		hide.Add(secret)
+	}
+	for message, want := range map[string]string{
+		"got password":                  "got [secret]",
+		"got cGFzc3dvcmQ=":              "got [secret]",
+		`got "first line\nsecond line"`: `got "[secret]"`,
+		"near second line":              "near [secret]",
+		"repair is on":                  "repair is on",
+	} {
+		if got := hide.Text(message); got != want {
+			t.Errorf("%q became %q, want %q", message, got, want)
+		}
+	}
+}
+
+func TestAnErrorLosesItsSecretAndKeepsItsCodeAndHint(t *testing.T) {
+	var hide Redactor
+	hide.Add("hunter2")
+	err := hide.Error(errs.Invalid.Errorf("hunter2 is short").Hint("try hunter2!"))
+	want := errs.Report{Error: "[secret] is short", Hint: "try [secret]!", Code: errs.Invalid}
+	if got := errs.ReportOf(err); got != want {
+		t.Errorf("got %+v", got)
+	}
+	clean := errs.NotFound.Errorf("no such app")
+	if !errors.Is(hide.Error(clean), clean) || hide.Error(nil) != nil {
+		t.Error("an error with no secret was changed")
 	}
 }
