@@ -1,6 +1,7 @@
 package provisiontest
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -51,5 +52,13 @@ func Eventually(t testing.TB, what string, done func() bool) {
 			t.Fatalf("still waiting for %s", what)
 		}
 		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// Equal checks that two values are deeply equal.
+func Equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %+v, want %+v", what, got, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"dodo/provision/envs"
 	"dodo/provision/jobs"
+	"dodo/provision/secrets"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -63,4 +64,19 @@ func (s *Server) File(repository, path string) string {
 	data, err := s.Main(repository).Read(path)
 	Must(s.t, err)
 	return string(data)
+}
+
+// Secret returns the value of one of an environment's secrets.
+func (s *Server) Secret(env, name string) string {
+	s.t.Helper()
+	value, err := s.Secrets.Get(s.Admin, target.EnvNamed(env), name)
+	Must(s.t, err)
+	return string(value)
+}
+
+// SetSecret sets one of an environment's secrets, and waits until that job is done.
+func (s *Server) SetSecret(env, name, value string) {
+	s.t.Helper()
+	req := secrets.Request{Target: target.EnvNamed(env), Name: name}
+	s.Done(s.Secrets.Set(s.t.Context(), s.Admin, req, []byte(value)))
 }

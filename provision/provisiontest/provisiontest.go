@@ -7,6 +7,7 @@ package provisiontest
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -60,6 +61,7 @@ func Start(t *testing.T, configure ...func(*provision.Config)) *Server {
 // StartWithAdmin is Start with the first admin's public key.
 func StartWithAdmin(t *testing.T, adminKey string, configure ...func(*provision.Config)) *Server {
 	t.Helper()
+	slog.SetLogLoggerLevel(slog.LevelWarn) // a line for each job would bury a failure
 	st, err := store.Open(t.TempDir(), "")
 	Must(t, err)
 	t.Cleanup(func() { Must(t, st.Close()) })
@@ -125,4 +127,12 @@ func (s *Server) Update(write func(*store.Tx)) {
 		write(tx)
 		return nil
 	}))
+}
+
+// StartHome is Start with one environment, named home.
+func StartHome(t *testing.T, configure ...func(*provision.Config)) *Server {
+	t.Helper()
+	s := Start(t, configure...)
+	s.CreateEnv("home")
+	return s
 }
