@@ -1,12 +1,24 @@
 package appbackup
 
 import (
+	"archive/tar"
+	"bytes"
+	"crypto/rand"
 	"errors"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
+
+	"filippo.io/age"
+
+	"dodo/apps"
+	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 func TestAStagedBackupLeavesRoom(t *testing.T) {
@@ -19,5 +31,113 @@ func TestAStagedBackupLeavesRoom(t *testing.T) {
 		if _, err := io.WriteString(sparingWriter{t.Context(), file, spare}, "data"); !errors.Is(err, want) {
 			t.Errorf("with %d to spare: got %v, want %v", spare, err, want)
 		}
+	}
+}
+
+var home = store.Env{ID: "id-home", Name: "home"}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func refused(t *testing.T, err error, code errs.Code, reason string) {
+	t.Helper()
+	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
+		t.Errorf("got %v (%s), want the code %s and %q", err, errs.CodeOf(err), code, reason)
+	}
+}
+
+func newStaging(t *testing.T) *Staging {
+	t.Helper()
+	t.Parallel()
+	st, err := store.Open(t.TempDir(), "")
+	must(t, err)
+	t.Cleanup(func() { must(t, st.Close()) })
+	return &Staging{Store: st}
+}
+
+// archiveOf returns a backup whose one volume has one file.
+func archiveOf(t *testing.T, content []byte) []byte {
+	t.Helper()
+	var archive bytes.Buffer
+	w, err := apps.NewBackupWriter(&archive, apps.Backup{
+		App: "db", File: []byte("source: hello\n"), Chart: []byte("chart"),
+		Volumes: []apps.Volume{{Name: "data", Size: "1Gi"}},
+	})
+	must(t, err)
+	header := &tar.Header{Name: "file", Typeflag: tar.TypeReg, Mode: 0o600, Size: int64(len(content))}
+	must(t, w.Add("data", header, bytes.NewReader(content)))
+	must(t, w.Finish())
+	return archive.Bytes()
+}
+
+func (s *Staging) stage(t *testing.T) string {
+	t.Helper()
+	name, _, err := s.Add(t.Context(), home, bytes.NewReader(archiveOf(t, []byte("the data"))))
+	must(t, err)
+	return name
+}
+
+func (s *Staging) has(name string) bool {
+	_, err := os.Stat(s.path(name))
+	return err == nil
+}
+
+func TestAStagedBackupOpensOnlyInItsEnvironment(t *testing.T) {
+	s := newStaging(t)
+	name := s.stage(t)
+	backup, done, err := s.Open(target.OfEnv(home), name)
+	must(t, err)
+	defer done()
+	var volume bytes.Buffer
+	must(t, backup.CopyVolume("data", tar.NewWriter(&volume)))
+	if backup.App != "db" || !strings.Contains(volume.String(), "the data") {
+		t.Errorf("got %+v", backup.Backup)
+	}
+
+	_, _, err = s.Open(target.OfEnv(store.Env{ID: "a later home", Name: "home"}), name)
+	if !errors.As(err, new(*age.NoIdentityMatchError)) {
+		t.Errorf("in another environment: got %v", err)
+	}
+	s.Drop(name)
+	_, _, err = s.Open(target.OfEnv(home), name)
+	refused(t, err, errs.NotFound, "dodo no longer has this backup")
+}
+
+func TestABackupThatIsCutOffOrTooLargeIsNotStaged(t *testing.T) {
+	s := newStaging(t)
+	archive := archiveOf(t, []byte("the data"))
+	_, _, err := s.Add(t.Context(), home, bytes.NewReader(archive[:len(archive)/2]))
+	refused(t, err, errs.Damaged, "the backup is damaged or cut off")
+
+	small := home
+	small.Quota.Storage = "1Ki"
+	large := make([]byte, 2*apps.MaxChartSize+2<<10)
+	_, _ = rand.Read(large)
+	_, _, err = s.Add(t.Context(), small, bytes.NewReader(archiveOf(t, large)))
+	refused(t, err, errs.Limit, "the backup is larger than the 1Ki of storage that home may have")
+
+	if left, _ := os.ReadDir(s.path("")); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
+
+func TestOnlyAnOldBackupThatNoAppAwaitsIsPruned(t *testing.T) {
+	s := newStaging(t)
+	fresh, old, awaited, renewed := s.stage(t), s.stage(t), s.stage(t), s.stage(t)
+	for _, name := range []string{old, awaited, renewed} {
+		must(t, os.Chtimes(s.path(name), time.Time{}, time.Now().Add(-stagedLife-time.Minute)))
+	}
+	s.Renew(renewed)
+	must(t, s.Store.Update(func(tx *store.Tx) error {
+		store.Apps.Put(tx, store.Key("home", "db"), store.App{StagedBackup: awaited})
+		return nil
+	}))
+	must(t, s.Prune())
+	if !s.has(fresh) || s.has(old) || !s.has(awaited) || !s.has(renewed) {
+		t.Errorf("fresh %t, old %t, awaited %t, renewed %t", s.has(fresh), s.has(old), s.has(awaited), s.has(renewed))
 	}
 }
