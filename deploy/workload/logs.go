@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -152,6 +153,10 @@ func readLog(log io.Reader, next LogLine, timestamps bool, show func(LogLine)) e
 
 const crashLogTimeout = 2 * time.Second
 
+// lostLog is what the kubelet sends, as if it were the log, for one that it has just removed.
+var lostLog = regexp.MustCompile(
+	`^(unable to retrieve container logs|failed to try resolving symlinks in path|failed to open log file)`)
+
 // crashLog returns the end of a crashed container's log, indented, on lines of its own; or nothing.
 func crashLog(ctx context.Context, pods corev1client.PodInterface, p *kube.Pod) string {
 	if p.Crashed == "" {
@@ -164,8 +169,7 @@ func crashLog(ctx context.Context, pods corev1client.PodInterface, p *kube.Pod) 
 			Container: p.Crashed, Previous: previous, TailLines: new(int64(8)), LimitBytes: new(int64(2000)),
 		}).DoRaw(ctx)
 		tail := strings.TrimRight(string(log), "\n")
-		// The kubelet reports a log that it has just removed as if it were the log.
-		if err == nil && tail != "" && !strings.HasPrefix(tail, "unable to retrieve container logs") {
+		if err == nil && tail != "" && !lostLog.MatchString(tail) {
 			return text.QuoteLog(tail)
 		}
 	}

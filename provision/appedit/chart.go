@@ -7,7 +7,7 @@ import (
 	"dodo/apps"
 	"dodo/provision/appspec"
 	"dodo/provision/source"
-	"dodo/store"
+	"dodo/provision/target"
 	"dodo/store/util/errs"
 )
 
@@ -72,7 +72,7 @@ func nextSource(spec apps.Spec, version string, s Settings) (next apps.Spec, ask
 
 // PrefetchUpdate gets the chart that ChangeChart will need. What is wrong with the app is for the update to say.
 func (s *Service) PrefetchUpdate(ctx context.Context, charts source.Finder, name string, settings Settings) {
-	record, _, err := store.Apps.Read(s.Store, charts.Target.Ref().AppKey(name))
+	record, err := target.ReadApp(s.Store, target.RefToApp(charts.Target, name), charts.Tree)
 	if err != nil || settings.Archive != nil {
 		return
 	}

@@ -35,7 +35,10 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 	}
 	a.hashRevision(tree)
 	a.Hide.Show(a.Name, a.Target.Repository(), a.Revision.Source)
-	a.Hide.Show(a.Target.Domains()...)
+	// A further domain is public in this app's output only as part of one of its addresses.
+	if domains := a.Target.Domains(); len(domains) > 0 {
+		a.Hide.Show(domains[0])
+	}
 	a.Hide.Show(a.Revision.URLs...)
 	a.Hide.ShowValues(map[string]any(a.Values))
 	return l.fillSecrets(a, tree)

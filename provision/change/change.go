@@ -76,9 +76,11 @@ type Command struct {
 
 // Apply edits a target's files, checks the result as a push would be checked, commits it, and starts its job.
 func (s *Service) Apply(ctx context.Context, actor *authz.Actor, cmd Command) (jobs.Job, error) {
-	charts, err := s.resolve(actor, cmd)
-	if err != nil {
-		return jobs.Job{}, err
+	charts := new(source.Session)
+	if cmd.Resolve != nil {
+		s.Prefetch(actor, cmd.Target, charts, func(now target.Snapshot) {
+			cmd.Resolve(s.Sources.Finder(now.Target, now.Head, charts))
+		})
 	}
 	ws, err := s.LockFor(ctx, actor, cmd.Target, store.Write, charts)
 	if err != nil {
@@ -119,23 +121,6 @@ func (s *Service) Apply(ctx context.Context, actor *authz.Actor, cmd Command) (j
 	return s.Accept(actor, Change{
 		Plan: planned, Commit: commit, Title: title, Timeout: cmd.Timeout, Extra: draft.Extra,
 	})
-}
-
-// resolve runs a command's Resolve on the files that were last accepted.
-func (s *Service) resolve(actor *authz.Actor, cmd Command) (*source.Session, error) {
-	charts := &source.Session{ServerAdmin: actor.Whoami().Admin}
-	if cmd.Resolve == nil {
-		return charts, nil
-	}
-	at, err := actor.Target(cmd.Target, store.Write)
-	if err != nil {
-		return nil, err
-	}
-	// What is wrong with the repository is for the lock to find, and perhaps to repair.
-	if tree, err := s.Repos.Get(at.Repository()).At(at.Revision()); err == nil {
-		cmd.Resolve(s.Sources.Finder(at, tree, charts))
-	}
-	return charts, nil
 }
 
 // commit puts a checked draft on main, if it differs, and returns the commit that main is then at.

@@ -53,6 +53,25 @@ func (s *Service) Open(ctx context.Context, at target.Target) (*Workspace, error
 	return ws, nil
 }
 
+// Prefetch has fetch get a change's charts before the repository is locked, unless the change is sure to be refused.
+// It is for LockFor, and what follows it, to say why.
+func (s *Service) Prefetch(actor *authz.Actor, name target.Name, charts *source.Session, fetch func(target.Snapshot)) {
+	var now target.Snapshot
+	err := s.Store.View(func(tx *store.Tx) error {
+		at, err := actor.TargetIn(tx, name, store.Write)
+		if err != nil {
+			return err
+		}
+		// The command may have waited long for its input.
+		charts.ServerAdmin = actor.User(tx).Admin
+		now, err = target.TakeSnapshot(tx, s.Repos.Get(at.Repository()), at)
+		return err
+	})
+	if err == nil && now.Head.Commit == now.Target.Revision() && s.Jobs.CheckBacklog(actor) == nil {
+		fetch(now)
+	}
+}
+
 // LockFor locks a repository for an actor, who needs a role there. Its main may be held.
 func (s *Service) LockFor(
 	ctx context.Context, actor *authz.Actor, name target.Name, need store.Role, charts *source.Session,

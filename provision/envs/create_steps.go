@@ -38,8 +38,10 @@ var readme string
 
 const firstSettings = `# The domain is shown for reference. A push cannot change it.
 domain: %s
+
 # Who to contact about this environment.
 email:
+
 # Whether changes made to the cluster by hand are undone: on or paused.
 repair: "on"
 `

@@ -63,24 +63,23 @@ func (p *pusher) check(push *repo.Push) error {
 		return err
 	}
 	if main, ok := push.Main(); ok {
-		return p.checkMain(push, main, p.resolve(push, at, main))
+		return p.checkMain(push, main, p.resolve(push, main))
 	}
 	return p.service.Changes.DiskOf(at).CheckRoom(push.Size(), 0)
 }
 
 // resolve gets the charts that a push needs, before the repository is locked. Its errors are for checkMain to find.
-func (p *pusher) resolve(push *repo.Push, at target.Target, main repo.RefUpdate) *source.Session {
-	charts := &source.Session{ServerAdmin: p.actor.Whoami().Admin}
-	if main.New == "" {
-		return charts
-	}
-	head, err := push.At(at.Revision())
-	if err != nil {
-		return charts
-	}
-	if tree, err := push.Tree(main.New, head); err == nil {
-		p.service.Changes.Planner.Prefetch(p.ctx, at, head, tree, charts)
-	}
+func (p *pusher) resolve(push *repo.Push, main repo.RefUpdate) *source.Session {
+	changes, charts := p.service.Changes, new(source.Session)
+	changes.Prefetch(p.actor, p.actor.Repository(p.at.Repository()), charts, func(now target.Snapshot) {
+		if checkMove(now, nil, push, main) != nil {
+			return
+		}
+		tree, err := push.Tree(main.New, now.Head)
+		if err == nil {
+			changes.Planner.Prefetch(p.ctx, now.Target, now.Head, tree, charts)
+		}
+	})
 	return charts
 }
 
@@ -93,7 +92,7 @@ func (p *pusher) checkMain(push *repo.Push, main repo.RefUpdate, charts *source.
 	if err := p.service.Jobs.CheckBacklog(p.actor); err != nil {
 		return err
 	}
-	if err := checkMove(p.ws, push, main); err != nil {
+	if err := checkMove(p.ws.Snapshot, p.ws.Held, push, main); err != nil {
 		return err
 	}
 	if p.ws.Held != nil {

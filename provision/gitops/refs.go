@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"dodo/provision/change"
+	"dodo/provision/target"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -36,13 +36,13 @@ func isOrdinary(ref string) bool {
 }
 
 // checkMove lets main move only forward. One that is held must get back the commit that dodo last applied.
-func checkMove(ws *change.Workspace, push *repo.Push, main repo.RefUpdate) error {
-	name := ws.Target.Repository()
+func checkMove(now target.Snapshot, held error, push *repo.Push, main repo.RefUpdate) error {
+	name := now.Target.Repository()
 	if main.New == "" {
 		return errs.Invalid.Errorf("main cannot be deleted").
 			Hint("to remove the environment: ssh dodo env delete %s", name)
 	}
-	if main.Old != ws.Head.Commit {
+	if main.Old != now.Head.Commit {
 		return errs.Conflict.Errorf("main has moved since your push began").
 			Hint("run git pull --rebase, then push again")
 	}
@@ -54,13 +54,13 @@ func checkMove(ws *change.Workspace, push *repo.Push, main repo.RefUpdate) error
 		return errs.Invalid.Errorf("main must be a commit").
 			Hint("push that of a tag with: git push origin 'TAG^{commit}:main'")
 	}
-	for _, earlier := range []string{main.Old, ws.Target.Revision()} {
+	for _, earlier := range []string{main.Old, now.Target.Revision()} {
 		continues, err := push.Continues(main.New, earlier)
 		switch {
 		case err != nil:
 			return err
-		case !continues && ws.Held != nil:
-			return ws.Held
+		case !continues && held != nil:
+			return held
 		case !continues:
 			return errs.Conflict.Errorf("main takes no force push").
 				Hint("run git pull --rebase, or go back with: ssh dodo env rollback %s REV", name)

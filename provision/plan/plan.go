@@ -140,7 +140,7 @@ func (p *Planner) Prefetch(ctx context.Context, at target.Target, head, tree *re
 			if err != nil {
 				return err
 			}
-			record, _, err := store.Apps.Read(p.Store, ref.Key())
+			record, err := target.ReadApp(p.Store, ref, head)
 			if err != nil {
 				return err
 			}

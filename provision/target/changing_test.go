@@ -13,7 +13,7 @@ func TestARepairDoesNotPassForAFailedChange(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer st.Close()
+	t.Cleanup(func() { _ = st.Close() })
 	const endless task.Kind[struct{}] = "endless"
 	engine := task.New(st, task.Options{})
 	endless.Handle(engine, func(ctx context.Context, _ *task.Run, _ struct{}) error {

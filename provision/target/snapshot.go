@@ -59,6 +59,19 @@ func fleetApps(tx *store.Tx, tree *repo.Tree) map[string]store.App {
 	return byName
 }
 
+// ReadApp returns an app's record as a snapshot of head would have it, or else an empty one.
+func ReadApp(st *store.Store, ref AppRef, head *repo.Tree) (record store.App, err error) {
+	err = st.View(func(tx *store.Tx) error {
+		if ref.Ref == Fleet.Ref() {
+			record = fleetApps(tx, head)[ref.App]
+		} else {
+			record, _ = store.Apps.Get(tx, ref.Key())
+		}
+		return nil
+	})
+	return record, err
+}
+
 // NoSuchApp refuses a name that is none of its apps.
 func (s Snapshot) NoSuchApp(name string) error { return NoSuchApp(s.Target, name, s.Apps) }
 
