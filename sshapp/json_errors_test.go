@@ -102,6 +102,39 @@ func TestARefusalUnderJSONSaysWhatItsTextSays(t *testing.T) {
 	}
 }
 
+func TestEachKindOfRefusalHasItsCodeAndItsHint(t *testing.T) {
+	server := sshtest.Start(t)
+	ana := server.NewUser("ana")
+	ana.OK("env create home")
+	// Scripts match on the codes, so they are spelled out.
+	for _, c := range []struct {
+		client                  *sshtest.Client
+		line, code, cause, hint string
+	}{
+		{
+			ana, "env status hone", "not_found",
+			`there is no environment "hone" (did you mean "home"?)`, "list yours with: ssh dodo env list",
+		},
+		{server.Admin, "user create ana", "already_exists", "the user name ana is taken", "choose another"},
+		{
+			ana, "access revoke home ana", "conflict", "ana owns home and stays its admin",
+			"a server admin can change that with: ssh dodo env set home --owner USER",
+		},
+		{ana, "user list", "permission_denied", "only a server admin may do that", "ask one"},
+		{ana, "env create --domain home", "invalid", `"home" is not a domain`, "write it like home.example.org"},
+		{
+			ana, "env create shop", "limit_exceeded", "you may own 1 environment, and you own 1",
+			"a server admin can allow more with: ssh dodo user set ana --envs 2",
+		},
+	} {
+		got := c.client.Run(c.line + " --json")
+		want := errs.Report{Error: c.cause, Hint: c.hint, Code: errs.Code(c.code)}
+		if jsonError(t, got, 1) != want || got.Stdout != "" {
+			t.Errorf("%s: got %+v, want %+v", c.line, got, want)
+		}
+	}
+}
+
 // Only a shared connection outlives its key.
 func TestAnUnknownKeyUnderJSON(t *testing.T) {
 	server := sshtest.Start(t)
@@ -112,9 +145,9 @@ func TestAnUnknownKeyUnderJSON(t *testing.T) {
 	sshtest.Eventually(t, "the shared connection", func() bool { return ana.With("-O", "check").Run("").Exit == 0 })
 	server.Admin.OK("user delete ana")
 
-	report := jsonError(t, ana.Run("whoami --json"), 1)
-	if textOf(report) != "error: this key is not registered; ask an admin to add it\n" {
-		t.Errorf("got %+v", report)
+	want := errs.Report{Error: "this key is not registered", Hint: "ask an admin to add it", Code: errs.Denied}
+	if got := jsonError(t, ana.Run("whoami --json"), 1); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

@@ -74,7 +74,8 @@ func TestAMemberIsNewOrReturns(t *testing.T) {
 	invite := func(req NewMember) (Link, error) { return f.InviteMember(f.as("owner"), "home", req) }
 	want := func(created, returns bool) {
 		t.Helper()
-		if link, err := invite(NewMember{Name: "ana"}); err != nil || link.Created != created || link.Returns != returns {
+		link, err := invite(NewMember{Name: "ana"})
+		if err != nil || link.Created != created || link.Returns != returns {
 			t.Errorf("got %+v, %v", link, err)
 		}
 	}
