@@ -18,6 +18,7 @@ import (
 	"dodo/apps"
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -36,13 +37,6 @@ func TestAStagedBackupLeavesRoom(t *testing.T) {
 
 var home = store.Env{ID: "id-home", Name: "home"}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func refused(t *testing.T, err error, code errs.Code, reason string) {
 	t.Helper()
 	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
@@ -54,8 +48,8 @@ func newStaging(t *testing.T) *Staging {
 	t.Helper()
 	t.Parallel()
 	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
+	storetest.Must(t, err)
+	t.Cleanup(func() { storetest.Must(t, st.Close()) })
 	return &Staging{Store: st}
 }
 
@@ -67,17 +61,17 @@ func archiveOf(t *testing.T, content []byte) []byte {
 		App: "db", File: []byte("source: hello\n"), Chart: []byte("chart"),
 		Volumes: []apps.Volume{{Name: "data", Size: "1Gi"}},
 	})
-	must(t, err)
+	storetest.Must(t, err)
 	header := &tar.Header{Name: "file", Typeflag: tar.TypeReg, Mode: 0o600, Size: int64(len(content))}
-	must(t, w.Add("data", header, bytes.NewReader(content)))
-	must(t, w.Finish())
+	storetest.Must(t, w.Add("data", header, bytes.NewReader(content)))
+	storetest.Must(t, w.Finish())
 	return archive.Bytes()
 }
 
 func (s *Staging) stage(t *testing.T) string {
 	t.Helper()
 	name, _, err := s.Add(t.Context(), home, bytes.NewReader(archiveOf(t, []byte("the data"))))
-	must(t, err)
+	storetest.Must(t, err)
 	return name
 }
 
@@ -90,10 +84,10 @@ func TestAStagedBackupOpensOnlyInItsEnvironment(t *testing.T) {
 	s := newStaging(t)
 	name := s.stage(t)
 	backup, done, err := s.Open(target.OfEnv(home), name)
-	must(t, err)
+	storetest.Must(t, err)
 	defer done()
 	var volume bytes.Buffer
-	must(t, backup.CopyVolume("data", tar.NewWriter(&volume)))
+	storetest.Must(t, backup.CopyVolume("data", tar.NewWriter(&volume)))
 	if backup.App != "db" || !strings.Contains(volume.String(), "the data") {
 		t.Errorf("got %+v", backup.Backup)
 	}
@@ -129,14 +123,14 @@ func TestOnlyAnOldBackupThatNoAppAwaitsIsPruned(t *testing.T) {
 	s := newStaging(t)
 	fresh, old, awaited, renewed := s.stage(t), s.stage(t), s.stage(t), s.stage(t)
 	for _, name := range []string{old, awaited, renewed} {
-		must(t, os.Chtimes(s.path(name), time.Time{}, time.Now().Add(-stagedLife-time.Minute)))
+		storetest.Must(t, os.Chtimes(s.path(name), time.Time{}, time.Now().Add(-stagedLife-time.Minute)))
 	}
 	s.Renew(renewed)
-	must(t, s.Store.Update(func(tx *store.Tx) error {
+	storetest.Must(t, s.Store.Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, store.Key("home", "db"), store.App{StagedBackup: awaited})
 		return nil
 	}))
-	must(t, s.Prune())
+	storetest.Must(t, s.Prune())
 	if !s.has(fresh) || s.has(old) || !s.has(awaited) || !s.has(renewed) {
 		t.Errorf("fresh %t, old %t, awaited %t, renewed %t", s.has(fresh), s.has(old), s.has(awaited), s.has(renewed))
 	}

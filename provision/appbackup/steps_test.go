@@ -10,6 +10,7 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -26,7 +27,7 @@ func TestDataThatDoesNotGoWithItsReleaseIsNotBackedUp(t *testing.T) {
 	} {
 		record := store.App{Name: "db", Applied: store.Revision{Hash: "old"}}
 		change(&record)
-		must(t, st.Update(func(tx *store.Tx) error {
+		storetest.Must(t, st.Update(func(tx *store.Tx) error {
 			store.Envs.Put(tx, home.Name, home)
 			store.Apps.Put(tx, db.Key(), record)
 			return nil
@@ -41,7 +42,7 @@ func TestAStagedBackupStaysForARetryUntilItIsInPlace(t *testing.T) {
 		staged := s.Staging.stage(t)
 		step := RestoreTask(db, staged)
 		step.State = state
-		must(t, s.Staging.Store.Update(func(tx *store.Tx) error {
+		storetest.Must(t, s.Staging.Store.Update(func(tx *store.Tx) error {
 			s.dropRestored(tx, task.Job{Task: *task.Sequence("Restore db", step)})
 			return nil
 		}))

@@ -9,11 +9,12 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 )
 
 func entries(t *testing.T, st *store.Store) (list []store.AuditEntry) {
 	t.Helper()
-	must(t, st.View(func(tx *store.Tx) error {
+	storetest.Must(t, st.View(func(tx *store.Tx) error {
 		list = store.Audit.List(tx, "")
 		return nil
 	}))
@@ -22,15 +23,15 @@ func entries(t *testing.T, st *store.Store) (list []store.AuditEntry) {
 
 func TestAnEntryGetsTheResultOfItsJobOnce(t *testing.T) {
 	t.Parallel()
-	st := openStore(t)
-	update(t, st, func(tx *store.Tx) {
+	st := storetest.Open(t)
+	storetest.Update(t, st, func(tx *store.Tx) {
 		Record(tx, store.AuditEntry{User: "ana", Action: "key add"})
 		RecordOwn(tx, target.OfEnv(store.Env{ID: "id1", Name: "home"}), "repair web", "7")
 	})
 	if got := entries(t, st); got[0].Result != "done" || got[1].Result != "started" {
 		t.Errorf("while the job runs: %+v", got)
 	}
-	update(t, st, func(tx *store.Tx) {
+	storetest.Update(t, st, func(tx *store.Tx) {
 		JobEnded(tx, task.Job{ID: "7", Task: task.Task{State: task.Failed, Error: "web crashed\n  | token=abc"}})
 		JobEnded(tx, task.Job{ID: "7", Task: task.Task{State: task.Done}})
 	})
@@ -46,7 +47,7 @@ func TestAnEntryGetsTheResultOfItsJobOnce(t *testing.T) {
 
 func TestARefusalIsCutShort(t *testing.T) {
 	t.Parallel()
-	st, long := openStore(t), strings.Repeat("x", 10*maxText)
+	st, long := storetest.Open(t), strings.Repeat("x", 10*maxText)
 	NewLog(t.Context(), st).RecordRefusal(store.AuditEntry{User: "ana", Action: long, Error: long})
 	got := entries(t, st)[0]
 	if got.Result != "refused" || utf8.RuneCountInString(got.Action+got.Error) > 2*(maxText+1) {
@@ -56,7 +57,7 @@ func TestARefusalIsCutShort(t *testing.T) {
 
 func TestAFloodOfRefusalsCrowdsOutNobodyElses(t *testing.T) {
 	t.Parallel()
-	st := openStore(t)
+	st := storetest.Open(t)
 	log := NewLog(t.Context(), st)
 	log.anonymous.SetBurst(2)
 	log.members.SetBurst(3)
@@ -76,38 +77,15 @@ func TestAFloodOfRefusalsCrowdsOutNobodyElses(t *testing.T) {
 
 func TestEntriesAreKeptFor400Days(t *testing.T) {
 	t.Parallel()
-	st := openStore(t)
-	update(t, st, func(tx *store.Tx) {
+	st := storetest.Open(t)
+	storetest.Update(t, st, func(tx *store.Tx) {
 		for _, days := range []int{500, 401, 399, 0} {
 			entry := store.AuditEntry{Time: time.Now().AddDate(0, 0, -days)}
 			store.Audit.Put(tx, store.Serial(store.Audit.Next(tx)), entry)
 		}
 	})
-	must(t, NewLog(t.Context(), st).Prune())
+	storetest.Must(t, NewLog(t.Context(), st).Prune())
 	if got := entries(t, st); len(got) != 2 || time.Since(got[0].Time) > keepFor {
 		t.Errorf("left are %+v", got)
 	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
-func update(t *testing.T, st *store.Store, change func(*store.Tx)) {
-	t.Helper()
-	must(t, st.Update(func(tx *store.Tx) error {
-		change(tx)
-		return nil
-	}))
 }

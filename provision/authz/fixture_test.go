@@ -1,14 +1,13 @@
 package authz
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"dodo/apps/builtin/auth"
 	"dodo/provision/audit"
 	"dodo/store"
-	"dodo/store/util/errs"
+	"dodo/store/storetest"
 )
 
 var (
@@ -25,8 +24,8 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	t.Helper()
-	st := openStore(t)
-	update(t, st, func(tx *store.Tx) {
+	st := storetest.Open(t)
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Put(tx, "home", home)
 		store.Envs.Put(tx, "shop", shop)
 		store.Clusters.Put(tx, "edge", store.Cluster{Name: "edge"})
@@ -46,7 +45,7 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) as(key string) *Actor {
 	f.t.Helper()
 	actor, err := f.As(Caller{Key: key, From: "192.0.2.1", Command: FetchCommand, Action: "test by " + key})
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return actor
 }
 
@@ -55,7 +54,7 @@ func (f fixture) signIn(member store.Member) *Actor {
 	f.t.Helper()
 	member.ID = member.Name
 	var who auth.Visitor
-	update(f.t, f.Store, func(tx *store.Tx) {
+	storetest.Update(f.t, f.Store, func(tx *store.Tx) {
 		store.Members.Put(tx, home.Key(member.ID), member)
 		session := store.Session{Member: member.ID, Expires: time.Now().Add(time.Hour)}
 		store.Sessions.Put(tx, home.Key(member.Name), session)
@@ -67,7 +66,7 @@ func (f fixture) signIn(member store.Member) *Actor {
 // revoke makes a change as the commands that take a right away do.
 func (f fixture) revoke(change func(*store.Tx)) {
 	f.t.Helper()
-	update(f.t, f.Store, func(tx *store.Tx) {
+	storetest.Update(f.t, f.Store, func(tx *store.Tx) {
 		change(tx)
 		f.Revocations.RecheckAfter(tx)
 	})
@@ -75,43 +74,9 @@ func (f fixture) revoke(change func(*store.Tx)) {
 
 func (f fixture) entries() (list []store.AuditEntry) {
 	f.t.Helper()
-	must(f.t, f.Store.View(func(tx *store.Tx) error {
+	storetest.Must(f.t, f.Store.View(func(tx *store.Tx) error {
 		list = store.Audit.List(tx, "")
 		return nil
 	}))
 	return list
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
-func update(t *testing.T, st *store.Store, change func(*store.Tx)) {
-	t.Helper()
-	must(t, st.Update(func(tx *store.Tx) error {
-		change(tx)
-		return nil
-	}))
-}
-
-// wantRefusal checks an error's code and reason. With no code, it wants no error.
-func wantRefusal(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if code == "" && err == nil {
-		return
-	}
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), reason, code)
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -66,8 +67,8 @@ func TestAKeyThatIsGoneChangesNothing(t *testing.T) {
 		t.Error("the change was made")
 		return nil
 	})
-	wantRefusal(t, err, errs.Denied, "your access has been removed")
-	wantRefusal(t, actor.NeedAdmin(), errs.Denied, "only a server admin")
+	storetest.WantRefusal(t, err, errs.Denied, "your access has been removed")
+	storetest.WantRefusal(t, actor.NeedAdmin(), errs.Denied, "only a server admin")
 }
 
 func TestSomeoneWithNoAccountIsRecordedByTheirKey(t *testing.T) {
@@ -96,7 +97,7 @@ func withHistory(t *testing.T) fixture {
 		actor := f.as(entry.user)
 		actor.Describe("abcde"[i : i+1])
 		actor.About(entry.env)
-		must(t, actor.Record())
+		storetest.Must(t, actor.Record())
 	}
 	return f
 }
@@ -104,7 +105,7 @@ func withHistory(t *testing.T) fixture {
 func (f fixture) wantActions(key string, filter AuditFilter, want string) {
 	f.t.Helper()
 	list, err := f.AuditLog(f.as(key), filter)
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	var got strings.Builder
 	for _, entry := range list {
 		got.WriteString(entry.Action + entry.EnvID) // an ID would tell that the environment exists
@@ -123,11 +124,11 @@ func TestUsersSeeTheirOwnEntriesAndThoseOfWhatTheyAdminister(t *testing.T) {
 		f.wantActions(key, all, want)
 	}
 	_, err := f.AuditLog(f.as("writer"), AuditFilter{Env: "home", Limit: 100})
-	wantRefusal(t, err, errs.Denied, "this needs admin access to home")
+	storetest.WantRefusal(t, err, errs.Denied, "this needs admin access to home")
 	_, err = f.AuditLog(f.as("owner"), AuditFilter{Env: "shop", Limit: 100})
-	wantRefusal(t, err, errs.NotFound, `there is no environment "shop"`)
+	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "shop"`)
 
-	update(t, f.Store, func(tx *store.Tx) {
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		store.Users.Put(tx, "writer", store.User{Name: "writer", Created: time.Now()})
 		store.Envs.Delete(tx, "shop")
 	})

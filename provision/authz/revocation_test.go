@@ -8,6 +8,7 @@ import (
 
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/storetest"
 )
 
 func grant(key string, role store.Role) func(*store.Tx) {
@@ -68,7 +69,7 @@ func TestACommandEndsWhenItLosesARightThatItHasUsed(t *testing.T) {
 				f := newFixture(t)
 				actor := f.as(c.key)
 				ctx := actor.Guard(t.Context())
-				must(t, c.use(actor))
+				storetest.Must(t, c.use(actor))
 				wantCause(ctx, t, nil)
 				f.revoke(c.change)
 				wantCause(ctx, t, c.want)

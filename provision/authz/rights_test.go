@@ -7,6 +7,7 @@ import (
 	"dodo/apps/builtin/auth"
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -39,7 +40,7 @@ func TestWhoMeetsWhichNeed(t *testing.T) {
 					ran = env.Name == c.env
 					return nil
 				})
-				wantRefusal(t, err, c.want[i], c.reason)
+				storetest.WantRefusal(t, err, c.want[i], c.reason)
 				if ran != (c.want[i] == ok) {
 					t.Errorf("the work ran: %v", ran)
 				}
@@ -62,12 +63,12 @@ func TestAnInvisibleEnvironmentReadsLikeAMissingOne(t *testing.T) {
 		return list
 	}
 	invisible := answers()
-	update(t, f.Store, func(tx *store.Tx) { store.Envs.Delete(tx, "shop") })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Envs.Delete(tx, "shop") })
 	if missing := answers(); !slices.Equal(invisible, missing) {
 		t.Errorf("invisible, it gives %+v, and missing %+v", invisible, missing)
 	}
 	_, err := f.as("owner").Env("hone", store.Read)
-	wantRefusal(t, err, errs.NotFound, `(did you mean "home"?)`)
+	storetest.WantRefusal(t, err, errs.NotFound, `(did you mean "home"?)`)
 }
 
 func TestADeployKeyOnlyFetches(t *testing.T) {
@@ -75,7 +76,7 @@ func TestADeployKeyOnlyFetches(t *testing.T) {
 	f := newFixture(t)
 	for _, command := range []string{"whoami", "git-receive-pack", ""} {
 		_, err := f.As(Caller{Key: "deploy", Command: command})
-		wantRefusal(t, err, errs.Denied, "this is a deploy key, which can only read one repository")
+		storetest.WantRefusal(t, err, errs.Denied, "this is a deploy key, which can only read one repository")
 		if hint := errs.HintOf(err); hint != "git clone dodo:home" {
 			t.Errorf("the hint is %q", hint)
 		}
@@ -85,7 +86,7 @@ func TestADeployKeyOnlyFetches(t *testing.T) {
 func TestOnlyARegisteredKeyIsKnown(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	update(t, f.Store, func(tx *store.Tx) { store.Keys.Put(tx, "spare", store.SSHKey{User: "owner"}) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Keys.Put(tx, "spare", store.SSHKey{User: "owner"}) })
 	if !f.Knows("spare") || !f.Knows("deploy") || f.Knows("other") {
 		t.Error("the wrong keys may sign in")
 	}
@@ -95,7 +96,7 @@ func TestOnlyARegisteredKeyIsKnown(t *testing.T) {
 		}
 	}
 	_, err := f.As(Caller{Key: "other"})
-	wantRefusal(t, err, errs.Denied, "this key is not registered; ask an admin to add it")
+	storetest.WantRefusal(t, err, errs.Denied, "this key is not registered; ask an admin to add it")
 }
 
 func TestAMemberHasARoleOnlyInTheirOwnEnvironment(t *testing.T) {
@@ -121,11 +122,11 @@ func TestAMemberHasARoleOnlyInTheirOwnEnvironment(t *testing.T) {
 				want = ""
 			}
 			_, err := actor.Env("home", need)
-			wantRefusal(t, err, want, "only the admins of home may do that")
+			storetest.WantRefusal(t, err, want, "only the admins of home may do that")
 			_, err = actor.Env("shop", need)
-			wantRefusal(t, err, errs.Denied, "only the admins of home may do that")
+			storetest.WantRefusal(t, err, errs.Denied, "only the admins of home may do that")
 		}
-		wantRefusal(t, actor.NeedAdmin(), errs.Denied, "only a server admin may do that")
+		storetest.WantRefusal(t, actor.NeedAdmin(), errs.Denied, "only a server admin may do that")
 	}
 }
 
@@ -135,7 +136,7 @@ func TestInfrastructureIsForServerAdminsAlone(t *testing.T) {
 	for _, name := range []target.Name{target.AllInfra, target.InfraOf("edge"), target.InfraOf("nowhere")} {
 		for _, key := range []string{"owner", "deploy"} {
 			_, err := f.as(key).Target(name, store.Read)
-			wantRefusal(t, err, errs.Denied, "only a server admin may do that; ask one")
+			storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that; ask one")
 		}
 	}
 	root, owner := f.as("root"), f.as("owner")
@@ -143,22 +144,22 @@ func TestInfrastructureIsForServerAdminsAlone(t *testing.T) {
 		t.Errorf("a server admin got %v, %v", at, err)
 	}
 	_, err := root.Target(target.InfraOf("nowhere"), store.Read)
-	wantRefusal(t, err, errs.NotFound, `there is no cluster "nowhere"`)
+	storetest.WantRefusal(t, err, errs.NotFound, `there is no cluster "nowhere"`)
 	_, err = owner.Target(owner.Repository("infra"), store.Read)
-	wantRefusal(t, err, errs.NotFound, `there is no environment "infra"`)
+	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "infra"`)
 }
 
 func TestTheRightIsCheckedBeforeTheAppIsLookedFor(t *testing.T) {
 	t.Parallel()
 	f, in := newFixture(t), target.EnvNamed("home")
-	update(t, f.Store, func(tx *store.Tx) { store.Apps.Put(tx, "home/web", store.App{Name: "web"}) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Put(tx, "home/web", store.App{Name: "web"}) })
 	if _, app, err := f.as("reader").App(in, "web", store.Read); err != nil || app.Name != "web" {
 		t.Errorf("a reader got %+v, %v", app, err)
 	}
 	_, _, err := f.as("reader").App(in, "wbe", store.Read)
-	wantRefusal(t, err, errs.NotFound, `home has no app "wbe" (did you mean "web"?)`)
+	storetest.WantRefusal(t, err, errs.NotFound, `home has no app "wbe" (did you mean "web"?)`)
 	_, _, err = f.as("outsider").App(in, "wbe", store.Read)
-	wantRefusal(t, err, errs.NotFound, `there is no environment "home"`)
+	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "home"`)
 	if f.as("reader").ViewerRole(in) != store.Read || f.as("writer").ViewerRole(in) != store.Write {
 		t.Error("a reader sees as much as a writer")
 	}

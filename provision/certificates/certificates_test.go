@@ -10,12 +10,13 @@ import (
 	"dodo/provision/domains"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
 func (f fixture) serving() (leaf *x509.Certificate, trusted bool) {
 	f.t.Helper()
-	must(f.t, f.Store.View(func(tx *store.Tx) (err error) {
+	storetest.Must(f.t, f.Store.View(func(tx *store.Tx) (err error) {
 		var pair certs.Pair
 		pair, trusted, _ = f.Serving(tx, domain)
 		leaf, err = pair.Leaf()
@@ -28,15 +29,15 @@ func TestARenewalKeepsTheCAThatDevicesTrust(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	pem, err := f.CA(f.as("writer"), domains.Zone{Env: "home"})
-	must(t, err)
+	storetest.Must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(pem)
 	before, _ := f.serving()
 
 	_, err = f.Renew(f.as("writer"), "home", 0)
-	wantRefusal(t, err, errs.Denied, "this needs admin access to home")
+	storetest.WantRefusal(t, err, errs.Denied, "this needs admin access to home")
 	_, err = f.Renew(f.as("owner"), "home", 0)
-	must(t, err)
+	storetest.Must(t, err)
 	f.wantJobs(task.Done)
 	after, _ := f.serving()
 	_, err = after.Verify(x509.VerifyOptions{Roots: roots, DNSName: "wiki." + domain})
@@ -44,27 +45,27 @@ func TestARenewalKeepsTheCAThatDevicesTrust(t *testing.T) {
 		t.Errorf("it is the old certificate, or its CA is wrong: %v", err)
 	}
 
-	update(t, f.Store, func(tx *store.Tx) { Remove(tx, home) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { Remove(tx, home) })
 	_, err = f.CA(f.as("writer"), domains.Zone{Env: "home"})
-	wantRefusal(t, err, errs.Conflict, "home has no CA")
+	storetest.WantRefusal(t, err, errs.Conflict, "home has no CA")
 }
 
 func TestMaintenanceRenewsWhatIsDueAndAllAfterAChangeOfCA(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	must(t, f.RenewDue())
+	storetest.Must(t, f.RenewDue())
 	f.wantJobs()
-	update(t, f.Store, func(tx *store.Tx) {
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		markUndelivered(tx, "home")
 		store.Envs.Put(tx, "new", store.Env{ID: "id2", Name: "new", State: store.EnvCreating})
 	})
 	for range 2 {
-		must(t, f.RenewDue())
+		storetest.Must(t, f.RenewDue())
 		f.wantJobs(task.Done)
 	}
-	update(t, f.Store, func(tx *store.Tx) { store.Settings.Put(tx, directorySetting, "an earlier CA") })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Settings.Put(tx, directorySetting, "an earlier CA") })
 	for range 2 {
-		must(t, f.RenewDue())
+		storetest.Must(t, f.RenewDue())
 		f.wantJobs(task.Done, task.Done)
 	}
 }
@@ -73,11 +74,11 @@ func TestATrustedCertificateIsServedOnlyWhileThereIsAPublicCA(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	pair, err := certs.SelfSigned(domain)
-	must(t, err)
+	storetest.Must(t, err)
 	renewAt := time.Now().Add(time.Hour)
-	update(t, f.Store, func(tx *store.Tx) {
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		_, err := certs.SaveTrusted(tx, domain, pair)
-		must(t, err)
+		storetest.Must(t, err)
 		store.Orders.Put(tx, domain, store.Order{RenewAt: renewAt, Error: "it went wrong"})
 	})
 	if got := f.listed(); got.Trusted || got.Error != "" {

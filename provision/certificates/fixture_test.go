@@ -2,7 +2,6 @@ package certificates
 
 import (
 	"context"
-	"strings"
 	"testing"
 
 	"dodo/apps/builtin/dns"
@@ -13,7 +12,7 @@ import (
 	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/util/errs"
+	"dodo/store/storetest"
 )
 
 const domain = "home.dodo.test"
@@ -28,11 +27,11 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	t.Helper()
-	st := openStore(t)
+	st := storetest.Open(t)
 	zones, err := dns.Open(st, dns.Secondaries{})
-	must(t, err)
-	must(t, zones.GenerateKey(domain))
-	update(t, st, func(tx *store.Tx) {
+	storetest.Must(t, err)
+	storetest.Must(t, zones.GenerateKey(domain))
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Put(tx, "home", home)
 		store.Domains.Put(tx, store.DomainKey(domain), "home")
 		for name, role := range map[string]store.Role{"owner": store.Admin, "writer": store.Write} {
@@ -47,9 +46,9 @@ func newFixture(t *testing.T) fixture {
 		Domains: &domains.Service{Store: st, Zones: zones, Base: "dodo.test"},
 	}
 	s.Register()
-	must(t, engine.Start())
+	storetest.Must(t, engine.Start())
 	t.Cleanup(func() { engine.Stop(context.Background()) })
-	must(t, s.issue(t.Context(), nil, home))
+	storetest.Must(t, s.issue(t.Context(), nil, home))
 	return fixture{s, t}
 }
 
@@ -57,7 +56,7 @@ func (f fixture) as(user string) *authz.Actor {
 	f.t.Helper()
 	rights := authz.Service{Store: f.Store, Audit: audit.NewLog(f.t.Context(), f.Store)}
 	actor, err := rights.As(authz.Caller{Key: user})
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return actor
 }
 
@@ -79,47 +78,13 @@ func (f fixture) wantJobs(want ...task.State) {
 func (f fixture) listed() Certificate {
 	f.t.Helper()
 	list, err := f.List(f.as("writer"), "home")
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return list[0]
 }
 
 func (f fixture) storedOrder() store.Order {
 	f.t.Helper()
 	order, _, err := store.Orders.Read(f.Store, domain)
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return order
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
-func update(t *testing.T, st *store.Store, change func(*store.Tx)) {
-	t.Helper()
-	must(t, st.Update(func(tx *store.Tx) error {
-		change(tx)
-		return nil
-	}))
-}
-
-// wantRefusal checks an error's code and reason. With no code, it wants no error.
-func wantRefusal(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if code == "" && err == nil {
-		return
-	}
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), reason, code)
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -27,7 +28,7 @@ func TestAFailedOrderIsNotMadeAgainAtOnceUnlessOfAnotherCA(t *testing.T) {
 	f := newFixture(t)
 	look := func() time.Time {
 		next, err := f.orderDue(t.Context(), false)
-		must(t, err)
+		storetest.Must(t, err)
 		return next
 	}
 	f.Directory = refusingCA(t)
@@ -64,11 +65,11 @@ func TestNobodyHurriesACAsRateLimit(t *testing.T) {
 	f := newFixture(t)
 	f.Directory = refusingCA(t)
 	limited := store.Order{Tried: f.Directory, Limited: true, RetryAt: time.Now().Add(time.Hour)}
-	update(t, f.Store, func(tx *store.Tx) { store.Orders.Put(tx, domain, limited) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Orders.Put(tx, domain, limited) })
 	started, err := f.Renew(f.as("owner"), "home", 0)
-	must(t, err)
+	storetest.Must(t, err)
 	job, err := f.Engine.Follow(t.Context(), started.ID, func(job task.Job) bool { return job.State != task.Waiting })
-	must(t, err)
+	storetest.Must(t, err)
 	if step := job.Tasks[0].Tasks[1]; !strings.HasPrefix(step.Note, "the CA's rate limit is reached") {
 		t.Errorf("the order is %+v", step)
 	}
@@ -77,9 +78,9 @@ func TestNobodyHurriesACAsRateLimit(t *testing.T) {
 func TestAnOrderEndsWithItsEnvironmentOrItsCA(t *testing.T) {
 	t.Parallel()
 	f, ref := newFixture(t), domainRef{target.RefTo(home), domain}
-	wantRefusal(t, f.checkStillWanted(ref), errs.Failed, "the server no longer has an --acme-directory")
+	storetest.WantRefusal(t, f.checkStillWanted(ref), errs.Failed, "the server no longer has an --acme-directory")
 	f.Directory = "a public CA"
-	must(t, f.checkStillWanted(ref))
-	must(t, target.EditEnv(f.Store, home, func(env *store.Env) { env.State = store.EnvDeleting }))
-	wantRefusal(t, f.checkStillWanted(ref), errs.NotFound, "the environment was deleted")
+	storetest.Must(t, f.checkStillWanted(ref))
+	storetest.Must(t, target.EditEnv(f.Store, home, func(env *store.Env) { env.State = store.EnvDeleting }))
+	storetest.WantRefusal(t, f.checkStillWanted(ref), errs.NotFound, "the environment was deleted")
 }

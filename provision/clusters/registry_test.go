@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -15,7 +16,7 @@ func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
 	leaving := ready("leaving", eu)
 	leaving.Leaving = true
 	r := newRegistry(t, ready("busy", eu), ready("calm", nil), store.Cluster{Name: "new", Labels: eu}, leaving)
-	update(t, r.Store, func(tx *store.Tx) {
+	storetest.Update(t, r.Store, func(tx *store.Tx) {
 		for i, cluster := range []string{"busy", "busy", "calm"} {
 			store.Envs.Put(tx, fmt.Sprint(i), store.Env{Cluster: cluster})
 		}
@@ -26,7 +27,7 @@ func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
 		}
 		for _, asked := range []string{"leaving", "region=us"} {
 			_, err := r.Choose(tx, asked)
-			wantRefusal(t, err, errs.NotFound, fmt.Sprintf("there is no cluster %q; use one of: busy, calm", asked))
+			storetest.WantRefusal(t, err, errs.NotFound, fmt.Sprintf("there is no cluster %q; use one of: busy, calm", asked))
 		}
 
 		store.Clusters.DeleteAll(tx, "")
@@ -34,15 +35,15 @@ func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
 			t.Errorf("of none it chose %q, %v", got, err)
 		}
 		_, err := r.Choose(tx, "edge")
-		wantRefusal(t, err, errs.NotFound, "nor any other; leave out --cluster")
+		storetest.WantRefusal(t, err, errs.NotFound, "nor any other; leave out --cluster")
 	})
 }
 
 func TestOnlyAnotherKubeconfigHasTheDefaultClusterBootstrappedAgain(t *testing.T) {
 	t.Parallel()
-	st := openStore(t)
-	must(t, RegisterDefault(st, []byte("first")))
-	update(t, st, func(tx *store.Tx) {
+	st := storetest.Open(t)
+	storetest.Must(t, RegisterDefault(st, []byte("first")))
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Clusters.Edit(tx, Default, func(c *store.Cluster) { c.Bootstrap, c.Borrowed = BootstrapVersion, false })
 		tx.Seal(KubeconfigName(Default), []byte("dodo's own"))
 	})
@@ -50,9 +51,9 @@ func TestOnlyAnotherKubeconfigHasTheDefaultClusterBootstrappedAgain(t *testing.T
 		given, used string
 		isDue       bool
 	}{{"first", "dodo's own", false}, {"second", "second", true}} {
-		must(t, RegisterDefault(st, []byte(c.given)))
+		storetest.Must(t, RegisterDefault(st, []byte(c.given)))
 		record, _, err := store.Clusters.Read(st, Default)
-		must(t, err)
+		storetest.Must(t, err)
 		used, err := st.Secret(KubeconfigName(Default))
 		if string(used) != c.used || (record.Bootstrap == 0) != c.isDue || record.Borrowed != c.isDue {
 			t.Errorf("given %q, it uses %q for %+v, %v", c.given, used, record, err)
@@ -68,9 +69,9 @@ func TestDisconnectingEndsAClustersLoopsAndWakesItsWaiters(t *testing.T) {
 		<-ctx.Done()
 		ended <- c.Name
 	})
-	wantRefusal(t, r.CheckReady("edge"), errs.Unavailable, "not set up yet; a server admin can see why with: "+
+	storetest.WantRefusal(t, r.CheckReady("edge"), errs.Unavailable, "not set up yet; a server admin can see why with: "+
 		"ssh dodo job status 7")
-	update(t, r.Store, func(tx *store.Tx) { r.Disconnect(tx, "edge") })
+	storetest.Update(t, r.Store, func(tx *store.Tx) { r.Disconnect(tx, "edge") })
 	if name := <-ended; name != "edge" || !edge.IsReady() || r.Get("edge") != nil {
 		t.Errorf("the loop of %s has ended, and left are %v", name, r.All())
 	}

@@ -7,6 +7,7 @@ import (
 
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 )
 
 func TestAStepWaitsForItsClusterUnlessThereIsNone(t *testing.T) {
@@ -22,7 +23,7 @@ func TestAStepWaitsForItsClusterUnlessThereIsNone(t *testing.T) {
 			return c.Kube.Ping(ctx)
 		})
 	})
-	must(t, engine.Start())
+	storetest.Must(t, engine.Start())
 	defer engine.Stop(context.Background())
 	for cluster, want := range map[string]struct {
 		state task.State
@@ -33,7 +34,7 @@ func TestAStepWaitsForItsClusterUnlessThereIsNone(t *testing.T) {
 		"new":  {task.Waiting, "this goes on when it is back"},
 	} {
 		var job task.Job
-		update(t, r.Store, func(tx *store.Tx) { job = engine.Submit(tx, task.Job{Task: *step.Step("Ping", cluster)}) })
+		storetest.Update(t, r.Store, func(tx *store.Tx) { job = engine.Submit(tx, task.Job{Task: *step.Step("Ping", cluster)}) })
 		job, err := engine.Follow(t.Context(), job.ID, func(job task.Job) bool { return job.State != task.Waiting })
 		if err != nil || job.State != want.state || !strings.Contains(job.Note, want.note) {
 			t.Errorf("in %q, the job is %+v, %v", cluster, job, err)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -42,7 +43,7 @@ func TestADomainOverlapsNoOther(t *testing.T) {
 		{"x.mail.office.dodo.test", errs.Exists, "is taken"},
 	} {
 		err := checkFree(s, c.domain, false)
-		wantRefusal(t, err, c.code, "the domain "+c.domain+" "+c.reason)
+		storetest.WantRefusal(t, err, c.code, "the domain "+c.domain+" "+c.reason)
 		if err != nil && strings.Contains(err.Error(), "hidden") {
 			t.Errorf("the refusal names the holder: %v", err)
 		}
@@ -54,29 +55,29 @@ func TestAnAdminsEnvironmentMayHoldTheBaseDomain(t *testing.T) {
 	s := newService(t)
 	addEnv(t, s, "home", "home.dodo.test")
 	setRecord(t, s, baseRecords, "dodo.test")
-	wantRefusal(t, checkFree(s, s.Base, true), errs.Conflict, "has records of its own")
-	update(t, s.Store, func(tx *store.Tx) { store.Records.Delete(tx, baseRecords) })
-	must(t, checkFree(s, s.Base, true))
+	storetest.WantRefusal(t, checkFree(s, s.Base, true), errs.Conflict, "has records of its own")
+	storetest.Update(t, s.Store, func(tx *store.Tx) { store.Records.Delete(tx, baseRecords) })
+	storetest.Must(t, checkFree(s, s.Base, true))
 
 	addEnv(t, s, "main", s.Base)
 	setRecord(t, s, "main", "dodo.test")
 	blog := store.App{Applied: store.Revision{URLs: []string{"https://blog.dodo.test"}}}
-	update(t, s.Store, func(tx *store.Tx) { store.Apps.Put(tx, "main/blog", blog) })
-	must(t, checkFree(s, "shop.dodo.test", false))
-	wantRefusal(t, checkFree(s, "blog.dodo.test", false), errs.Exists, "is taken")
-	wantRefusal(t, checkFree(s, s.Base, true), errs.Exists, "is taken")
+	storetest.Update(t, s.Store, func(tx *store.Tx) { store.Apps.Put(tx, "main/blog", blog) })
+	storetest.Must(t, checkFree(s, "shop.dodo.test", false))
+	storetest.WantRefusal(t, checkFree(s, "blog.dodo.test", false), errs.Exists, "is taken")
+	storetest.WantRefusal(t, checkFree(s, s.Base, true), errs.Exists, "is taken")
 }
 
 func TestADomainOutsideTheBaseNeedsConsent(t *testing.T) {
 	s := Service{Base: "dodo.test"}
 	ana := store.User{Name: "ana", Allowance: store.Allowance{Domains: []string{"ana.test"}}}
 	for _, domain := range []string{"x.dodo.test", "ana.test", "x.y.ana.test"} {
-		must(t, s.CheckAllowed(ana, domain))
+		storetest.Must(t, s.CheckAllowed(ana, domain))
 	}
 	for _, domain := range []string{"banana.test", "mydodo.test", "dodo.test"} {
-		must(t, s.CheckAllowed(store.User{Admin: true}, domain))
+		storetest.Must(t, s.CheckAllowed(store.User{Admin: true}, domain))
 		err := s.CheckAllowed(ana, domain)
-		wantRefusal(t, err, errs.Denied, "needs a server admin's consent")
+		storetest.WantRefusal(t, err, errs.Denied, "needs a server admin's consent")
 		if hint := errs.HintOf(err); hint != "ssh dodo user set ana --domain ana.test --domain "+domain {
 			t.Errorf("the hint is %q", hint)
 		}
@@ -88,12 +89,12 @@ func TestTheBaseDomainStaysWhileItIsInUse(t *testing.T) {
 	s := newService(t)
 	moveTo := func(base string) error { return s.Store.Update((&Service{Base: base}).RecordBase) }
 	addEnv(t, s, "corp", "corp.test")
-	wantRefusal(t, moveTo("x.corp.test"), errs.Conflict, "while the environment corp has corp.test")
-	must(t, moveTo("new.test"))
+	storetest.WantRefusal(t, moveTo("x.corp.test"), errs.Conflict, "while the environment corp has corp.test")
+	storetest.Must(t, moveTo("new.test"))
 
 	setRecord(t, s, baseRecords, "new.test")
-	wantRefusal(t, moveTo("other.test"), errs.Conflict, "while it has records; start with --base-domain new.test")
+	storetest.WantRefusal(t, moveTo("other.test"), errs.Conflict, "while it has records; start with --base-domain new.test")
 	addEnv(t, s, "home", "home.new.test")
-	wantRefusal(t, moveTo("other.test"), errs.Conflict, "while the environment home has home.new.test")
-	must(t, moveTo("new.test"))
+	storetest.WantRefusal(t, moveTo("other.test"), errs.Conflict, "while the environment home has home.new.test")
+	storetest.Must(t, moveTo("new.test"))
 }

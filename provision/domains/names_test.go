@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -17,19 +18,19 @@ func TestADomainIsReadAsPeopleTypeIt(t *testing.T) {
 		"", "home", "a..test", "192.0.2.1", "*.home.test", "a b.test", "https://home.test/path", "home.test:8080",
 	} {
 		_, err := Normalize(typed)
-		wantRefusal(t, err, errs.Invalid, "is not a domain; write it like home.example.org")
+		storetest.WantRefusal(t, err, errs.Invalid, "is not a domain; write it like home.example.org")
 	}
 	longest := strings.Repeat("a.", 91) + "atest"
 	_, err = Normalize(longest)
-	must(t, err)
+	storetest.Must(t, err)
 	_, err = NormalizeAll([]string{"a" + longest})
-	wantRefusal(t, err, errs.Limit, "the domain has 188 characters, and the limit is 187")
+	storetest.WantRefusal(t, err, errs.Limit, "the domain has 188 characters, and the limit is 187")
 }
 
 func TestAnEmailAddressIsBareOrEmpty(t *testing.T) {
-	must(t, CheckEmail(""))
-	must(t, CheckEmail("ana+dodo@home.test"))
+	storetest.Must(t, CheckEmail(""))
+	storetest.Must(t, CheckEmail("ana+dodo@home.test"))
 	for _, typed := range []string{"ana", "Ana <ana@home.test>", "ana@home.test, ben@home.test"} {
-		wantRefusal(t, CheckEmail(typed), errs.Invalid, "is not an email address")
+		storetest.WantRefusal(t, CheckEmail(typed), errs.Invalid, "is not an email address")
 	}
 }

@@ -12,13 +12,14 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/repo"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
 // wantServed checks that a zone has, or lacks, a record with all of some words.
 func wantServed(t *testing.T, s *Service, domain string, want bool, words ...string) {
 	t.Helper()
-	must(t, s.Store.View(func(tx *store.Tx) error {
+	storetest.Must(t, s.Store.View(func(tx *store.Tx) error {
 		content, err := s.Content(tx, domain)
 		lines := spellAll(content.Records())
 		matches := func(line string) bool {
@@ -42,7 +43,7 @@ func TestAZoneLeadsToItsClusterAndHasOnlyItsOwnRecords(t *testing.T) {
 	wantServed(t, s, "corp.test", true, "*.corp.test.", "192.0.2.1")
 
 	edge := store.Cluster{Name: "edge", PublicIPs: []netip.Addr{netip.MustParseAddr("192.0.2.2")}}
-	update(t, s.Store, func(tx *store.Tx) {
+	storetest.Update(t, s.Store, func(tx *store.Tx) {
 		store.Clusters.Put(tx, "edge", edge)
 		store.Envs.Edit(tx, "home", func(env *store.Env) { env.Cluster = "edge" })
 	})
@@ -56,7 +57,7 @@ func TestTheBaseDomainDelegatesToAnEnvironmentUntilThatIsRemoved(t *testing.T) {
 	home, main := addEnv(t, s, "home", "home.dodo.test", "corp.test"), addEnv(t, s, "main", s.Base)
 	wantServed(t, s, s.Base, true, "home.dodo.test.", "DS")
 	wantServed(t, s, s.Base, false, "corp.test.")
-	update(t, s.Store, func(tx *store.Tx) {
+	storetest.Update(t, s.Store, func(tx *store.Tx) {
 		s.RemoveZones(tx, home)
 		s.RemoveZones(tx, main)
 		if s.Zones.HasKey(tx, "corp.test") || !s.Zones.HasKey(tx, s.Base) {
@@ -70,22 +71,22 @@ func TestADelegationIsTheRegisteredDomainsAndLapsesWithDodosAddresses(t *testing
 	t.Parallel()
 	s := newService(t)
 	d, err := s.CheckDelegation(t.Context(), "home.dodo.test")
-	must(t, err)
+	storetest.Must(t, err)
 	prepared, err := Prepare(s.Store, s.Base, s.servers())
-	must(t, err)
+	storetest.Must(t, err)
 	if d.Registered != s.Base || d.Asked || !slices.Equal(d.Records, prepared) {
 		t.Errorf("got %+v, want the records %v", d, prepared)
 	}
 
 	found := s.NextDelegation(time.Hour)
-	must(t, s.recordDelegated(s.Base, true))
+	storetest.Must(t, s.recordDelegated(s.Base, true))
 	<-found
-	must(t, s.Start())
+	storetest.Must(t, s.Start())
 	if !s.IsDelegated("home.dodo.test") || s.IsDelegated("corp.test") {
 		t.Error("the delegation covers the wrong domains")
 	}
 	s.PublicIPs = []netip.Addr{netip.MustParseAddr("192.0.2.9")}
-	must(t, s.Start())
+	storetest.Must(t, s.Start())
 	if s.IsDelegated(s.Base) {
 		t.Error("the old glue still counts")
 	}
@@ -96,8 +97,8 @@ func TestAZoneFileKeepsToItsOwnNames(t *testing.T) {
 	s := newService(t)
 	home, main := target.OfEnv(addEnv(t, s, "home", "home.dodo.test")), target.OfEnv(addEnv(t, s, "main", s.Base))
 	repos, err := repo.Open(s.Store.Dir())
-	must(t, err)
-	must(t, repos.Get("any").Init())
+	storetest.Must(t, err)
+	storetest.Must(t, repos.Get("any").Init())
 	for _, c := range []struct {
 		at     target.Target
 		file   string
@@ -113,10 +114,10 @@ func TestAZoneFileKeepsToItsOwnNames(t *testing.T) {
 		{target.Fleet, "www A 192.0.2.5\n", errs.Conflict, "the environment main holds the base domain"},
 	} {
 		tree, err := repos.Get("any").At("")
-		must(t, err)
+		storetest.Must(t, err)
 		tree.Write(ZonePath, []byte(c.file))
 		_, err = s.CheckZoneFile(c.at, tree, false)
-		wantRefusal(t, err, c.code, c.reason)
+		storetest.WantRefusal(t, err, c.code, c.reason)
 	}
 }
 
@@ -124,28 +125,28 @@ func TestACommandFindsOnlyAZoneThatItsActorMayUse(t *testing.T) {
 	t.Parallel()
 	s := newService(t)
 	addEnv(t, s, "home", "home.dodo.test", "corp.test")
-	update(t, s.Store, func(tx *store.Tx) {
+	storetest.Update(t, s.Store, func(tx *store.Tx) {
 		store.Users.Put(tx, "ana", store.User{Name: "ana"})
 		store.Keys.Put(tx, "key", store.SSHKey{Fingerprint: "key", User: "ana"})
 		store.Grants.Put(tx, "home/ana", store.Read)
 	})
 	rights := authz.Service{Store: s.Store, Audit: audit.NewLog(t.Context(), s.Store)}
 	ana, err := rights.As(authz.Caller{Key: "key"})
-	must(t, err)
+	storetest.Must(t, err)
 	for zone, want := range map[Zone][]string{
 		{Env: "home"}:                       {"home.dodo.test", "corp.test"},
 		{Env: "home", Domain: "CORP.test."}: {"corp.test"},
 	} {
 		_, list, err := s.FindZone(ana, zone, store.Read)
-		must(t, err)
+		storetest.Must(t, err)
 		if got := zone.Chosen(list); !slices.Equal(got, want) {
 			t.Errorf("%+v means %v", zone, got)
 		}
 	}
 	_, _, err = s.FindZone(ana, Zone{Env: "home", Domain: "dodo.test"}, store.Read)
-	wantRefusal(t, err, errs.NotFound, `home has no domain "dodo.test"; it has home.dodo.test, corp.test`)
+	storetest.WantRefusal(t, err, errs.NotFound, `home has no domain "dodo.test"; it has home.dodo.test, corp.test`)
 	_, _, err = s.FindZone(ana, Zone{Env: "home"}, store.Write)
-	wantRefusal(t, err, errs.Denied, "this needs write access")
+	storetest.WantRefusal(t, err, errs.Denied, "this needs write access")
 	_, _, err = s.FindZone(ana, Zone{}, store.Read)
-	wantRefusal(t, err, errs.Denied, "only a server admin")
+	storetest.WantRefusal(t, err, errs.Denied, "only a server admin")
 }

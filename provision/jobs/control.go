@@ -15,8 +15,12 @@ import (
 // findToControl returns a job that the actor may cancel and retry.
 func (s *Service) findToControl(actor *authz.Actor, id string) (task.Job, store.Role, error) {
 	job, role, err := s.find(actor, id)
-	if err != nil || job.Scope == target.InfraRepository {
+	if err != nil {
 		return job, role, err
+	}
+	// Its author may read it for good, but may no longer be a server admin.
+	if job.Scope == target.InfraRepository {
+		return job, role, actor.NeedAdmin()
 	}
 	return job, role, s.Store.View(func(tx *store.Tx) error {
 		if env, _ := store.Envs.Get(tx, job.Subject); env.ID != job.Scope {

@@ -7,6 +7,7 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -29,13 +30,13 @@ func TestWhoCancelsAndRetries(t *testing.T) {
 			f := newFixture(t)
 			id := f.run("root", c.at, waitForever().Claiming(c.claims...))
 			_, err := f.Cancel(t.Context(), f.as(c.refused), id)
-			wantRefusal(t, err, c.code, c.reason)
+			storetest.WantRefusal(t, err, c.code, c.reason)
 			job, err := f.Cancel(t.Context(), f.as(c.allowed), id)
 			if err != nil || job.State != task.Canceled || job.Error != "canceled by "+c.allowed {
 				t.Fatalf("canceling gave %+v, %v", job, err)
 			}
 			_, err = f.Retry(f.as(c.refused), id, 0)
-			wantRefusal(t, err, c.code, c.reason)
+			storetest.WantRefusal(t, err, c.code, c.reason)
 			job, err = f.Retry(f.as(c.allowed), id, 0)
 			if err != nil || job.State != task.Queued {
 				t.Errorf("retrying gave %+v, %v", job, err)
@@ -49,17 +50,17 @@ func TestARetryIsAuditedWithItsResult(t *testing.T) {
 	f := newFixture(t)
 	id := f.run("owner", home, crash())
 	_, err := f.Retry(f.as("writer"), id, 0)
-	must(t, err)
+	storetest.Must(t, err)
 	_, err = f.Follow(t.Context(), f.as("writer"), id, func(Job) {})
-	must(t, err)
+	storetest.Must(t, err)
 	if entry := f.lastEntry(); entry.User != "writer" || entry.Env != "home" || entry.Result != "done" {
 		t.Errorf("the entry is %+v", entry)
 	}
 
 	_, err = f.Retry(f.as("writer"), id, 0)
-	wantRefusal(t, err, errs.Conflict, "job 1 is done, and only a failed or canceled job can be retried")
+	storetest.WantRefusal(t, err, errs.Conflict, "job 1 is done, and only a failed or canceled job can be retried")
 	_, err = f.Cancel(t.Context(), f.as("writer"), id)
-	wantRefusal(t, err, errs.Conflict, "job 1 has already ended")
+	storetest.WantRefusal(t, err, errs.Conflict, "job 1 has already ended")
 }
 
 func TestARetryThatWouldUndoNewerWorkIsRefused(t *testing.T) {
@@ -67,14 +68,14 @@ func TestARetryThatWouldUndoNewerWorkIsRefused(t *testing.T) {
 	f, claim := newFixture(t), target.RefToApp(home, "web").Claim()
 	first, second := f.run("owner", home, crash(claim)), f.run("owner", home, crash(claim))
 	_, err := f.Retry(f.as("owner"), first, 0)
-	wantRefusal(t, err, errs.Conflict, "job 2 (Install) has overtaken it; see that one with: ssh dodo job status 2")
+	storetest.WantRefusal(t, err, errs.Conflict, "job 2 (Install) has overtaken it; see that one with: ssh dodo job status 2")
 
 	// Whatever overtook an old one may have been pruned.
 	err = f.Store.Update(func(tx *store.Tx) error {
 		_, err := f.retry(tx, task.Job{ID: second, Created: time.Now().Add(-Life - time.Minute)}, 0)
 		return err
 	})
-	wantRefusal(t, err, errs.Conflict, "as it is over 30 days old")
+	storetest.WantRefusal(t, err, errs.Conflict, "as it is over 30 days old")
 }
 
 func TestOnlyItsDeletionIsRetriedInAnEnvironmentThatIsBeingDeleted(t *testing.T) {
@@ -83,9 +84,9 @@ func TestOnlyItsDeletionIsRetriedInAnEnvironmentThatIsBeingDeleted(t *testing.T)
 	install, deletion := f.run("owner", home, crash()), f.run("owner", home, crash())
 	f.editHome(func(env *store.Env) { env.State, env.Job = store.EnvDeleting, deletion })
 	_, err := f.Retry(f.as("owner"), install, 0)
-	wantRefusal(t, err, errs.Conflict, "home is being deleted")
+	storetest.WantRefusal(t, err, errs.Conflict, "home is being deleted")
 	_, err = f.Retry(f.as("owner"), deletion, 0)
-	must(t, err)
+	storetest.Must(t, err)
 }
 
 func TestRetryingItsCreationRevivesAFailedEnvironment(t *testing.T) {
@@ -94,7 +95,7 @@ func TestRetryingItsCreationRevivesAFailedEnvironment(t *testing.T) {
 	id := f.run("owner", home, crash())
 	f.editHome(func(env *store.Env) { env.State, env.Job = store.EnvFailed, id })
 	_, err := f.Retry(f.as("owner"), id, 0)
-	must(t, err)
+	storetest.Must(t, err)
 	if env, _, err := store.Envs.Read(f.Store, "home"); env.State != store.EnvCreating {
 		t.Errorf("it is %s, %v", env.State, err)
 	}
@@ -104,19 +105,29 @@ func TestEachUserHasABacklogOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	failed, writer := f.run("writer", home, crash()), f.as("writer")
-	update(t, f.Store, func(tx *store.Tx) {
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		for range maxBacklog - 1 {
 			f.SubmitFor(tx, writer, Request{Target: home, Tasks: waitForever()})
 		}
 	})
-	must(t, f.CheckBacklog(writer))
+	storetest.Must(t, f.CheckBacklog(writer))
 	last := f.run("writer", home, waitForever())
-	wantRefusal(t, f.CheckBacklog(writer), errs.Limit, "you have reached the limit of 500 unfinished jobs")
+	storetest.WantRefusal(t, f.CheckBacklog(writer), errs.Limit, "you have reached the limit of 500 unfinished jobs")
 	_, err := f.Retry(f.as("writer"), failed, 0)
-	wantRefusal(t, err, errs.Limit, "limit of 500 unfinished jobs")
-	must(t, f.CheckBacklog(f.as("owner")))
+	storetest.WantRefusal(t, err, errs.Limit, "limit of 500 unfinished jobs")
+	storetest.Must(t, f.CheckBacklog(f.as("owner")))
 
 	_, err = f.Cancel(t.Context(), f.as("writer"), last)
-	must(t, err)
-	must(t, f.CheckBacklog(writer))
+	storetest.Must(t, err)
+	storetest.Must(t, f.CheckBacklog(writer))
+}
+
+func TestAFormerAdminCannotControlTheirInfrastructureJob(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	waiting, failed := f.run("outsider", target.Fleet, waitForever()), f.run("outsider", target.Fleet, crash())
+	_, err := f.Cancel(t.Context(), f.as("outsider"), waiting)
+	storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
+	_, err = f.Retry(f.as("outsider"), failed, 0)
+	storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
 }

@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"errors"
-	"strings"
 	"testing"
 
 	"dodo/provision/audit"
@@ -11,7 +10,7 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/util/errs"
+	"dodo/store/storetest"
 	"dodo/store/util/text"
 )
 
@@ -43,8 +42,8 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	t.Helper()
-	st := openStore(t)
-	update(t, st, func(tx *store.Tx) {
+	st := storetest.Open(t)
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Put(tx, "home", home.Record)
 		store.Envs.Put(tx, "shop", shop.Record)
 		for _, name := range []string{"root", "owner", "writer", "reader", "outsider"} {
@@ -66,7 +65,7 @@ func newFixture(t *testing.T) fixture {
 	waitStep.Handle(engine, func(context.Context, *task.Run, struct{}) error {
 		return task.Wait("web is starting"+text.QuoteLog(podLog), nil)
 	})
-	must(t, engine.Start())
+	storetest.Must(t, engine.Start())
 	t.Cleanup(func() { engine.Stop(context.Background()) })
 	rights := &authz.Service{Store: st, Audit: audit.NewLog(t.Context(), st), Revocations: new(authz.Revocations)}
 	return fixture{&Service{Store: st, Engine: engine}, t, rights}
@@ -75,61 +74,27 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) as(user string) *authz.Actor {
 	f.t.Helper()
 	actor, err := f.authz.As(authz.Caller{Key: user})
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return actor
 }
 
 // run submits a job, and returns its ID once it has ended or waits.
 func (f fixture) run(author string, at target.Target, tasks *task.Task) (id string) {
 	f.t.Helper()
-	update(f.t, f.Store, func(tx *store.Tx) { id = f.Submit(tx, author, Request{Target: at, Tasks: tasks}).ID })
+	storetest.Update(f.t, f.Store, func(tx *store.Tx) { id = f.Submit(tx, author, Request{Target: at, Tasks: tasks}).ID })
 	_, err := f.Engine.Follow(f.t.Context(), id, func(job task.Job) bool { return job.State != task.Waiting })
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return id
 }
 
 func (f fixture) editHome(edit func(*store.Env)) {
 	f.t.Helper()
-	update(f.t, f.Store, func(tx *store.Tx) { store.Envs.Edit(tx, "home", edit) })
+	storetest.Update(f.t, f.Store, func(tx *store.Tx) { store.Envs.Edit(tx, "home", edit) })
 }
 
 func (f fixture) lastEntry() (entry store.AuditEntry) {
 	f.t.Helper()
 	list, err := f.authz.AuditLog(f.as("root"), authz.AuditFilter{Limit: 1})
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return list[0]
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
-func update(t *testing.T, st *store.Store, change func(*store.Tx)) {
-	t.Helper()
-	must(t, st.Update(func(tx *store.Tx) error {
-		change(tx)
-		return nil
-	}))
-}
-
-// wantRefusal checks an error's code and reason. With no code, it wants no error.
-func wantRefusal(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if code == "" && err == nil {
-		return
-	}
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), reason, code)
-	}
 }

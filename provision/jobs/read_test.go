@@ -10,6 +10,7 @@ import (
 
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -23,18 +24,18 @@ func (f fixture) wantVisible(user string, all []string, visible ...string) {
 		}
 		reason := fmt.Sprintf("there is no job %q; list yours with: ssh dodo job list", id)
 		_, err := f.Get(f.as(user), id)
-		wantRefusal(f.t, err, want, reason)
+		storetest.WantRefusal(f.t, err, want, reason)
 		_, err = f.Logs(f.as(user), id)
-		wantRefusal(f.t, err, want, reason)
+		storetest.WantRefusal(f.t, err, want, reason)
 		_, err = f.Follow(f.t.Context(), f.as(user), id, func(Job) {})
-		wantRefusal(f.t, err, want, reason)
+		storetest.WantRefusal(f.t, err, want, reason)
 	}
 }
 
 func (f fixture) wantList(user, env string, limit int, want ...string) {
 	f.t.Helper()
 	list, err := f.List(f.as(user), env, limit)
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	var got []string
 	for _, job := range list {
 		got = append(got, job.ID)
@@ -61,9 +62,9 @@ func TestAJobIsSeenByThoseWithARoleInItsEnvironment(t *testing.T) {
 	f.wantList("reader", "", 10, inHome)
 	f.wantList("outsider", "", 10)
 	_, err := f.List(f.as("reader"), "shop", 10)
-	wantRefusal(t, err, errs.NotFound, `there is no environment "shop"`)
+	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "shop"`)
 
-	update(t, f.Store, func(tx *store.Tx) { store.Grants.Put(tx, "shop/reader", store.Read) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Grants.Put(tx, "shop/reader", store.Read) })
 	f.wantList("reader", "", 10, inShop, inHome)
 	f.wantList("reader", "", 1, inShop)
 }
@@ -79,10 +80,10 @@ func TestAJobOfADeletedEnvironmentStaysWithItsAuthor(t *testing.T) {
 	f.wantList("owner", "home", 10)
 
 	_, err := f.Retry(f.as("root"), all[0], 0)
-	wantRefusal(t, err, errs.Conflict, "belongs to an environment that has been deleted")
+	storetest.WantRefusal(t, err, errs.Conflict, "belongs to an environment that has been deleted")
 
 	namesake := store.User{Name: "writer", Created: time.Now()}
-	update(t, f.Store, func(tx *store.Tx) { store.Users.Put(tx, "writer", namesake) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Users.Put(tx, "writer", namesake) })
 	f.wantVisible("writer", all)
 }
 
@@ -93,7 +94,7 @@ func TestReadersSeeNoLogsOfPods(t *testing.T) {
 	for user, seesLogs := range map[string]bool{"reader": false, "writer": true, "root": true} {
 		check := func(way string, shown any, err error) {
 			t.Helper()
-			must(t, err)
+			storetest.Must(t, err)
 			got := fmt.Sprint(shown)
 			if !strings.Contains(got, "web ") || strings.Contains(got, podLog) != seesLogs {
 				t.Errorf("%s shows %s: %s", way, user, got)
@@ -119,12 +120,12 @@ func TestAFollowerWhoMayNoLongerSeeLogsIsCutOff(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
 	_, err := f.Follow(actor.Guard(ctx), actor, id, func(Job) {
-		update(t, f.Store, func(tx *store.Tx) {
+		storetest.Update(t, f.Store, func(tx *store.Tx) {
 			store.Grants.Put(tx, "home/writer", store.Read)
 			f.authz.Revocations.RecheckAfter(tx)
 		})
 	})
-	wantRefusal(t, err, errs.Denied, "your access has been removed")
+	storetest.WantRefusal(t, err, errs.Denied, "your access has been removed")
 }
 
 func TestARefusalDoesNotTellAnOutsiderWhoseAJobIs(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -28,7 +29,7 @@ func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
 		errorOf(f.SetInGroup(writer, "home", "admins", []string{"writer"}, true)),
 		errorOf(f.DeleteGroup(writer, "home", "crew")),
 	} {
-		wantRefusal(t, err, errs.Denied, "this needs admin access to home, and you have write")
+		storetest.WantRefusal(t, err, errs.Denied, "this needs admin access to home, and you have write")
 	}
 	outsider := f.as("outsider")
 	for _, err := range []error{
@@ -38,7 +39,7 @@ func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
 		errorOf(f.AppSessions(outsider, "home")),
 		errorOf(f.Login(outsider, "home")),
 	} {
-		wantRefusal(t, err, errs.NotFound, `there is no environment "home"`)
+		storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "home"`)
 	}
 }
 
@@ -47,8 +48,8 @@ func TestTheOwnerStaysAnAdmin(t *testing.T) {
 	f := newFixture(t)
 	const reason = "owner owns home and stays its admin"
 	for _, user := range []string{"owner", "deputy", "admin"} {
-		wantRefusal(t, errorOf(f.Grant(f.as(user), "home", "owner", store.Write)), errs.Conflict, reason)
-		wantRefusal(t, f.Revoke(f.as(user), "home", "owner"), errs.Conflict, reason)
+		storetest.WantRefusal(t, errorOf(f.Grant(f.as(user), "home", "owner", store.Write)), errs.Conflict, reason)
+		storetest.WantRefusal(t, f.Revoke(f.as(user), "home", "owner"), errs.Conflict, reason)
 	}
 	f.wantRole("owner", store.Admin)
 }
@@ -62,9 +63,9 @@ func TestAccessIsGrantedLoweredAndRevoked(t *testing.T) {
 		}
 		f.wantRecheck()
 	}
-	must(t, f.Revoke(f.as("owner"), "home", "writer"))
+	storetest.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
 	f.wantRecheck()
-	wantRefusal(t, f.Revoke(f.as("owner"), "home", "writer"), errs.NotFound, `"writer" has no access to home`)
+	storetest.WantRefusal(t, f.Revoke(f.as("owner"), "home", "writer"), errs.NotFound, `"writer" has no access to home`)
 	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
 
 	got, err := f.Access(f.as("outsider"), "home")
@@ -76,7 +77,7 @@ func TestAccessIsGrantedLoweredAndRevoked(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, name := range []string{"", "owner"} {
-		wantRefusal(t, errorOf(ParseRole(name)), errs.Invalid, "use read, write or admin")
+		storetest.WantRefusal(t, errorOf(ParseRole(name)), errs.Invalid, "use read, write or admin")
 	}
 }
 
@@ -84,7 +85,7 @@ func TestAKeyHasOneHolder(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
-	update(t, f.Store, func(tx *store.Tx) { store.Envs.Put(tx, "shop", store.Env{ID: "id2", Name: "shop"}) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Envs.Put(tx, "shop", store.Env{ID: "id2", Name: "shop"}) })
 	token := f.invite("admin", NewInvite{})
 	for _, err := range []error{
 		errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare", "owner"))),
@@ -94,7 +95,7 @@ func TestAKeyHasOneHolder(t *testing.T) {
 		errorOf(AdmitAdmin(f.Store, keyFile("owner"))),
 		errorOf(f.join("ci", token, "ana")),
 	} {
-		wantRefusal(t, err, errs.Exists, "is already in use, and a key has one holder")
+		storetest.WantRefusal(t, err, errs.Exists, "is already in use, and a key has one holder")
 	}
 	f.ok(f.AddKeys(f.as("writer"), "", keyFile("writer")))
 	if keys, err := f.Keys(f.as("writer"), ""); len(keys) != 1 {
@@ -110,7 +111,7 @@ func TestAHolderHas100KeysAtMost(t *testing.T) {
 		names = append(names, fmt.Sprint(i))
 	}
 	f.ok(f.AddKeys(f.as("writer"), "", keyFile(names...)))
-	wantRefusal(t, errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare"))), errs.Limit, "the limit of 100 keys")
+	storetest.WantRefusal(t, errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare"))), errs.Limit, "the limit of 100 keys")
 	f.ok(f.AddKeys(f.as("owner"), "", keyFile("spare")))
 }
 
@@ -122,15 +123,15 @@ func TestAKeyIsRemovedByItsHolderOrAnAdminOverIt(t *testing.T) {
 		{"ci", "writer", "deputy"}, {"writer", "owner", "writer"}, {"deputy", "owner", "admin"},
 	} {
 		fingerprint := fingerprintOf(c.key)
-		wantRefusal(t, errorOf(f.RemoveKey(f.as(c.refused), fingerprint)), errs.NotFound, "there is no key")
+		storetest.WantRefusal(t, errorOf(f.RemoveKey(f.as(c.refused), fingerprint)), errs.NotFound, "there is no key")
 		f.ok(f.RemoveKey(f.as(c.allowed), strings.TrimPrefix(fingerprint, "SHA256:")))
 		f.wantRecheck()
 		if f.Authz.Knows(fingerprint) {
 			t.Errorf("the key %s still works", c.key)
 		}
 	}
-	wantRefusal(t, f.Revoke(f.as("owner"), "home", fingerprintOf("outsider")), errs.NotFound, "has no access")
-	must(t, f.Revoke(f.as("owner"), "home", fingerprintOf("cd")))
+	storetest.WantRefusal(t, f.Revoke(f.as("owner"), "home", fingerprintOf("outsider")), errs.NotFound, "has no access")
+	storetest.Must(t, f.Revoke(f.as("owner"), "home", fingerprintOf("cd")))
 	if f.Authz.Knows(fingerprintOf("cd")) {
 		t.Error("a revoked deploy key still works")
 	}
@@ -142,7 +143,7 @@ func TestAForgottenEnvironmentLeavesNoWayIntoItsSuccessor(t *testing.T) {
 	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
 	f.invite("admin", NewInvite{Env: "home"})
 	f.addDevice("writer")
-	update(t, f.Store, func(tx *store.Tx) {
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		store.Grants.Put(tx, "home2/owner", store.Admin)
 		f.ForgetEnv(tx, home)
 	})

@@ -14,7 +14,7 @@ import (
 	"dodo/provision/audit"
 	"dodo/provision/authz"
 	"dodo/store"
-	"dodo/store/util/errs"
+	"dodo/store/storetest"
 )
 
 var home = store.Env{
@@ -50,10 +50,10 @@ func (f *fixture) RecheckAfter(tx *store.Tx) { tx.AfterCommit(func() { f.recheck
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	st := openStore(t)
+	st := storetest.Open(t)
 	_, err := AdmitAdmin(st, keyFile("admin"))
-	must(t, err)
-	update(t, st, func(tx *store.Tx) {
+	storetest.Must(t, err)
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Put(tx, "home", home)
 		for _, name := range []string{"owner", "deputy", "writer", "outsider"} {
 			store.Users.Put(tx, name, store.User{Name: name})
@@ -64,10 +64,10 @@ func newFixture(t *testing.T) *fixture {
 		store.Grants.Put(tx, "home/writer", store.Write)
 	})
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	storetest.Must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	devices, err := vpn.Start(st, socket, nil)
-	must(t, err)
+	storetest.Must(t, err)
 	t.Cleanup(devices.Close)
 
 	f := &fixture{t: t}
@@ -79,14 +79,14 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) as(name string) *authz.Actor {
 	f.t.Helper()
 	actor, err := f.Authz.As(authz.Caller{Key: fingerprintOf(name)})
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return actor
 }
 
 // ok takes the results of a command that must work.
 func (f *fixture) ok(_ any, err error) {
 	f.t.Helper()
-	must(f.t, err)
+	storetest.Must(f.t, err)
 }
 
 // errorOf takes the results of a command that must not.
@@ -110,7 +110,7 @@ func (f *fixture) wantRecheck() {
 
 func count[T any](f *fixture, table store.Table[T]) (n int) {
 	f.t.Helper()
-	must(f.t, f.Store.View(func(tx *store.Tx) error {
+	storetest.Must(f.t, f.Store.View(func(tx *store.Tx) error {
 		n = len(table.Keys(tx, ""))
 		return nil
 	}))
@@ -121,44 +121,10 @@ func count[T any](f *fixture, table store.Table[T]) (n int) {
 func (f *fixture) wantNotAudited(secret string) {
 	f.t.Helper()
 	list, err := f.Authz.AuditLog(f.as("admin"), authz.AuditFilter{Limit: 100})
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	for _, entry := range list {
 		if strings.Contains(entry.Action+entry.Error, secret) {
 			f.t.Errorf("the audit log has %+v", entry)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
-func update(t *testing.T, st *store.Store, change func(*store.Tx)) {
-	t.Helper()
-	must(t, st.Update(func(tx *store.Tx) error {
-		change(tx)
-		return nil
-	}))
-}
-
-// wantRefusal checks an error's code and reason. With no code, it wants no error.
-func wantRefusal(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if code == "" && err == nil {
-		return
-	}
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), reason, code)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"dodo/provision/authz"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -17,7 +18,7 @@ const notValid = "this invitation is not valid"
 func (f *fixture) invite(by string, req NewInvite) string {
 	f.t.Helper()
 	invite, err := f.CreateInvite(f.as(by), req)
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	return invite.Token
 }
 
@@ -29,17 +30,17 @@ func TestAnInvitationWorksOnceAndOutlastsARefusal(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	token := f.invite("owner", NewInvite{Env: "home"})
-	wantRefusal(t, errorOf(f.join("ana", token+"x", "ana")), errs.Denied, notValid)
-	wantRefusal(t, errorOf(f.join("ana", token, "owner")), errs.Exists, "the user name owner is taken")
-	wantRefusal(t, errorOf(f.join("ana", token, token)), errs.Invalid, "the second word must be the user name")
-	wantRefusal(t, errorOf(f.join("writer", token, "ana")), errs.Conflict, "your key belongs to the user writer")
+	storetest.WantRefusal(t, errorOf(f.join("ana", token+"x", "ana")), errs.Denied, notValid)
+	storetest.WantRefusal(t, errorOf(f.join("ana", token, "owner")), errs.Exists, "the user name owner is taken")
+	storetest.WantRefusal(t, errorOf(f.join("ana", token, token)), errs.Invalid, "the second word must be the user name")
+	storetest.WantRefusal(t, errorOf(f.join("writer", token, "ana")), errs.Conflict, "your key belongs to the user writer")
 
 	got, err := f.join("ana", " "+strings.ToUpper(token), "ana")
 	if want := (Joined{User: "ana", Key: fingerprintOf("ana"), Env: "home", Role: store.Read}); got != want {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	f.ok(f.as("ana").Env("home", store.Read))
-	wantRefusal(t, errorOf(f.join("ben", token, "ben")), errs.Denied, notValid)
+	storetest.WantRefusal(t, errorOf(f.join("ben", token, "ben")), errs.Denied, notValid)
 	f.wantNotAudited(token)
 }
 
@@ -64,10 +65,10 @@ func TestOnlyAServerAdminInvitesToCreateEnvironments(t *testing.T) {
 	for _, req := range []NewInvite{
 		{}, {Envs: new(0)}, {Env: "home", Envs: new(1)}, {Env: "home", Domains: []string{"corp.test"}},
 	} {
-		wantRefusal(t, errorOf(f.CreateInvite(f.as("owner"), req)), errs.Denied, "only a server admin may let someone")
+		storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("owner"), req)), errs.Denied, "only a server admin may let someone")
 	}
 	tooLong := NewInvite{Life: maxInviteLife + time.Second}
-	wantRefusal(t, errorOf(f.CreateInvite(f.as("admin"), tooLong)), errs.Limit, "90 days at most")
+	storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("admin"), tooLong)), errs.Limit, "90 days at most")
 }
 
 func TestAnInvitationLapsesWithItsMakersRightOrWithTime(t *testing.T) {
@@ -84,7 +85,7 @@ func TestAnInvitationLapsesWithItsMakersRightOrWithTime(t *testing.T) {
 	f.ok(f.Grant(f.as("owner"), "home", "deputy", store.Write))
 	f.ok(f.SetUser(f.as("admin"), "owner", demote))
 	for _, token := range lapsed {
-		wantRefusal(t, errorOf(f.join("ana", token, "ana")), errs.Denied, notValid)
+		storetest.WantRefusal(t, errorOf(f.join("ana", token, "ana")), errs.Denied, notValid)
 	}
 	f.ok(f.join("ana", kept, "ana"))
 }
@@ -100,9 +101,9 @@ func TestAnInvitationIsSeenAndRevokedByThoseWhoCouldMakeIt(t *testing.T) {
 		}
 	}
 	for _, c := range [][2]string{{"writer", toHome}, {"owner", toServer}, {"admin", ""}} {
-		wantRefusal(t, errorOf(f.RevokeInvite(f.as(c[0]), c[1])), errs.NotFound, "there is no such invitation")
+		storetest.WantRefusal(t, errorOf(f.RevokeInvite(f.as(c[0]), c[1])), errs.NotFound, "there is no such invitation")
 	}
 	f.ok(f.RevokeInvite(f.as("owner"), toHome))
-	wantRefusal(t, errorOf(f.join("ana", toHome, "ana")), errs.Denied, notValid)
+	storetest.WantRefusal(t, errorOf(f.join("ana", toHome, "ana")), errs.Denied, notValid)
 	f.wantNotAudited(toHome)
 }

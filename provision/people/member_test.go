@@ -8,6 +8,7 @@ import (
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/vpn"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -15,10 +16,10 @@ import (
 func (f *fixture) addDevice(user string) {
 	f.t.Helper()
 	_, public, err := vpn.NewKey()
-	must(f.t, err)
-	update(f.t, f.Store, func(tx *store.Tx) {
+	storetest.Must(f.t, err)
+	storetest.Update(f.t, f.Store, func(tx *store.Tx) {
 		member, err := auth.ForUser(tx, home, user)
-		must(f.t, err)
+		storetest.Must(f.t, err)
 		f.ok(f.VPN.Add(tx, home, store.Device{Name: user + "-phone", Member: member.ID, PublicKey: public}))
 	})
 }
@@ -26,7 +27,7 @@ func (f *fixture) addDevice(user string) {
 func (f *fixture) wantLinks(want ...string) {
 	f.t.Helper()
 	links, err := f.MemberLinks(f.as("owner"), "home")
-	must(f.t, err)
+	storetest.Must(f.t, err)
 	var got []string
 	for _, link := range links {
 		got = append(got, link.Kind+" "+link.Member)
@@ -49,7 +50,7 @@ func TestAUsersAccountAndDevicesGoWithTheirLastRole(t *testing.T) {
 	}
 	f.ok(f.Grant(f.as("owner"), "home", "writer", store.Read))
 	wantLeft(2)
-	must(t, f.Revoke(f.as("owner"), "home", "writer"))
+	storetest.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
 	wantLeft(1)
 	f.wantRecheck()
 	f.ok(f.RemoveMember(f.as("owner"), "home", "deputy"))
@@ -81,27 +82,27 @@ func TestAMemberIsNewOrReturns(t *testing.T) {
 	}
 	want(true, false)
 	want(false, false)
-	wantRefusal(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})), errs.Exists, "so --new cannot make one")
+	storetest.WantRefusal(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})), errs.Exists, "so --new cannot make one")
 	f.ok(f.RemoveMember(f.as("owner"), "home", "ana"))
-	wantRefusal(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)), errs.NotFound, `has no member "ana"`)
+	storetest.WantRefusal(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)), errs.NotFound, `has no member "ana"`)
 	want(true, true)
 
-	wantRefusal(t, errorOf(invite(NewMember{Email: "ben"})), errs.Invalid, "is not an email address")
-	wantRefusal(t, errorOf(invite(NewMember{Groups: []string{"crew"}})), errs.NotFound, "crew")
-	wantRefusal(t, errorOf(invite(NewMember{Life: 2 * maxInviteLife})), errs.Limit, "90 days at most")
+	storetest.WantRefusal(t, errorOf(invite(NewMember{Email: "ben"})), errs.Invalid, "is not an email address")
+	storetest.WantRefusal(t, errorOf(invite(NewMember{Groups: []string{"crew"}})), errs.NotFound, "crew")
+	storetest.WantRefusal(t, errorOf(invite(NewMember{Life: 2 * maxInviteLife})), errs.Limit, "90 days at most")
 }
 
 func TestWithdrawingALinkKeepsItsTokenOutOfTheAuditLog(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	link, err := f.InviteMember(f.as("owner"), "home", NewMember{})
-	must(t, err)
+	storetest.Must(t, err)
 	token := path.Base(link.URL)
 	for which, code := range map[string]errs.Code{token: errs.NotFound, link.URL: ""} {
 		actor := f.as("owner")
 		actor.Describe("member withdraw home", which)
 		_, err := f.WithdrawLinks(actor, "home", which)
-		wantRefusal(t, err, code, "has no open link with that id")
+		storetest.WantRefusal(t, err, code, "has no open link with that id")
 		if err != nil {
 			actor.Refused(err)
 		}
@@ -122,15 +123,15 @@ func TestAGroupStaysWhileItDecidesAnything(t *testing.T) {
 	}
 	f.wantRecheck()
 	_, err = f.SetInGroup(owner, "home", "admins", []string{"deputy"}, false)
-	wantRefusal(t, err, errs.Conflict, "deputy is in admins as an admin of home")
-	wantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "admins")), errs.Conflict, "every environment has the group")
+	storetest.WantRefusal(t, err, errs.Conflict, "deputy is in admins as an admin of home")
+	storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "admins")), errs.Conflict, "every environment has the group")
 
 	guarded := store.Revision{Access: store.Access{Groups: []string{"crew"}}}
 	for _, wiki := range []store.App{{Name: "wiki", Applied: guarded}, {Name: "wiki", Desired: guarded}} {
-		update(t, f.Store, func(tx *store.Tx) { store.Apps.Put(tx, "home/wiki", wiki) })
-		wantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "crew")), errs.Conflict, "crew decides who opens wiki")
+		storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Put(tx, "home/wiki", wiki) })
+		storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "crew")), errs.Conflict, "crew decides who opens wiki")
 	}
-	update(t, f.Store, func(tx *store.Tx) { store.Apps.Delete(tx, "home/wiki") })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Delete(tx, "home/wiki") })
 	f.ok(f.DeleteGroup(owner, "home", "crew"))
 	if groups, err := f.Groups(owner, "home"); len(groups) != 1 {
 		t.Errorf("left are %+v, %v", groups, err)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -24,21 +25,21 @@ func TestOnlyServerAdminsManageUsers(t *testing.T) {
 		errorOf(f.Keys(f.as("owner"), "writer")),
 		errorOf(f.AddKeys(f.as("owner"), "admin", keyFile("spare"))),
 	} {
-		wantRefusal(t, err, errs.Denied, "only a server admin may do that")
+		storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
 	}
 	// Nor does a misspelling tell others who there is.
-	wantRefusal(t, errorOf(f.Grant(f.as("owner"), "home", "writr", store.Read)), errs.NotFound, `no user "writr"; `)
-	wantRefusal(t, errorOf(f.Grant(f.as("admin"), "home", "writr", store.Read)), errs.NotFound, `mean "writer"?`)
+	storetest.WantRefusal(t, errorOf(f.Grant(f.as("owner"), "home", "writr", store.Read)), errs.NotFound, `no user "writr"; `)
+	storetest.WantRefusal(t, errorOf(f.Grant(f.as("admin"), "home", "writr", store.Read)), errs.NotFound, `mean "writer"?`)
 }
 
 func TestANewUserHasAFreeNameAndOneEnvironment(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for _, name := range []string{"owner", "join", "dodo", "admin"} {
-		wantRefusal(t, errorOf(f.CreateUser(f.as("admin"), name, UserSettings{})), errs.Exists, name+" is taken")
+		storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), name, UserSettings{})), errs.Exists, name+" is taken")
 	}
 	// That is how a member in a portal is named.
-	wantRefusal(t, errorOf(f.CreateUser(f.as("admin"), "ana@home", UserSettings{})), errs.Invalid, "user name")
+	storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), "ana@home", UserSettings{})), errs.Invalid, "user name")
 	ana, err := f.CreateUser(f.as("admin"), "ana", UserSettings{Domains: &[]string{"Ana.Test"}})
 	if err != nil || ana.Admin || ana.Envs != 1 || !slices.Equal(ana.Domains, []string{"ana.test"}) {
 		t.Errorf("got %+v, %v", ana, err)
@@ -50,14 +51,14 @@ func TestTheLastAdminWhoHasAKeyStays(t *testing.T) {
 	f := newFixture(t)
 	f.ok(f.CreateUser(f.as("admin"), "ana", promote))
 	const reason = "that would remove the last admin who has a key"
-	wantRefusal(t, errorOf(f.SetUser(f.as("admin"), "admin", demote)), errs.Conflict, reason)
-	wantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, reason)
-	wantRefusal(t, errorOf(f.RemoveKey(f.as("admin"), fingerprintOf("admin"))), errs.Conflict, "an admin's last key")
+	storetest.WantRefusal(t, errorOf(f.SetUser(f.as("admin"), "admin", demote)), errs.Conflict, reason)
+	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, reason)
+	storetest.WantRefusal(t, errorOf(f.RemoveKey(f.as("admin"), fingerprintOf("admin"))), errs.Conflict, "an admin's last key")
 
 	f.ok(f.AddKeys(f.as("admin"), "ana", keyFile("ana")))
 	f.ok(f.SetUser(f.as("admin"), "admin", demote))
 	f.wantRecheck()
-	wantRefusal(t, f.as("admin").NeedAdmin(), errs.Denied, "only a server admin")
+	storetest.WantRefusal(t, f.as("admin").NeedAdmin(), errs.Denied, "only a server admin")
 }
 
 func TestADeletedUserLeavesOnlyTheirEnvironments(t *testing.T) {
@@ -78,20 +79,20 @@ func TestADeletedUserLeavesOnlyTheirEnvironments(t *testing.T) {
 	}
 
 	f.ok(f.SetUser(f.as("admin"), "deputy", promote))
-	wantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, "you own home; first pass each on")
+	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, "you own home; first pass each on")
 }
 
 func TestKeysLeftInTheDataFolderRestoreTheAdmin(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	update(t, f.Store, func(tx *store.Tx) { store.Users.Put(tx, "admin", store.User{Name: "admin"}) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Users.Put(tx, "admin", store.User{Name: "admin"}) })
 	if found, err := HasAdmin(f.Store); found || err != nil {
 		t.Fatalf("there is an admin: %v, %v", found, err)
 	}
-	wantRefusal(t, LeaveAdminKeys(f.Store.Dir(), []byte("junk")), errs.Invalid, "not a whole public key")
-	must(t, LeaveAdminKeys(f.Store.Dir(), keyFile("rescue")))
+	storetest.WantRefusal(t, LeaveAdminKeys(f.Store.Dir(), []byte("junk")), errs.Invalid, "not a whole public key")
+	storetest.Must(t, LeaveAdminKeys(f.Store.Dir(), keyFile("rescue")))
 	f.AdmitLeftKeys()
-	must(t, f.as("rescue").NeedAdmin())
+	storetest.Must(t, f.as("rescue").NeedAdmin())
 
 	f.ok(f.RemoveKey(f.as("admin"), fingerprintOf("rescue")))
 	f.AdmitLeftKeys()

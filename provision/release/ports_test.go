@@ -9,15 +9,9 @@ import (
 	"dodo/apps"
 	"dodo/provision/appspec"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func refused(t *testing.T, err error, code errs.Code, reason string) {
 	t.Helper()
@@ -26,20 +20,11 @@ func refused(t *testing.T, err error, code errs.Code, reason string) {
 	}
 }
 
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	t.Parallel()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
 func published(t *testing.T, typed ...string) (ports []apps.Published) {
 	t.Helper()
 	for _, one := range typed {
 		port, err := apps.ParsePublished(one)
-		must(t, err)
+		storetest.Must(t, err)
 		ports = append(ports, port)
 	}
 	return ports
@@ -47,7 +32,7 @@ func published(t *testing.T, typed ...string) (ports []apps.Published) {
 
 func TestAnAppKeepsItsPortsUntilItFreesThemOrTheClusterHasTakenThem(t *testing.T) {
 	ports := PortRange{First: 1, Last: 4}
-	must(t, openStore(t).Update(func(tx *store.Tx) error {
+	storetest.Must(t, storetest.Open(t).Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, "a", store.App{})
 		store.Apps.Put(tx, "b", store.App{})
 		expect := func(app string, taken map[int]bool, want map[string]int, typed ...string) {
@@ -73,12 +58,12 @@ func TestAnAppKeepsItsPortsUntilItFreesThemOrTheClusterHasTakenThem(t *testing.T
 }
 
 func TestOnlyNewPortsCountAgainstTheLimits(t *testing.T) {
-	st := openStore(t)
+	st := storetest.Open(t)
 	wanting := func(typed ...string) []*appspec.App {
 		return []*appspec.App{{Name: "web", Published: published(t, typed...)}}
 	}
 	one := PortRange{First: 1, Last: 1}
-	must(t, one.Check(st, nil, wanting("tcp:dns", "udp:dns")))
+	storetest.Must(t, one.Check(st, nil, wanting("tcp:dns", "udp:dns")))
 	refused(t, one.Check(st, nil, wanting("tcp:dns", "tcp:ssh")), errs.Limit, "all ports of this server's range")
 
 	held := map[string]int{}
@@ -86,6 +71,6 @@ func TestOnlyNewPortsCountAgainstTheLimits(t *testing.T) {
 		held[fmt.Sprint(i)] = 100 + i
 	}
 	records, many := map[string]store.App{"web": {Ports: held}}, PortRange{First: 1, Last: 1000}
-	must(t, many.Check(st, records, wanting("tcp:1", "tcp:new")))
+	storetest.Must(t, many.Check(st, records, wanting("tcp:1", "tcp:new")))
 	refused(t, many.Check(st, records, wanting("tcp:new", "tcp:newer")), errs.Limit, "may publish 50 ports at most")
 }

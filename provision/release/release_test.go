@@ -8,6 +8,7 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -20,13 +21,13 @@ var (
 
 func newSteps(t *testing.T) *Steps {
 	t.Helper()
-	st := openStore(t)
+	st := storetest.Open(t)
 	return &Steps{Store: st, Engine: task.New(st, task.Options{})}
 }
 
 func (s *Steps) put(t *testing.T, record store.App) {
 	t.Helper()
-	must(t, s.Store.Update(func(tx *store.Tx) error {
+	storetest.Must(t, s.Store.Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, berlin.Ref().AppKey(record.Name), record)
 		return nil
 	}))
@@ -35,7 +36,7 @@ func (s *Steps) put(t *testing.T, record store.App) {
 func (s *Steps) get(t *testing.T, name string) store.App {
 	t.Helper()
 	record, _, err := store.Apps.Read(s.Store, berlin.Ref().AppKey(name))
-	must(t, err)
+	storetest.Must(t, err)
 	return record
 }
 
@@ -123,7 +124,7 @@ func TestAJobThatFailsMarksOnlyTheAppsThatItLeftShort(t *testing.T) {
 		}
 		job.Tasks = append(job.Tasks, group)
 	}
-	must(t, s.Store.Update(func(tx *store.Tx) error {
+	storetest.Must(t, s.Store.Update(func(tx *store.Tx) error {
 		s.jobEnded(tx, job)
 		return nil
 	}))
@@ -152,7 +153,7 @@ func TestARemovalForgetsAnAppUnlessItIsWantedAgain(t *testing.T) {
 		{store.App{Name: "web", Applied: old, Desired: next}, store.App{Name: "web", Desired: next}},
 	} {
 		s.put(t, c.record)
-		must(t, s.forget(t.Context(), &task.Run{JobID: "5"}, web))
+		storetest.Must(t, s.forget(t.Context(), &task.Run{JobID: "5"}, web))
 		if got := s.get(t, "web"); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("got %+v, want %+v", got, c.want)
 		}
@@ -164,5 +165,5 @@ func TestANeedThatNoJobInstallsIsNotWaitedFor(t *testing.T) {
 	s.put(t, store.App{Name: "web", Desired: old})
 	refused(t, s.awaitNeeds(t.Context(), nil, needs), errs.Conflict, "web is not installed")
 	s.put(t, store.App{Name: "web", Desired: old, Applied: old})
-	must(t, s.awaitNeeds(t.Context(), nil, needs))
+	storetest.Must(t, s.awaitNeeds(t.Context(), nil, needs))
 }

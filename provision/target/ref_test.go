@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/storetest"
 )
 
 func TestRefsAreSpelledAsInStoredJobs(t *testing.T) {
@@ -22,9 +23,9 @@ func TestRefsAreSpelledAsInStoredJobs(t *testing.T) {
 		pinned:                                              RefToApp(OfEnv(home), "web").At(revision),
 	} {
 		written, err := json.Marshal(ref)
-		must(t, err)
+		storetest.Must(t, err)
 		read := reflect.New(reflect.TypeOf(ref))
-		must(t, json.Unmarshal([]byte(stored), read.Interface()))
+		storetest.Must(t, json.Unmarshal([]byte(stored), read.Interface()))
 		if string(written) != stored || !reflect.DeepEqual(read.Elem().Interface(), ref) {
 			t.Errorf("%s is written as %s, and read as %+v", stored, written, read.Elem())
 		}
@@ -55,12 +56,12 @@ func TestKeysAndClaimsAreSpelledAsInTheStore(t *testing.T) {
 }
 
 func TestARefNamesNoLaterEnvironmentOfTheSameName(t *testing.T) {
-	st, ref := openStore(t), OfEnv(home).Ref()
-	update(t, st, func(tx *store.Tx) { store.Envs.Put(tx, "home", home) })
+	st, ref := storetest.Open(t), OfEnv(home).Ref()
+	storetest.Update(t, st, func(tx *store.Tx) { store.Envs.Put(tx, "home", home) })
 	at, err := ref.Load(st)
-	must(t, err)
+	storetest.Must(t, err)
 
-	update(t, st, func(tx *store.Tx) {
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Edit(tx, "home", func(env *store.Env) { env.ID = "id2" })
 		if _, err := at.Reload(tx); !errors.Is(err, ErrEnvGone) {
 			t.Errorf("reloading gave %v", err)

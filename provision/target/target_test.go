@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -25,12 +26,12 @@ func TestOnlyAWholeEnvironmentTakesChanges(t *testing.T) {
 	} {
 		env := home
 		env.State, env.Revision = c.state, c.revision
-		wantRefusal(t, CheckChangeable(env), c.code, c.reason)
+		storetest.WantRefusal(t, CheckChangeable(env), c.code, c.reason)
 	}
 }
 
 func TestANameOrSelectorFindsItsClusters(t *testing.T) {
-	update(t, openStore(t), func(tx *store.Tx) {
+	storetest.Update(t, storetest.Open(t), func(tx *store.Tx) {
 		eu := map[string]string{"region": "eu"}
 		store.Clusters.Put(tx, "core", store.Cluster{Name: "core"})
 		store.Clusters.Put(tx, "edge", store.Cluster{Name: "edge", Labels: eu})
@@ -52,27 +53,27 @@ func TestANameOrSelectorFindsItsClusters(t *testing.T) {
 			}
 		}
 		_, err := FindInfra(tx, "egde")
-		wantRefusal(t, err, errs.NotFound, `there is no cluster "egde" (did you mean "edge"?)`)
+		storetest.WantRefusal(t, err, errs.NotFound, `there is no cluster "egde" (did you mean "edge"?)`)
 	})
 }
 
 func TestEachTargetHasItsOwnApps(t *testing.T) {
-	st := openStore(t)
-	update(t, st, func(tx *store.Tx) {
+	st := storetest.Open(t)
+	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Apps.Put(tx, "home/web", store.App{Name: "web"})
 		store.Apps.Put(tx, "home2/wiki", store.App{Name: "wiki"})
 		store.Apps.Put(tx, "infra:edge/proxy", store.App{Name: "proxy"})
 		store.Apps.Put(tx, "infra:core/disk", store.App{Name: "disk"})
 		_, err := FindApp(tx, OfEnv(home), "web")
-		must(t, err)
+		storetest.Must(t, err)
 		_, err = FindApp(tx, OfEnv(home), "wiky")
-		wantRefusal(t, err, errs.NotFound, `home has no app "wiky"; list its apps with: ssh dodo app list home`)
+		storetest.WantRefusal(t, err, errs.NotFound, `home has no app "wiky"; list its apps with: ssh dodo app list home`)
 		_, err = FindApp(tx, edge, "disk")
-		wantRefusal(t, err, errs.NotFound, `edge has no app "disk"; list its apps with: ssh dodo infra list edge`)
+		storetest.WantRefusal(t, err, errs.NotFound, `edge has no app "disk"; list its apps with: ssh dodo infra list edge`)
 	})
 	// All clusters have one repository, and so one set of secrets.
 	shared, err := ReadSharedApps(st, edge)
-	must(t, err)
+	storetest.Must(t, err)
 	keys := slices.Sorted(maps.Keys(shared.Installed))
 	if !slices.Equal(keys, []string{"infra:core/disk", "infra:edge/proxy"}) {
 		t.Fatalf("edge shares its repository with %v", keys)
@@ -95,7 +96,7 @@ func TestAFileThatOnlyLooksLikeAnAppIsRefused(t *testing.T) {
 		"apps/c/d.yaml:1: dodo would ignore",
 		`apps/portal.yaml:1: the app name "portal" is reserved`,
 	} {
-		wantRefusal(t, mistakes[i], errs.Invalid, reason)
+		storetest.WantRefusal(t, mistakes[i], errs.Invalid, reason)
 	}
 }
 
@@ -118,11 +119,11 @@ func TestAClustersOwnFileComesBeforeTheFleets(t *testing.T) {
 
 func TestASnapshotOfTheFleetHasAnAppForEachSharedFile(t *testing.T) {
 	r, head := newRepo(t, "apps/shared.yaml", "clusters/edge/apps/own.yaml")
-	update(t, openStore(t), func(tx *store.Tx) {
+	storetest.Update(t, storetest.Open(t), func(tx *store.Tx) {
 		Fleet.SetRevision(tx, head.Commit)
 		store.Apps.Put(tx, "infra:edge/own", store.App{Name: "own"})
 		snapshot, err := TakeSnapshot(tx, r, Fleet)
-		must(t, err)
+		storetest.Must(t, err)
 		if _, ok := snapshot.Apps["shared"]; !ok || len(snapshot.Apps) != 1 {
 			t.Errorf("the fleet has %v", snapshot.Apps)
 		}
@@ -130,7 +131,7 @@ func TestASnapshotOfTheFleetHasAnAppForEachSharedFile(t *testing.T) {
 			t.Errorf("it is at %q", got)
 		}
 		_, err = snapshot.TreeAt("HEAD~5")
-		wantRefusal(t, err, errs.NotFound, "see the revisions with: ssh dodo infra history")
+		storetest.WantRefusal(t, err, errs.NotFound, "see the revisions with: ssh dodo infra history")
 		if _, err := TakeSnapshot(tx, r, OfEnv(home)); !errors.Is(err, ErrEnvGone) {
 			t.Errorf("an environment that is gone gave %v", err)
 		}
@@ -138,16 +139,16 @@ func TestASnapshotOfTheFleetHasAnAppForEachSharedFile(t *testing.T) {
 }
 
 func TestWhatIsPendingGoesWithTheNextCommit(t *testing.T) {
-	st, purge := openStore(t), store.Pending{App: "db", Purge: true}
-	update(t, st, func(tx *store.Tx) { store.Envs.Put(tx, "home", home) })
+	st, purge := storetest.Open(t), store.Pending{App: "db", Purge: true}
+	storetest.Update(t, st, func(tx *store.Tx) { store.Envs.Put(tx, "home", home) })
 	pending := func(tx *store.Tx) [2]store.Pending {
 		env, _ := store.Envs.Get(tx, "home")
 		infra, _ := store.InfraPending.Get(tx, "edge")
 		return [2]store.Pending{env.Pending, infra}
 	}
-	must(t, OfEnv(home).SetPending(st, purge))
-	must(t, edge.SetPending(st, purge))
-	update(t, st, func(tx *store.Tx) {
+	storetest.Must(t, OfEnv(home).SetPending(st, purge))
+	storetest.Must(t, edge.SetPending(st, purge))
+	storetest.Update(t, st, func(tx *store.Tx) {
 		if got := pending(tx); got != [2]store.Pending{purge, purge} {
 			t.Errorf("before the commit: %+v", got)
 		}

@@ -11,6 +11,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/repo"
+	"dodo/store/storetest"
 	"dodo/store/util/errs"
 )
 
@@ -21,23 +22,23 @@ const secret = "correct-horse"
 // newVault returns home's, with a tree that holds the secret db-password.
 func newVault(t *testing.T) (*store.Store, Vault, *repo.Tree) {
 	t.Helper()
-	st := openStore(t)
+	st := storetest.Open(t)
 	v, err := Open(st, home)
-	must(t, err)
+	storetest.Must(t, err)
 	repos, err := repo.Open(st.Dir())
-	must(t, err)
-	must(t, repos.Get("home").Init())
+	storetest.Must(t, err)
+	storetest.Must(t, repos.Get("home").Init())
 	tree, err := repos.Get("home").At("")
-	must(t, err)
+	storetest.Must(t, err)
 	v.WriteRecipient(tree)
-	must(t, v.Put(tree, "db-password", []byte(secret)))
+	storetest.Must(t, v.Put(tree, "db-password", []byte(secret)))
 	return st, v, tree
 }
 
 func fileAt(t *testing.T, tree *repo.Tree, path string) []byte {
 	t.Helper()
 	file, err := tree.Read(path)
-	must(t, err)
+	storetest.Must(t, err)
 	return file
 }
 
@@ -50,10 +51,10 @@ func TestASecretOpensOnlyInItsOwnRepository(t *testing.T) {
 	if file := fileAt(t, tree, "secrets/db-password.age"); bytes.Contains(file, []byte(secret)) {
 		t.Errorf("the file is %s", file)
 	}
-	update(t, st, func(tx *store.Tx) { Forget(tx, home) })
+	storetest.Update(t, st, func(tx *store.Tx) { Forget(tx, home) })
 	for _, at := range []target.Target{target.OfEnv(store.Env{ID: "id2", Name: "home"}), target.Fleet, home} {
 		_, err := ReadText(st, at, tree, "db-password")
-		wantRefusal(t, err, errs.Invalid, "secrets/db-password.age:1: it does not decrypt")
+		storetest.WantRefusal(t, err, errs.Invalid, "secrets/db-password.age:1: it does not decrypt")
 	}
 }
 
@@ -61,11 +62,11 @@ func TestOnlyANewValueChangesTheFile(t *testing.T) {
 	t.Parallel()
 	st, _, tree := newVault(t)
 	before := tree.Clone()
-	must(t, Put(st, home, tree, "db-password", []byte(secret)))
+	storetest.Must(t, Put(st, home, tree, "db-password", []byte(secret)))
 	if changed := tree.Changed(before); len(changed) > 0 {
 		t.Errorf("the same value changed %v", changed)
 	}
-	must(t, Put(st, home, tree, "db-password", []byte("other")))
+	storetest.Must(t, Put(st, home, tree, "db-password", []byte("other")))
 	if got, err := ReadText(st, home, tree, "db-password"); got != "other" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -77,10 +78,10 @@ func TestAPushBringsOnlyWhatDodoCanDecrypt(t *testing.T) {
 	encrypted := func(size int) string {
 		var file strings.Builder
 		w, err := v.Encrypt(&file)
-		must(t, err)
+		storetest.Must(t, err)
 		_, err = w.Write(make([]byte, size))
-		must(t, err)
-		must(t, w.Close())
+		storetest.Must(t, err)
+		storetest.Must(t, w.Close())
 		return file.String()
 	}
 	armored, recipient := string(fileAt(t, base, Path("db-password"))), string(fileAt(t, base, recipientPath))
@@ -104,16 +105,16 @@ func TestAPushBringsOnlyWhatDodoCanDecrypt(t *testing.T) {
 		tree := base.Clone()
 		tree.Write(c.path, []byte(c.content))
 		err := errors.Join(CheckFiles(st, home, tree, []string{c.path})...)
-		wantRefusal(t, err, c.code, c.reason)
+		storetest.WantRefusal(t, err, c.code, c.reason)
 		if err != nil && strings.Contains(err.Error(), secret) {
 			t.Errorf("the refusal quotes the file: %v", err)
 		}
 	}
 
 	base.Delete(Path("db-password"))
-	must(t, errors.Join(CheckFiles(st, home, base, []string{Path("db-password")})...))
+	storetest.Must(t, errors.Join(CheckFiles(st, home, base, []string{Path("db-password")})...))
 	base.Delete(recipientPath)
-	wantRefusal(t, errors.Join(CheckFiles(st, home, base, []string{recipientPath})...), errs.Invalid, "restore it")
+	storetest.WantRefusal(t, errors.Join(CheckFiles(st, home, base, []string{recipientPath})...), errs.Invalid, "restore it")
 }
 
 func TestANameIsNeverQuotedAsItMayBeTheSecret(t *testing.T) {
@@ -121,56 +122,22 @@ func TestANameIsNeverQuotedAsItMayBeTheSecret(t *testing.T) {
 	_, v, tree := newVault(t)
 	for _, name := range []string{"pass word", "../env", ".hidden", strings.Repeat("z", 251)} {
 		err := v.Put(tree, name, nil)
-		wantRefusal(t, err, errs.Invalid, "a secret's name has only letters, digits")
+		storetest.WantRefusal(t, err, errs.Invalid, "a secret's name has only letters, digits")
 		if err != nil && strings.Contains(err.Error(), name) {
 			t.Errorf("got %v", err)
 		}
 	}
 	_, err := v.Text(tree, "db-passwort")
-	wantRefusal(t, err, errs.NotFound, `there is no secret of that name (did you mean "db-password"?)`)
+	storetest.WantRefusal(t, err, errs.NotFound, `there is no secret of that name (did you mean "db-password"?)`)
 }
 
 func TestAnAppOwnsOnlyTheSecretsNamedAfterIt(t *testing.T) {
 	t.Parallel()
 	_, v, tree := newVault(t)
 	own := apps.GeneratedName("db", "password")
-	must(t, v.Put(tree, own, nil))
-	must(t, v.Put(tree, apps.GeneratedName("db-2", "password"), nil))
+	storetest.Must(t, v.Put(tree, own, nil))
+	storetest.Must(t, v.Put(tree, apps.GeneratedName("db-2", "password"), nil))
 	if got := OwnedBy(tree, "db"); !slices.Equal(got, []string{own}) {
 		t.Errorf("of %v, db owns %v", Names(tree), got)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openStore(t *testing.T) *store.Store {
-	t.Helper()
-	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	return st
-}
-
-func update(t *testing.T, st *store.Store, change func(*store.Tx)) {
-	t.Helper()
-	must(t, st.Update(func(tx *store.Tx) error {
-		change(tx)
-		return nil
-	}))
-}
-
-// wantRefusal checks an error's code and reason. With no code, it wants no error.
-func wantRefusal(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if code == "" && err == nil {
-		return
-	}
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), reason, code)
 	}
 }
