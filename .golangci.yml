@@ -55,11 +55,11 @@ linters:
             - pkg: dodo/provision/authz$
             - pkg: dodo/provision/redact$
             - pkg: dodo/provision/jobs$
-            - pkg: dodo/provision/vault$
+            - pkg: dodo/provision/secretfile$
         below-provision-services:
           files:
             - *provision-engine
-            - &provision-basics "**/provision/{target,audit,authz,redact,jobs,vault}/*.go"
+            - &provision-basics "**/provision/{target,audit,authz,redact,jobs,secretfile}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/domains$
@@ -107,7 +107,7 @@ linters:
             - pkg: dodo/provision/dnsrecords$
             - pkg: dodo/provision/envs$
             - pkg: dodo/provision/privatenet$
-            - pkg: dodo/provision/fleet$
+            - pkg: dodo/provision/clusterops$
             - pkg: dodo/provision/backup$
         below-provision-views:
           files:
@@ -116,7 +116,7 @@ linters:
             - *provision-services
             - *provision-releases
             - *provision-changes
-            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,fleet,backup}/*.go"
+            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/metrics$

@@ -1,21 +1,5 @@
 // Package deploy connects to a Kubernetes cluster, and holds one value of each part that works on it.
-// It and the packages below it are all that talks to a cluster or imports Helm. Each imports only those before it:
-//
-//	object     reading and editing Kubernetes objects
-//	kube       the connection, discovery and watches
-//	render     running a chart's templates in child processes
-//	manifest   the objects of one release
-//	workload   an app's pods: health, logs, commands, and waiting for a rollout
-//	apply      server-side apply, drift and repair
-//	ingress    routes, certificates and the callback endpoint
-//	tenancy    namespaces, tenant isolation, and the checks of a tenant's chart
-//	helm       releases
-//	volume     claims, and copying their files
-//	account    dodo's service account
-//	preflight  what a cluster is like before dodo writes to it
-//	fetch      downloading charts
-//	selector   matching clusters by their labels
-//	queue      the work queue of a controller
+// It and the packages below it, which docs/architecture.md maps, are all that talks to a cluster or imports Helm.
 package deploy
 
 import (

@@ -19,12 +19,12 @@ import (
 	"dodo/provision/background"
 	"dodo/provision/backup"
 	"dodo/provision/certificates"
+	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
 	"dodo/provision/dnsrecords"
 	"dodo/provision/doctor"
 	"dodo/provision/drift"
 	"dodo/provision/envs"
-	"dodo/provision/fleet"
 	"dodo/provision/gitops"
 	"dodo/provision/jobs"
 	"dodo/provision/metrics"
@@ -76,7 +76,7 @@ type Services struct {
 	DNS          *dnsrecords.Service
 	Certificates *certificates.Service
 	Network      *privatenet.Service
-	Fleet        *fleet.Service
+	ClusterOps   *clusterops.Service
 	Backups      *backup.Service
 	Metrics      *metrics.Service
 	Doctor       *doctor.Service
@@ -110,7 +110,7 @@ func (s *Server) start() error {
 		s.registerKubeconfig,
 		s.clusters.ConnectAll,
 		s.engine.Start,
-		s.Fleet.BootstrapDue,
+		s.ClusterOps.BootstrapDue,
 		s.domains.Start,
 		func() error { return s.changes.AdoptAll(ctx) },
 	} {

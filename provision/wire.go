@@ -24,13 +24,13 @@ import (
 	"dodo/provision/backup"
 	"dodo/provision/certificates"
 	"dodo/provision/change"
+	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
 	"dodo/provision/dnsrecords"
 	"dodo/provision/doctor"
 	"dodo/provision/domains"
 	"dodo/provision/drift"
 	"dodo/provision/envs"
-	"dodo/provision/fleet"
 	"dodo/provision/gitops"
 	"dodo/provision/isolation"
 	"dodo/provision/jobs"
@@ -208,11 +208,11 @@ func (s *Server) wireEnvs() {
 
 // wireAdmin builds what is for server admins.
 func (s *Server) wireAdmin() {
-	s.Fleet = &fleet.Service{
+	s.ClusterOps = &clusterops.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains,
 		Loader: s.loader, Releases: s.releases, Staging: s.appBackups.Staging, Changes: s.changes, Editors: s.editors,
 	}
-	s.Fleet.Register()
+	s.ClusterOps.Register()
 	s.Backups = &backup.Service{
 		Store: s.store, Repos: s.repos, Jobs: s.Jobs, Clusters: s.clusters, Apps: s.appBackups, Changes: s.changes,
 		Schedule: s.config.Backups,
@@ -224,7 +224,7 @@ func (s *Server) wireAdmin() {
 	s.Metrics.Register()
 	s.Doctor = &doctor.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Clusters: s.clusters, Domains: s.domains, Loader: s.loader,
-		Changes: s.changes, Apps: s.AppStatus, Fleet: s.Fleet, Backups: s.Backups, Metrics: s.Metrics,
+		Changes: s.changes, Apps: s.AppStatus, ClusterOps: s.ClusterOps, Backups: s.Backups, Metrics: s.Metrics,
 		HasACME: s.config.ACME != "", Listening: s.config.Listening,
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"dodo/store/util/text"
 )
 
-// timeout bounds a whole fetch, during which the environment takes no other change.
+// timeout bounds a whole fetch.
 const timeout = 2 * time.Minute
 
 // Request names a chart.

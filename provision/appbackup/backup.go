@@ -14,9 +14,9 @@ import (
 	"dodo/provision/appdata"
 	"dodo/provision/clusters"
 	"dodo/provision/release"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
 	"dodo/provision/task"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -180,7 +180,7 @@ func (s *Service) describeFiles(ctx context.Context, at target.Target, record st
 	if err != nil {
 		return b, err
 	}
-	v, err := vault.Open(s.Store, at)
+	v, err := secretfile.Open(s.Store, at)
 	if err != nil {
 		return b, err
 	}

@@ -13,8 +13,8 @@ import (
 
 	"dodo/apps"
 	"dodo/deploy/tenancy"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -58,7 +58,7 @@ func (s *Staging) write(ctx context.Context, file *os.File, env store.Env, from 
 	if err != nil {
 		return b, err
 	}
-	v, err := vault.Open(s.Store, target.OfEnv(env))
+	v, err := secretfile.Open(s.Store, target.OfEnv(env))
 	if err != nil {
 		return b, err
 	}
@@ -101,7 +101,7 @@ func readThrough(from io.Reader) (apps.Backup, error) {
 
 // Open reads a staged backup of a target's.
 func (s *Staging) Open(at target.Target, name string) (backup *apps.BackupReader, done func(), err error) {
-	v, err := vault.Open(s.Store, at)
+	v, err := secretfile.Open(s.Store, at)
 	if err != nil {
 		return nil, nil, err
 	}

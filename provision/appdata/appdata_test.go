@@ -5,8 +5,8 @@ import (
 
 	"dodo/provision/appdata"
 	pt "dodo/provision/provisiontest"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -106,7 +106,7 @@ func TestAPurgeSparesTheSecretsThatOthersUse(t *testing.T) {
 	s.Commit("home", pt.Files{"apps/web.yaml": "source: hello\nsecrets: {message: db.shared}\n"})
 	tree := s.Main("home")
 	pt.Must(t, s.Apps.Data.DeletePasswords(target.OfEnv(s.Env("home")), tree, "db"))
-	pt.Equal(t, "the secrets", vault.Names(tree), []string{"db.shared", "dbx.password"})
+	pt.Equal(t, "the secrets", secretfile.Names(tree), []string{"db.shared", "dbx.password"})
 
 	// In the infra repository, they also open the data that the app has left in another cluster.
 	s.Update(func(tx *store.Tx) {
@@ -115,7 +115,7 @@ func TestAPurgeSparesTheSecretsThatOthersUse(t *testing.T) {
 	for cluster, stays := range map[string]bool{"berlin": true, "boston": false} {
 		tree = s.Main("home")
 		pt.Must(t, s.Apps.Data.DeletePasswords(target.Infra{ClusterName: cluster}, tree, "db"))
-		pt.Equal(t, "the password, after a purge in "+cluster, vault.Has(tree, "db.password"), stays)
+		pt.Equal(t, "the password, after a purge in "+cluster, secretfile.Has(tree, "db.password"), stays)
 	}
 }
 
@@ -129,7 +129,7 @@ func TestGoingBackKeepsTodaysGeneratedPasswordAndNoOtherSecret(t *testing.T) {
 	pt.Must(t, err)
 	defer ws.Unlock()
 	pt.Must(t, s.Apps.Data.KeepPasswords(t.Context(), ws.Snapshot, earlier))
-	pt.Equal(t, "what goes back", earlier.Changed(ws.Head), []string{vault.Path("db.note")})
+	pt.Equal(t, "what goes back", earlier.Changed(ws.Head), []string{secretfile.Path("db.note")})
 }
 
 func TestEachStateOfDataNamesItsWayOut(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"dodo/apps"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -23,14 +23,14 @@ func (s *Service) KeepPasswords(ctx context.Context, now target.Snapshot, tree *
 		if _, installed := shared.Installed[key]; installed {
 			continue
 		}
-		for _, secret := range vault.OwnedBy(now.Head, path.Base(key)) {
-			tree.Take(now.Head, vault.Path(secret))
+		for _, secret := range secretfile.OwnedBy(now.Head, path.Base(key)) {
+			tree.Take(now.Head, secretfile.Path(secret))
 		}
 	}
 	for key, record := range shared.Installed {
-		for _, secret := range vault.OwnedBy(now.Head, record.Name) {
-			if !vault.Has(tree, secret) || s.isGenerated(ctx, target.OwnerOfApp(now.Target, key), record, secret) {
-				tree.Take(now.Head, vault.Path(secret))
+		for _, secret := range secretfile.OwnedBy(now.Head, record.Name) {
+			if !secretfile.Has(tree, secret) || s.isGenerated(ctx, target.OwnerOfApp(now.Target, key), record, secret) {
+				tree.Take(now.Head, secretfile.Path(secret))
 			}
 		}
 	}
@@ -64,9 +64,9 @@ func (s *Service) DeletePasswords(at target.Target, tree *repo.Tree, name string
 			return nil
 		}
 	}
-	for _, secret := range vault.OwnedBy(tree, name) {
+	for _, secret := range secretfile.OwnedBy(tree, name) {
 		if len(target.UsersOf(secret, shared.Installed)) == 0 {
-			tree.Delete(vault.Path(secret))
+			tree.Delete(secretfile.Path(secret))
 		}
 	}
 	return nil

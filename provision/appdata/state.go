@@ -5,9 +5,9 @@ package appdata
 import (
 	"cmp"
 
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
 	"dodo/provision/task"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -54,8 +54,8 @@ func TakeBackSecrets(now target.Snapshot, tree *repo.Tree, name string) error {
 	if err != nil {
 		return err
 	}
-	for _, secret := range vault.OwnedBy(before, name) {
-		tree.Take(before, vault.Path(secret))
+	for _, secret := range secretfile.OwnedBy(before, name) {
+		tree.Take(before, secretfile.Path(secret))
 	}
 	return nil
 }

@@ -8,9 +8,9 @@ import (
 	"dodo/provision/appdata"
 	"dodo/provision/appspec"
 	"dodo/provision/change"
+	"dodo/provision/secretfile"
 	"dodo/provision/source"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -75,7 +75,7 @@ func (e *Editor) ownPath() string { return target.AppPath(e.Target, e.Name) }
 func (e *Editor) write() error { return change.WriteDoc(e.draft.Tree, e.ownPath(), e.Doc) }
 
 func (e *Editor) putSecret(name string, value []byte) error {
-	return vault.Put(e.store, e.Target, e.draft.Tree, name, value)
+	return secretfile.Put(e.store, e.Target, e.draft.Tree, name, value)
 }
 
 func (e *Editor) setClusters(s Settings) error {

@@ -11,8 +11,8 @@ import (
 	"dodo/provision/appedit"
 	"dodo/provision/change"
 	pt "dodo/provision/provisiontest"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -70,7 +70,7 @@ func (d *desk) file() string {
 
 func (d *desk) secret(name string) string {
 	d.t.Helper()
-	value, err := vault.ReadText(d.Store, d.draft.Target, d.draft.Tree, name)
+	value, err := secretfile.ReadText(d.Store, d.draft.Target, d.draft.Tree, name)
 	pt.Must(d.t, err)
 	return value
 }

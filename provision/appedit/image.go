@@ -11,7 +11,7 @@ import (
 
 	"dodo/apps"
 	"dodo/apps/dotenv"
-	"dodo/provision/vault"
+	"dodo/provision/secretfile"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
@@ -107,13 +107,13 @@ func readEnvFile(s ImageSettings) (dotenv.File, error) {
 }
 
 func (e *Editor) setSecretVariable(name, value string) error {
-	path, secret, stored := []string{"env", name}, apps.GeneratedName(e.Name, "env."+name), vault.Exact(value)
+	path, secret, stored := []string{"env", name}, apps.GeneratedName(e.Name, "env."+name), secretfile.Exact(value)
 	switch {
 	case value == "":
 		return e.set(path, "")
-	case len(stored) > vault.MaxSecret:
+	case len(stored) > secretfile.MaxSecret:
 		return errs.Limit.Errorf("the variable %s is larger than the limit of %s for a secret",
-			name, text.Size(vault.MaxSecret))
+			name, text.Size(secretfile.MaxSecret))
 	case strings.Contains(value, "\x00"):
 		return errs.Invalid.Errorf("the variable %s holds a zero byte, which no program can be given", name).
 			Hint("take it out")

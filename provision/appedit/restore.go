@@ -7,7 +7,7 @@ import (
 	"dodo/apps"
 	"dodo/provision/appspec"
 	"dodo/provision/change"
-	"dodo/provision/vault"
+	"dodo/provision/secretfile"
 )
 
 // FromBackup puts a backup's chart and secrets into a draft, and returns an editor for its file, which is not written
@@ -50,7 +50,7 @@ func (e *Editor) restoreChart(archive []byte) (err error) {
 			}
 		}
 	}
-	if !vault.Has(e.draft.Tree, e.Credentials) {
+	if !secretfile.Has(e.draft.Tree, e.Credentials) {
 		e.Credentials = ""
 	}
 	return pin(e.App)

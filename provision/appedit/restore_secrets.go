@@ -9,7 +9,7 @@ import (
 
 	"dodo/apps"
 	"dodo/provision/appspec"
-	"dodo/provision/vault"
+	"dodo/provision/secretfile"
 	"dodo/store/repo"
 )
 
@@ -18,7 +18,7 @@ import (
 type secretRestorer struct {
 	app    *appspec.App
 	tree   *repo.Tree
-	vault  vault.Vault
+	vault  secretfile.Vault
 	backup apps.Backup
 	// current names the secrets of the app that the restore replaces, by the key that each fills.
 	current map[string]string
@@ -27,7 +27,7 @@ type secretRestorer struct {
 
 func (e *Editor) restoreSecrets(backup apps.Backup) (notes []string, err error) {
 	r := secretRestorer{app: e.App, tree: e.draft.Tree, backup: backup}
-	r.vault, err = vault.Open(e.store, e.Target)
+	r.vault, err = secretfile.Open(e.store, e.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (e *Editor) restoreSecrets(backup apps.Backup) (notes []string, err error) 
 
 // restore deals with the secret that the backup has under the name old.
 func (r *secretRestorer) restore(old string) error {
-	if err := vault.CheckName(old); err != nil {
+	if err := secretfile.CheckName(old); err != nil {
 		return err
 	}
 	var keys []string
@@ -95,14 +95,14 @@ func (r *secretRestorer) bringBack(old, name string, own bool, keys []string) er
 // keepCurrent fills a key from the secret that fills it now, or else from the one of the backup's name. Only if there
 // is neither does the backup's value come back.
 func (r *secretRestorer) keepCurrent(old, name, key string) error {
-	if now := r.current[key]; vault.Has(r.tree, now) {
+	if now := r.current[key]; secretfile.Has(r.tree, now) {
 		name = now
 	}
 	if r.differs(name, old) {
 		r.notef("the secret %s differs from the backup's, and stays as it is; if the data needs the old value: "+
 			"tar -xzOf FILE secrets/%s | ssh dodo secret set %s %[1]s", name, old, r.app.Target.Repository())
 	}
-	if err := r.fill(key, name); err != nil || vault.Has(r.tree, name) {
+	if err := r.fill(key, name); err != nil || secretfile.Has(r.tree, name) {
 		return err
 	}
 	return r.vault.Put(r.tree, name, r.backup.Secrets[old])
@@ -111,7 +111,7 @@ func (r *secretRestorer) keepCurrent(old, name, key string) error {
 // differs reports whether the environment has the secret name, with another value than the backup's old.
 func (r *secretRestorer) differs(name, old string) bool {
 	have, _ := r.vault.Read(r.tree, name) // one that cannot be read differs
-	return vault.Has(r.tree, name) && !bytes.Equal(have, r.backup.Secrets[old])
+	return secretfile.Has(r.tree, name) && !bytes.Equal(have, r.backup.Secrets[old])
 }
 
 func (r *secretRestorer) fill(key, name string) error {

@@ -12,8 +12,8 @@ import (
 	"dodo/provision/change"
 	"dodo/provision/jobs"
 	"dodo/provision/plan"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -121,7 +121,7 @@ func (s *Service) checkDiscardable(at target.Target, record store.App) error {
 // takeBackSecrets gives a draft the secrets that an app runs with, but for those that other apps use too.
 func takeBackSecrets(draft *change.Draft, running *repo.Tree, record store.App) {
 	for _, secret := range record.Applied.Secrets {
-		path := vault.Path(secret)
+		path := secretfile.Path(secret)
 		others := slices.DeleteFunc(target.UsersOf(secret, draft.Apps), func(app string) bool {
 			return app == record.Name
 		})

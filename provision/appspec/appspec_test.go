@@ -6,8 +6,8 @@ import (
 
 	"dodo/provision/appspec"
 	pt "dodo/provision/provisiontest"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -145,7 +145,7 @@ func TestARevisionLoadsAsItWasWithTheSecretsThatItWasGivenSince(t *testing.T) {
 	revision := r.App("home", "web").Desired
 	r.SetSecret("home", "token", "second")
 	later := r.Main("home").Commit
-	r.Commit("home", pt.Files{"apps/web.yaml": "", vault.Path("token"): ""})
+	r.Commit("home", pt.Files{"apps/web.yaml": "", secretfile.Path("token"): ""})
 
 	a, err := r.loader.Load(t.Context(), r.at, "web", revision)
 	pt.Must(t, err)

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"dodo/apps"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -124,7 +124,7 @@ func (a *App) hashRevision(tree *repo.Tree) {
 	var sealed []string
 	for _, secret := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		r.Secrets = append(r.Secrets, secret)
-		sealed = append(sealed, tree.Hash(vault.Path(secret)))
+		sealed = append(sealed, tree.Hash(secretfile.Path(secret)))
 	}
 	if len(sealed) > 0 {
 		r.Roll = hashOf(sealed)

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"dodo/provision/redact"
+	"dodo/provision/secretfile"
 	"dodo/provision/source"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 )
@@ -31,7 +31,7 @@ func (l *Loader) TreeOf(at target.Target, revision store.Revision) (*repo.Tree, 
 		if err != nil {
 			return nil, err
 		}
-		tree.Take(later, vault.Path(secret))
+		tree.Take(later, secretfile.Path(secret))
 	}
 	return tree, nil
 }
@@ -71,7 +71,7 @@ func (l *Loader) ClientSecret(env store.Env, app string, revision store.Revision
 	if err != nil {
 		return "", err
 	}
-	return vault.ReadText(l.Store, target.OfEnv(env), tree, ClientSecretName(app))
+	return secretfile.ReadText(l.Store, target.OfEnv(env), tree, ClientSecretName(app))
 }
 
 // Redactor hides the secrets of an app as it runs now.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"dodo/apps"
-	"dodo/provision/vault"
+	"dodo/provision/secretfile"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -23,14 +23,14 @@ func ClientSecretName(app string) string { return apps.GeneratedName(app, apps.C
 func (l *Loader) GenerateSecrets(a *App, tree *repo.Tree) error {
 	for key, kind := range a.Generated(a.Chart) {
 		name := apps.GeneratedName(a.Name, key)
-		if a.Secrets[key] != "" && key != apps.ClientSecretKey || vault.Has(tree, name) {
+		if a.Secrets[key] != "" && key != apps.ClientSecretKey || secretfile.Has(tree, name) {
 			continue
 		}
 		value, err := apps.GenerateSecret(kind)
 		if err != nil {
 			return a.Doc.Wrap([]string{"source"}, err)
 		}
-		if err := vault.Put(l.Store, a.Target, tree, name, value); err != nil {
+		if err := secretfile.Put(l.Store, a.Target, tree, name, value); err != nil {
 			return a.Doc.Wrap([]string{"source"}, err)
 		}
 	}
@@ -62,7 +62,7 @@ func (l *Loader) fillSecrets(a *App, tree *repo.Tree) (err error) {
 		if value, ok := opened[name]; ok {
 			return value, nil
 		}
-		value, err := vault.ReadText(l.Store, a.Target, tree, name)
+		value, err := secretfile.ReadText(l.Store, a.Target, tree, name)
 		if err != nil {
 			return "", yamldoc.WithoutPlaces(err)
 		}

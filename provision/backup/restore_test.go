@@ -19,8 +19,8 @@ import (
 	"dodo/provision/domains"
 	"dodo/provision/envs"
 	"dodo/provision/provisiontest"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/archive"
 	"dodo/store/util/errs"
@@ -78,7 +78,7 @@ func TestAServerStartsOnARestoredBackupAsItWasThen(t *testing.T) {
 	home, zone := s.CreateEnv("home"), domains.Zone{Env: "home"}
 	caller := s.NewUserIn("home", "ana", store.Admin).Caller()
 	tree := s.Main("home")
-	provisiontest.Must(t, vault.Put(s.Store, target.OfEnv(home), tree, "token", []byte("correct-horse")))
+	provisiontest.Must(t, secretfile.Put(s.Store, target.OfEnv(home), tree, "token", []byte("correct-horse")))
 	ds, err := s.DNS.DS(s.Admin, zone)
 	provisiontest.Must(t, err)
 
@@ -101,7 +101,7 @@ func TestAServerStartsOnARestoredBackupAsItWasThen(t *testing.T) {
 	if got, err := restored.DNS.DS(ana, zone); got != ds {
 		t.Errorf("the DS record is %+v, %v", got, err)
 	}
-	if got, err := vault.ReadText(st, target.OfEnv(home), tree, "token"); got != "correct-horse" {
+	if got, err := secretfile.ReadText(st, target.OfEnv(home), tree, "token"); got != "correct-horse" {
 		t.Errorf("the secret is %q, %v", got, err)
 	}
 	_, err = restored.Envs.Set(t.Context(), ana, "home", envs.Settings{Repair: new("paused")})

@@ -7,8 +7,8 @@ import (
 	"log/slog"
 
 	"dodo/provision/audit"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -35,7 +35,7 @@ func (s *Service) CreateInfra() error {
 	if err != nil {
 		return err
 	}
-	v, err := vault.Open(s.Store, at)
+	v, err := secretfile.Open(s.Store, at)
 	if err != nil {
 		return err
 	}

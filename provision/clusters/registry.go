@@ -1,6 +1,6 @@
 // Package clusters holds the connection to each registered cluster. It runs a step's work there, or has the step wait
-// for the cluster, and keeps up the callback endpoint by which a cluster reaches dodo. Package fleet adds and removes
-// clusters.
+// for the cluster, and keeps up the callback endpoint by which a cluster reaches dodo. Package clusterops adds and
+// removes clusters.
 package clusters
 
 import (

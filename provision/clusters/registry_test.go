@@ -27,7 +27,8 @@ func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
 		}
 		for _, asked := range []string{"leaving", "region=us"} {
 			_, err := r.Choose(tx, asked)
-			storetest.WantRefusal(t, err, errs.NotFound, fmt.Sprintf("there is no cluster %q; use one of: busy, calm", asked))
+			storetest.WantRefusal(t, err, errs.NotFound, fmt.Sprintf("there is no cluster %q; use one of: busy, calm",
+				asked))
 		}
 
 		store.Clusters.DeleteAll(tx, "")
@@ -69,8 +70,9 @@ func TestDisconnectingEndsAClustersLoopsAndWakesItsWaiters(t *testing.T) {
 		<-ctx.Done()
 		ended <- c.Name
 	})
-	storetest.WantRefusal(t, r.CheckReady("edge"), errs.Unavailable, "not set up yet; a server admin can see why with: "+
-		"ssh dodo job status 7")
+	storetest.WantRefusal(t, r.CheckReady("edge"),
+		errs.Unavailable, "not set up yet; a server admin can see why with: "+
+			"ssh dodo job status 7")
 	storetest.Update(t, r.Store, func(tx *store.Tx) { r.Disconnect(tx, "edge") })
 	if name := <-ended; name != "edge" || !edge.IsReady() || r.Get("edge") != nil {
 		t.Errorf("the loop of %s has ended, and left are %v", name, r.All())

@@ -34,7 +34,9 @@ func TestAStepWaitsForItsClusterUnlessThereIsNone(t *testing.T) {
 		"new":  {task.Waiting, "this goes on when it is back"},
 	} {
 		var job task.Job
-		storetest.Update(t, r.Store, func(tx *store.Tx) { job = engine.Submit(tx, task.Job{Task: *step.Step("Ping", cluster)}) })
+		storetest.Update(t, r.Store, func(tx *store.Tx) {
+			job = engine.Submit(tx, task.Job{Task: *step.Step("Ping", cluster)})
+		})
 		job, err := engine.Follow(t.Context(), job.ID, func(job task.Job) bool { return job.State != task.Waiting })
 		if err != nil || job.State != want.state || !strings.Contains(job.Note, want.note) {
 			t.Errorf("in %q, the job is %+v, %v", cluster, job, err)

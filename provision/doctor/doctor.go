@@ -14,9 +14,9 @@ import (
 	"dodo/provision/background"
 	"dodo/provision/backup"
 	"dodo/provision/change"
+	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
-	"dodo/provision/fleet"
 	"dodo/provision/metrics"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -41,17 +41,17 @@ type Finding struct {
 
 // Service has what the checks look at.
 type Service struct {
-	Store    *store.Store
-	Engine   *task.Engine
-	Repos    *repo.Repos
-	Clusters *clusters.Registry
-	Domains  *domains.Service
-	Loader   *appspec.Loader
-	Changes  *change.Service
-	Apps     *appstatus.Service
-	Fleet    *fleet.Service
-	Backups  *backup.Service
-	Metrics  *metrics.Service
+	Store      *store.Store
+	Engine     *task.Engine
+	Repos      *repo.Repos
+	Clusters   *clusters.Registry
+	Domains    *domains.Service
+	Loader     *appspec.Loader
+	Changes    *change.Service
+	Apps       *appstatus.Service
+	ClusterOps *clusterops.Service
+	Backups    *backup.Service
+	Metrics    *metrics.Service
 	// HasACME means that certificates come from a public CA.
 	HasACME bool
 	// Listening are the addresses that must be reached from outside, by their flags.

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"dodo/provision/fleet"
+	"dodo/provision/clusterops"
 	"dodo/store"
 	"dodo/store/util/text"
 )
 
 func (e *exam) checkClusters(ctx context.Context) string {
-	list, err := e.Fleet.List(ctx, e.actor, "")
+	list, err := e.ClusterOps.List(ctx, e.actor, "")
 	if err != nil {
 		e.note(Problem, "look in dodo's log", "they cannot be listed: %v", err)
 	} else if len(list) == 0 {
@@ -28,14 +28,14 @@ func (e *exam) checkClusters(ctx context.Context) string {
 	return text.Count(len(list), "cluster") + " healthy, with an ingress that reaches dodo"
 }
 
-func (e *exam) checkCluster(c fleet.Cluster) {
+func (e *exam) checkCluster(c clusterops.Cluster) {
 	switch {
-	case c.State == fleet.Unreachable:
+	case c.State == clusterops.Unreachable:
 		fix := "bring it back or, if it is new or its credentials are: ssh dodo cluster add " + c.Name + " < kubeconfig"
 		e.note(Problem, fix, "%s", c.Problem)
 	case c.Problem != "":
 		e.note(Problem, "ssh dodo cluster status "+c.Name, "%s: %s", c.Name, c.Problem)
-	case c.State != fleet.Healthy:
+	case c.State != clusterops.Healthy:
 		e.note(Warning, "ssh dodo job status "+c.Job, "%s is %s", c.Name, c.State)
 	case c.CallbackProblem != "":
 		record, _, _ := store.Clusters.Read(e.Store, c.Name) // without it, the finding has no fix of its own

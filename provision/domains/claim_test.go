@@ -93,7 +93,8 @@ func TestTheBaseDomainStaysWhileItIsInUse(t *testing.T) {
 	storetest.Must(t, moveTo("new.test"))
 
 	setRecord(t, s, baseRecords, "new.test")
-	storetest.WantRefusal(t, moveTo("other.test"), errs.Conflict, "while it has records; start with --base-domain new.test")
+	storetest.WantRefusal(t, moveTo("other.test"),
+		errs.Conflict, "while it has records; start with --base-domain new.test")
 	addEnv(t, s, "home", "home.new.test")
 	storetest.WantRefusal(t, moveTo("other.test"), errs.Conflict, "while the environment home has home.new.test")
 	storetest.Must(t, moveTo("new.test"))

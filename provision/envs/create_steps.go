@@ -10,9 +10,9 @@ import (
 	"dodo/provision/change"
 	"dodo/provision/domains"
 	"dodo/provision/plan"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
 	"dodo/provision/task"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -93,7 +93,7 @@ func (s *Service) firstTree(r *repo.Repo, env store.Env, email string) (*repo.Tr
 	if err != nil {
 		return nil, err
 	}
-	v, err := vault.Open(s.Store, target.OfEnv(env))
+	v, err := secretfile.Open(s.Store, target.OfEnv(env))
 	if err != nil {
 		return nil, err
 	}

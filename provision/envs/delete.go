@@ -10,9 +10,9 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/jobs"
 	"dodo/provision/release"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
 	"dodo/provision/task"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -132,7 +132,7 @@ func (s *Service) release(_ context.Context, _ *task.Run, env store.Env) error {
 		store.Kept.DeleteAll(tx, all)
 		store.Outcomes.DeleteAll(tx, all)
 		store.ChartGrants.DeleteAll(tx, store.Key(env.ID, ""))
-		vault.Forget(tx, target.OfEnv(env))
+		secretfile.Forget(tx, target.OfEnv(env))
 		s.People.ForgetEnv(tx, env)
 		s.SignIn.Forget(tx, env)
 		store.Records.Delete(tx, env.Name)

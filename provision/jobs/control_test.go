@@ -68,7 +68,8 @@ func TestARetryThatWouldUndoNewerWorkIsRefused(t *testing.T) {
 	f, claim := newFixture(t), target.RefToApp(home, "web").Claim()
 	first, second := f.run("owner", home, crash(claim)), f.run("owner", home, crash(claim))
 	_, err := f.Retry(f.as("owner"), first, 0)
-	storetest.WantRefusal(t, err, errs.Conflict, "job 2 (Install) has overtaken it; see that one with: ssh dodo job status 2")
+	storetest.WantRefusal(t, err,
+		errs.Conflict, "job 2 (Install) has overtaken it; see that one with: ssh dodo job status 2")
 
 	// Whatever overtook an old one may have been pruned.
 	err = f.Store.Update(func(tx *store.Tx) error {

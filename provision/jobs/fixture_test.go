@@ -81,7 +81,9 @@ func (f fixture) as(user string) *authz.Actor {
 // run submits a job, and returns its ID once it has ended or waits.
 func (f fixture) run(author string, at target.Target, tasks *task.Task) (id string) {
 	f.t.Helper()
-	storetest.Update(f.t, f.Store, func(tx *store.Tx) { id = f.Submit(tx, author, Request{Target: at, Tasks: tasks}).ID })
+	storetest.Update(f.t, f.Store, func(tx *store.Tx) {
+		id = f.Submit(tx, author, Request{Target: at, Tasks: tasks}).ID
+	})
 	_, err := f.Engine.Follow(f.t.Context(), id, func(job task.Job) bool { return job.State != task.Waiting })
 	storetest.Must(f.t, err)
 	return id

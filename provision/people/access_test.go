@@ -111,7 +111,8 @@ func TestAHolderHas100KeysAtMost(t *testing.T) {
 		names = append(names, fmt.Sprint(i))
 	}
 	f.ok(f.AddKeys(f.as("writer"), "", keyFile(names...)))
-	storetest.WantRefusal(t, errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare"))), errs.Limit, "the limit of 100 keys")
+	storetest.WantRefusal(t, errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare"))),
+		errs.Limit, "the limit of 100 keys")
 	f.ok(f.AddKeys(f.as("owner"), "", keyFile("spare")))
 }
 

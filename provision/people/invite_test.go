@@ -32,8 +32,10 @@ func TestAnInvitationWorksOnceAndOutlastsARefusal(t *testing.T) {
 	token := f.invite("owner", NewInvite{Env: "home"})
 	storetest.WantRefusal(t, errorOf(f.join("ana", token+"x", "ana")), errs.Denied, notValid)
 	storetest.WantRefusal(t, errorOf(f.join("ana", token, "owner")), errs.Exists, "the user name owner is taken")
-	storetest.WantRefusal(t, errorOf(f.join("ana", token, token)), errs.Invalid, "the second word must be the user name")
-	storetest.WantRefusal(t, errorOf(f.join("writer", token, "ana")), errs.Conflict, "your key belongs to the user writer")
+	storetest.WantRefusal(t, errorOf(f.join("ana", token, token)),
+		errs.Invalid, "the second word must be the user name")
+	storetest.WantRefusal(t, errorOf(f.join("writer", token, "ana")),
+		errs.Conflict, "your key belongs to the user writer")
 
 	got, err := f.join("ana", " "+strings.ToUpper(token), "ana")
 	if want := (Joined{User: "ana", Key: fingerprintOf("ana"), Env: "home", Role: store.Read}); got != want {
@@ -65,7 +67,8 @@ func TestOnlyAServerAdminInvitesToCreateEnvironments(t *testing.T) {
 	for _, req := range []NewInvite{
 		{}, {Envs: new(0)}, {Env: "home", Envs: new(1)}, {Env: "home", Domains: []string{"corp.test"}},
 	} {
-		storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("owner"), req)), errs.Denied, "only a server admin may let someone")
+		storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("owner"), req)),
+			errs.Denied, "only a server admin may let someone")
 	}
 	tooLong := NewInvite{Life: maxInviteLife + time.Second}
 	storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("admin"), tooLong)), errs.Limit, "90 days at most")
@@ -101,7 +104,8 @@ func TestAnInvitationIsSeenAndRevokedByThoseWhoCouldMakeIt(t *testing.T) {
 		}
 	}
 	for _, c := range [][2]string{{"writer", toHome}, {"owner", toServer}, {"admin", ""}} {
-		storetest.WantRefusal(t, errorOf(f.RevokeInvite(f.as(c[0]), c[1])), errs.NotFound, "there is no such invitation")
+		storetest.WantRefusal(t, errorOf(f.RevokeInvite(f.as(c[0]), c[1])),
+			errs.NotFound, "there is no such invitation")
 	}
 	f.ok(f.RevokeInvite(f.as("owner"), toHome))
 	storetest.WantRefusal(t, errorOf(f.join("ana", toHome, "ana")), errs.Denied, notValid)

@@ -82,9 +82,11 @@ func TestAMemberIsNewOrReturns(t *testing.T) {
 	}
 	want(true, false)
 	want(false, false)
-	storetest.WantRefusal(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})), errs.Exists, "so --new cannot make one")
+	storetest.WantRefusal(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})),
+		errs.Exists, "so --new cannot make one")
 	f.ok(f.RemoveMember(f.as("owner"), "home", "ana"))
-	storetest.WantRefusal(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)), errs.NotFound, `has no member "ana"`)
+	storetest.WantRefusal(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)),
+		errs.NotFound, `has no member "ana"`)
 	want(true, true)
 
 	storetest.WantRefusal(t, errorOf(invite(NewMember{Email: "ben"})), errs.Invalid, "is not an email address")
@@ -124,12 +126,14 @@ func TestAGroupStaysWhileItDecidesAnything(t *testing.T) {
 	f.wantRecheck()
 	_, err = f.SetInGroup(owner, "home", "admins", []string{"deputy"}, false)
 	storetest.WantRefusal(t, err, errs.Conflict, "deputy is in admins as an admin of home")
-	storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "admins")), errs.Conflict, "every environment has the group")
+	storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "admins")),
+		errs.Conflict, "every environment has the group")
 
 	guarded := store.Revision{Access: store.Access{Groups: []string{"crew"}}}
 	for _, wiki := range []store.App{{Name: "wiki", Applied: guarded}, {Name: "wiki", Desired: guarded}} {
 		storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Put(tx, "home/wiki", wiki) })
-		storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "crew")), errs.Conflict, "crew decides who opens wiki")
+		storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "crew")),
+			errs.Conflict, "crew decides who opens wiki")
 	}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Delete(tx, "home/wiki") })
 	f.ok(f.DeleteGroup(owner, "home", "crew"))

@@ -28,18 +28,22 @@ func TestOnlyServerAdminsManageUsers(t *testing.T) {
 		storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
 	}
 	// Nor does a misspelling tell others who there is.
-	storetest.WantRefusal(t, errorOf(f.Grant(f.as("owner"), "home", "writr", store.Read)), errs.NotFound, `no user "writr"; `)
-	storetest.WantRefusal(t, errorOf(f.Grant(f.as("admin"), "home", "writr", store.Read)), errs.NotFound, `mean "writer"?`)
+	storetest.WantRefusal(t, errorOf(f.Grant(f.as("owner"), "home", "writr", store.Read)),
+		errs.NotFound, `no user "writr"; `)
+	storetest.WantRefusal(t, errorOf(f.Grant(f.as("admin"), "home", "writr", store.Read)),
+		errs.NotFound, `mean "writer"?`)
 }
 
 func TestANewUserHasAFreeNameAndOneEnvironment(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for _, name := range []string{"owner", "join", "dodo", "admin"} {
-		storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), name, UserSettings{})), errs.Exists, name+" is taken")
+		storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), name, UserSettings{})),
+			errs.Exists, name+" is taken")
 	}
 	// That is how a member in a portal is named.
-	storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), "ana@home", UserSettings{})), errs.Invalid, "user name")
+	storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), "ana@home", UserSettings{})),
+		errs.Invalid, "user name")
 	ana, err := f.CreateUser(f.as("admin"), "ana", UserSettings{Domains: &[]string{"Ana.Test"}})
 	if err != nil || ana.Admin || ana.Envs != 1 || !slices.Equal(ana.Domains, []string{"ana.test"}) {
 		t.Errorf("got %+v, %v", ana, err)
@@ -53,7 +57,8 @@ func TestTheLastAdminWhoHasAKeyStays(t *testing.T) {
 	const reason = "that would remove the last admin who has a key"
 	storetest.WantRefusal(t, errorOf(f.SetUser(f.as("admin"), "admin", demote)), errs.Conflict, reason)
 	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, reason)
-	storetest.WantRefusal(t, errorOf(f.RemoveKey(f.as("admin"), fingerprintOf("admin"))), errs.Conflict, "an admin's last key")
+	storetest.WantRefusal(t, errorOf(f.RemoveKey(f.as("admin"), fingerprintOf("admin"))),
+		errs.Conflict, "an admin's last key")
 
 	f.ok(f.AddKeys(f.as("admin"), "ana", keyFile("ana")))
 	f.ok(f.SetUser(f.as("admin"), "admin", demote))
@@ -79,7 +84,8 @@ func TestADeletedUserLeavesOnlyTheirEnvironments(t *testing.T) {
 	}
 
 	f.ok(f.SetUser(f.as("admin"), "deputy", promote))
-	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, "you own home; first pass each on")
+	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")),
+		errs.Conflict, "you own home; first pass each on")
 }
 
 func TestKeysLeftInTheDataFolderRestoreTheAdmin(t *testing.T) {

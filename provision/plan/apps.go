@@ -9,8 +9,8 @@ import (
 
 	"dodo/provision/appspec"
 	"dodo/provision/release"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/guard"
 )
@@ -140,7 +140,7 @@ func (p *planning) amendmentOf(a *appspec.App) (release.Amendment, bool) {
 	wanted.Hash, wanted.Patches = a.Revision.Hash, a.Revision.Patches
 	amendment := release.Amendment{AppRef: a.Ref().At(wanted)}
 	for _, secret := range record.Secrets() {
-		path := vault.Path(secret)
+		path := secretfile.Path(secret)
 		if !p.Tree.Has(path) {
 			continue
 		}

@@ -8,8 +8,8 @@ import (
 	"dodo/apps"
 	"dodo/provision/appspec"
 	"dodo/provision/domains"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -41,7 +41,7 @@ func (p *planning) mayChange(name string) bool {
 		return true
 	}
 	return slices.ContainsFunc(p.changed, func(path string) bool {
-		secret, _ := vault.NameAt(path)
+		secret, _ := secretfile.NameAt(path)
 		inChart := strings.HasPrefix(chart, apps.ChartDir) && strings.HasPrefix(path, chart)
 		return path == target.AppPath(p.Target, name) || slices.Contains(secrets, secret) || inChart
 	})

@@ -16,10 +16,10 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
 	"dodo/provision/release"
+	"dodo/provision/secretfile"
 	"dodo/provision/source"
 	"dodo/provision/target"
 	"dodo/provision/task"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -95,7 +95,7 @@ func (p *Planner) begin(in Input, changed []string) *planning {
 // Plan checks a tree, and finds what it changes.
 func (p *Planner) Plan(ctx context.Context, in Input) (Plan, error) {
 	run := p.begin(in, in.Tree.Changed(in.Head))
-	mistakes := vault.CheckFiles(p.Store, in.Target, in.Tree, run.changed)
+	mistakes := secretfile.CheckFiles(p.Store, in.Target, in.Tree, run.changed)
 	if slices.Contains(run.changed, domains.ZonePath) {
 		zone, err := p.Domains.CheckZoneFile(in.Target, in.Tree, in.Accepted || is[RollBack](in.Intent))
 		run.plan.Zone, mistakes = zone, append(mistakes, err)

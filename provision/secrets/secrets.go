@@ -1,4 +1,5 @@
-// Package secrets has the commands that set, read, list and remove a repository's secrets. Package vault encrypts them.
+// Package secrets has the commands that set, read, list and remove a repository's secrets. Package secretfile encrypts
+// them.
 package secrets
 
 import (
@@ -9,8 +10,8 @@ import (
 	"dodo/provision/change"
 	"dodo/provision/jobs"
 	"dodo/provision/plan"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
@@ -38,14 +39,14 @@ type Request struct {
 }
 
 func noSuchSecret(at target.Target, tree *repo.Tree, name string) *errs.Error {
-	suggestion := text.Suggest(name, vault.Names(tree))
+	suggestion := text.Suggest(name, secretfile.Names(tree))
 	return errs.NotFound.Errorf("%s has no secret %q%s", at.Repository(), text.Shorten(name, 100), suggestion)
 }
 
 // Set commits a secret, encrypted, and restarts the apps that use it.
 func (s *Service) Set(ctx context.Context, actor *authz.Actor, req Request, value []byte) (jobs.Job, error) {
 	edit := func(draft *change.Draft) error {
-		if err := vault.CheckName(req.Name); err != nil {
+		if err := secretfile.CheckName(req.Name); err != nil {
 			return err
 		}
 		if len(value) == 0 {
@@ -53,7 +54,7 @@ func (s *Service) Set(ctx context.Context, actor *authz.Actor, req Request, valu
 				Hint("send the value there: ssh dodo secret set %s %s < FILE", req.Target.Text, req.Name)
 		}
 		draft.Message, draft.Intent = "Set secret "+req.Name, plan.SetSecret{Name: req.Name}
-		return vault.Put(s.Store, draft.Target, draft.Tree, req.Name, value)
+		return secretfile.Put(s.Store, draft.Target, draft.Tree, req.Name, value)
 	}
 	return s.Changes.Apply(ctx, actor, change.Command{Target: req.Target, Options: req.Options, Edit: edit})
 }
@@ -61,7 +62,7 @@ func (s *Service) Set(ctx context.Context, actor *authz.Actor, req Request, valu
 // Remove removes a secret that no app uses.
 func (s *Service) Remove(ctx context.Context, actor *authz.Actor, req Request) (jobs.Job, error) {
 	edit := func(draft *change.Draft) error {
-		if !vault.Has(draft.Tree, req.Name) {
+		if !secretfile.Has(draft.Tree, req.Name) {
 			return noSuchSecret(draft.Target, draft.Tree, req.Name).
 				Hint("see them with: ssh dodo secret list %s", req.Target.Text)
 		}
@@ -74,7 +75,7 @@ func (s *Service) Remove(ctx context.Context, actor *authz.Actor, req Request) (
 				Hint("change or remove that first")
 		}
 		draft.Message = "Remove secret " + req.Name
-		draft.Tree.Delete(vault.Path(req.Name))
+		draft.Tree.Delete(secretfile.Path(req.Name))
 		return nil
 	}
 	return s.Changes.Apply(ctx, actor, change.Command{Target: req.Target, Options: req.Options, Edit: edit})
@@ -96,10 +97,10 @@ func (s *Service) Get(actor *authz.Actor, in target.Name, name string) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	if !vault.Has(tree, name) {
+	if !secretfile.Has(tree, name) {
 		return nil, noSuchSecret(at, tree, name).Hint("set it with: ssh dodo secret set %s NAME < FILE", in.Text)
 	}
-	v, err := vault.Open(s.Store, at)
+	v, err := secretfile.Open(s.Store, at)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +111,7 @@ func (s *Service) Get(actor *authz.Actor, in target.Name, name string) ([]byte, 
 	if err := actor.Record(); err != nil {
 		return nil, err
 	}
-	return vault.AsGiven(stored), nil
+	return secretfile.AsGiven(stored), nil
 }
 
 // List returns the names of a target's secrets, which its repository shows too.
@@ -123,7 +124,7 @@ func (s *Service) List(actor *authz.Actor, in target.Name) (list []Secret, err e
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range vault.Names(tree) {
+	for _, name := range secretfile.Names(tree) {
 		list = append(list, Secret{name, target.UsersOf(name, shared.Installed)})
 	}
 	return list, nil

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	pt "dodo/provision/provisiontest"
+	"dodo/provision/secretfile"
 	"dodo/provision/secrets"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -38,7 +38,7 @@ func TestABadSecretIsRefused(t *testing.T) {
 	pt.Refused(t, err, errs.Invalid, "a secret's name has only letters")
 	_, err = s.Secrets.Set(t.Context(), s.Admin, named("token"), nil)
 	pt.Refused(t, err, errs.Invalid, "standard input is empty", "ssh dodo secret set home token < FILE")
-	_, err = s.Secrets.Set(t.Context(), s.Admin, named("token"), make([]byte, vault.MaxSecret+1))
+	_, err = s.Secrets.Set(t.Context(), s.Admin, named("token"), make([]byte, secretfile.MaxSecret+1))
 	pt.Refused(t, err, errs.Limit, "the secret is larger than the limit")
 }
 

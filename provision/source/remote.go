@@ -9,8 +9,8 @@ import (
 	"dodo/apps"
 	"dodo/deploy/fetch"
 	"dodo/provision/redact"
+	"dodo/provision/secretfile"
 	"dodo/provision/target"
-	"dodo/provision/vault"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
@@ -46,7 +46,7 @@ func (f Finder) fetchRequest(spec apps.Spec) (fetch.Request, error) {
 	if spec.Credentials == "" {
 		return req, nil
 	}
-	pair, err := vault.ReadText(f.service.Store, f.Target, f.Tree, spec.Credentials)
+	pair, err := secretfile.ReadText(f.service.Store, f.Target, f.Tree, spec.Credentials)
 	if err != nil {
 		return req, fmt.Errorf("credentials: %w", err)
 	}
@@ -76,8 +76,9 @@ func (f Finder) download(ctx context.Context, spec apps.Spec, req fetch.Request)
 	if err != nil {
 		var hide redact.Redactor
 		hide.Add(req.Password)
-		return nil, errs.Unavailable.
-			Errorf("cannot get %s: %s", spec.Origin(), text.Shorten(hide.Text(err.Error()), 400))
+		// Only its code is passed on, as its text may hold the password.
+		code := errs.CodeOf(errs.Unavailable.Default(err))
+		return nil, code.Errorf("cannot get %s: %s", spec.Origin(), text.Shorten(hide.Text(err.Error()), 400))
 	}
 	return apps.OpenChart(archive)
 }

@@ -53,7 +53,7 @@ func TestEachKindOfSourceGivesItsChartOrSaysWhyNot(t *testing.T) {
 		{apps.Spec{Source: "./web"}, errs.Invalid, "dodo cannot read charts on your machine"},
 		{apps.Spec{Source: "web.tgz"}, errs.Invalid, "dodo cannot read charts on your machine"},
 		{apps.Spec{Source: charts.URL + "/web"}, errs.Invalid, "the repository's address with --repo"},
-		{apps.Spec{Source: "web", Repo: charts.URL, Version: "3.0.0"}, errs.Unavailable, "has no version 3.0.0"},
+		{apps.Spec{Source: "web", Repo: charts.URL, Version: "3.0.0"}, errs.NotFound, "has no version 3.0.0"},
 	} {
 		_, err := f.FromSource(t.Context(), c.spec)
 		pt.Refused(t, err, c.code, c.reason)
@@ -101,7 +101,7 @@ func TestADigestGivesNoEnvironmentAChartThatItCouldNotDownload(t *testing.T) {
 
 	s.CreateEnv("other")
 	_, err = s.Change(s.Admin, "other", pt.Files{"apps/web.yaml": pinned})
-	pt.Refused(t, err, errs.Unavailable, "the server refuses the credentials")
+	pt.Refused(t, err, errs.Denied, "the server refuses the credentials")
 }
 
 func TestAnAppKeepsItsVeryChart(t *testing.T) {

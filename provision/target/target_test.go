@@ -67,9 +67,11 @@ func TestEachTargetHasItsOwnApps(t *testing.T) {
 		_, err := FindApp(tx, OfEnv(home), "web")
 		storetest.Must(t, err)
 		_, err = FindApp(tx, OfEnv(home), "wiky")
-		storetest.WantRefusal(t, err, errs.NotFound, `home has no app "wiky"; list its apps with: ssh dodo app list home`)
+		storetest.WantRefusal(t, err,
+			errs.NotFound, `home has no app "wiky"; list its apps with: ssh dodo app list home`)
 		_, err = FindApp(tx, edge, "disk")
-		storetest.WantRefusal(t, err, errs.NotFound, `edge has no app "disk"; list its apps with: ssh dodo infra list edge`)
+		storetest.WantRefusal(t, err,
+			errs.NotFound, `edge has no app "disk"; list its apps with: ssh dodo infra list edge`)
 	})
 	// All clusters have one repository, and so one set of secrets.
 	shared, err := ReadSharedApps(st, edge)

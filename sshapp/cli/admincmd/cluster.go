@@ -5,7 +5,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"dodo/provision/fleet"
+	"dodo/provision/clusterops"
 	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/store/util/errs"
@@ -36,8 +36,8 @@ func (f *clusterFlags) add(cmd *cobra.Command) *cobra.Command {
 	return f.job.Add(cmd)
 }
 
-func (f *clusterFlags) settings(c *command.Call) fleet.Settings {
-	return fleet.Settings{
+func (f *clusterFlags) settings(c *command.Call) clusterops.Settings {
+	return clusterops.Settings{
 		Labels:       f.labels,
 		PublicIPs:    f.publicIPs,
 		AdvertiseURL: f.advertiseURL(),
@@ -45,14 +45,14 @@ func (f *clusterFlags) settings(c *command.Call) fleet.Settings {
 	}
 }
 
-func addCandidateFlags(flags *pflag.FlagSet, to *fleet.Candidate) {
+func addCandidateFlags(flags *pflag.FlagSet, to *clusterops.Candidate) {
 	flags.StringVar(&to.CAHash, "ca-hash", "", "refuse it unless its CA has this `sha256:HEX`, as kubeadm prints it")
 	flags.BoolVar(&to.NoStorage, "no-storage", false, "accept it with no default storage class")
 }
 
 // readKubeconfig asks for one only from somebody who may give it.
 func readKubeconfig(c *command.Call) ([]byte, error) {
-	if _, err := c.Services.Fleet.Has(c.Actor, ""); err != nil {
+	if _, err := c.Services.ClusterOps.Has(c.Actor, ""); err != nil {
 		return nil, err
 	}
 	data, err := c.ReadText("a kubeconfig", maxKubeconfig)
@@ -67,7 +67,7 @@ func readKubeconfig(c *command.Call) ([]byte, error) {
 }
 
 func clusterAdd(c *command.Call) *cobra.Command {
-	var req fleet.Add
+	var req clusterops.Add
 	var flags clusterFlags
 	cmd := command.New(command.Verb{
 		Use: "add NAME",
@@ -82,7 +82,7 @@ dodo checks it first, and then works as a service account of its own. Adding it 
 				return err
 			}
 			req.Name, req.Kubeconfig, req.Settings = args[0], kubeconfig, flags.settings(c)
-			job, err := c.Services.Fleet.Add(c.Ctx, c.Actor, req)
+			job, err := c.Services.ClusterOps.Add(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
@@ -101,7 +101,7 @@ dodo checks it first, and then works as a service account of its own. Adding it 
 }
 
 func clusterCheck(c *command.Call) *cobra.Command {
-	var req fleet.Candidate
+	var req clusterops.Candidate
 	cmd := command.New(command.Verb{
 		Use: "check [NAME]",
 		About: `Check a registered cluster, or the one whose kubeconfig is on standard input
@@ -116,8 +116,8 @@ It changes nothing, and exits 1 if dodo could not use the cluster.`,
 	return cmd
 }
 
-func checkCluster(c *command.Call, req fleet.Candidate) error {
-	registered, err := c.Services.Fleet.Has(c.Actor, req.Name)
+func checkCluster(c *command.Call, req clusterops.Candidate) error {
+	registered, err := c.Services.ClusterOps.Has(c.Actor, req.Name)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func checkCluster(c *command.Call, req fleet.Candidate) error {
 			return err
 		}
 	}
-	check, err := c.Services.Fleet.Check(c.Ctx, c.Actor, req)
+	check, err := c.Services.ClusterOps.Check(c.Ctx, c.Actor, req)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ Its environments' DNS records and its infrastructure apps follow.`,
 				return errs.Usage.Errorf("there is nothing to change").
 					Hint("give --label, --public-ip or --advertise-url")
 			}
-			job, err := c.Services.Fleet.Set(c.Ctx, c.Actor, args[0], req)
+			job, err := c.Services.ClusterOps.Set(c.Ctx, c.Actor, args[0], req)
 			if err != nil {
 				return err
 			}
@@ -180,7 +180,7 @@ func clusterRemove(c *command.Call) *cobra.Command {
 		About:   "Give up a cluster that holds no environment\nIts infrastructure apps go on running.",
 		Example: "cluster remove edge",
 		Run: func(args []string) error {
-			job, err := c.Services.Fleet.Remove(c.Ctx, c.Actor, fleet.Remove{
+			job, err := c.Services.ClusterOps.Remove(c.Ctx, c.Actor, clusterops.Remove{
 				Name: args[0], Force: force, Options: flags.Options(c),
 			})
 			if err != nil {

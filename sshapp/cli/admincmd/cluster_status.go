@@ -10,24 +10,24 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dodo/provision/fleet"
+	"dodo/provision/clusterops"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/text"
 )
 
-var clusterColumns = term.Columns[fleet.Cluster]{
+var clusterColumns = term.Columns[clusterops.Cluster]{
 	Header: "NAME STATE VERSION NODES ENVS BOOTSTRAP LABELS",
-	Row: func(c fleet.Cluster) []string {
+	Row: func(c clusterops.Cluster) []string {
 		envs, bootstrap := strconv.Itoa(len(c.Environments)), strconv.Itoa(c.Bootstrap)
 		return []string{c.Name, c.State, c.Version, nodesOf(c), envs, bootstrap, labelsOf(c)}
 	},
 	Empty: "No clusters yet. Add one with: ssh dodo cluster add NAME < kubeconfig",
 }
 
-var nodeColumns = term.Columns[fleet.Node]{
+var nodeColumns = term.Columns[clusterops.Node]{
 	Header: "NODE READY VERSION",
-	Row:    func(n fleet.Node) []string { return []string{n.Name, term.YesNo(n.Ready), n.Version} },
+	Row:    func(n clusterops.Node) []string { return []string{n.Name, term.YesNo(n.Ready), n.Version} },
 }
 
 func clusterList(c *command.Call) *cobra.Command {
@@ -36,7 +36,7 @@ func clusterList(c *command.Call) *cobra.Command {
 		About:   "List the clusters, with their health",
 		Example: "cluster list",
 		Run: func([]string) error {
-			list, err := c.Services.Fleet.List(c.Ctx, c.Actor, "")
+			list, err := c.Services.ClusterOps.List(c.Ctx, c.Actor, "")
 			if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func clusterStatus(c *command.Call) *cobra.Command {
 }
 
 func showCluster(c *command.Call, name string) error {
-	list, err := c.Services.Fleet.List(c.Ctx, c.Actor, name)
+	list, err := c.Services.ClusterOps.List(c.Ctx, c.Actor, name)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func showCluster(c *command.Call, name string) error {
 	return nil
 }
 
-func printCluster(console *term.Console, c fleet.Cluster) {
+func printCluster(console *term.Console, c clusterops.Cluster) {
 	reaches := "not tried yet"
 	if c.CallbackAddress.IsValid() {
 		reaches = "at " + c.CallbackAddress.String()
@@ -91,7 +91,7 @@ func printCluster(console *term.Console, c fleet.Cluster) {
 	}
 }
 
-func labelsOf(c fleet.Cluster) string {
+func labelsOf(c clusterops.Cluster) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
 		pairs = append(pairs, key+"="+c.Labels[key])
@@ -100,7 +100,7 @@ func labelsOf(c fleet.Cluster) string {
 }
 
 // nodesOf says how many nodes are ready, of how many.
-func nodesOf(c fleet.Cluster) string {
+func nodesOf(c clusterops.Cluster) string {
 	if len(c.Nodes) == 0 {
 		return ""
 	}

@@ -39,7 +39,7 @@ func Infra(c *command.Call) *cobra.Command {
 func forCluster(c *command.Call, cmd *cobra.Command, use, example string) *cobra.Command {
 	cmd.Use, cmd.Example = use, example
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
-		return c.Services.Fleet.NeedCluster(c.Actor, args[0])
+		return c.Services.ClusterOps.NeedCluster(c.Actor, args[0])
 	}
 	return cmd
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/provision/jobs"
+	"dodo/provision/secretfile"
 	"dodo/provision/secrets"
-	"dodo/provision/vault"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/store/util/errs"
@@ -33,7 +33,7 @@ An app gets it with --set-secret KEY=NAME. For infrastructure apps, ENV is infra
 			if c.Terminal != nil && !c.Terminal.Keyboard {
 				return term.DamagedByTerminal("a secret")
 			}
-			value, err := c.ReadText("the secret", vault.MaxSecret)
+			value, err := c.ReadText("the secret", secretfile.MaxSecret)
 			if err != nil {
 				return err
 			}

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"os"
 
+	"dodo/provision/clusterops"
 	"dodo/provision/domains"
-	"dodo/provision/fleet"
 	"dodo/provision/people"
 	"dodo/store/util/errs"
 )
@@ -58,7 +58,7 @@ func checkCluster(ctx context.Context, kubeconfigFile string) (cluster, error) {
 		return cluster{}, errs.NotFound.Errorf("%w", err).
 			Hint("install k3s first, or name your cluster's file with --kubeconfig")
 	}
-	check, kubeconfig, err := fleet.CheckKubeconfig(ctx, kubeconfigFile, given)
+	check, kubeconfig, err := clusterops.CheckKubeconfig(ctx, kubeconfigFile, given)
 	if err != nil {
 		return cluster{}, err
 	}

@@ -1,4 +1,4 @@
-package fleet_test
+package clusterops_test
 
 import (
 	"fmt"
@@ -6,10 +6,10 @@ import (
 	"net/netip"
 	"testing"
 
+	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
 	"dodo/provision/envs"
-	"dodo/provision/fleet"
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
@@ -51,10 +51,10 @@ func startWithEdge(t *testing.T) *provisiontest.Server {
 		store.Envs.Edit(tx, "home", func(env *store.Env) { env.Cluster = "edge" })
 		store.Clusters.Put(tx, "edge", store.Cluster{Name: "edge", Bootstrap: clusters.BootstrapVersion})
 		tx.Seal(clusters.KubeconfigName("edge"), kubeconfig)
-		provisiontest.Must(t, s.Fleet.Clusters.Reconnect(tx, "edge"))
+		provisiontest.Must(t, s.ClusterOps.Clusters.Reconnect(tx, "edge"))
 	})
-	list, err := s.Fleet.List(t.Context(), s.Admin, "edge")
-	if err != nil || list[0].State != fleet.Unreachable || len(list[0].Environments) != 1 {
+	list, err := s.ClusterOps.List(t.Context(), s.Admin, "edge")
+	if err != nil || list[0].State != clusterops.Unreachable || len(list[0].Environments) != 1 {
 		t.Fatalf("got %+v, %v", list, err)
 	}
 	return s
@@ -65,15 +65,15 @@ func errorOf(_ any, err error) error { return err }
 func TestClustersAreForServerAdminsAlone(t *testing.T) {
 	t.Parallel()
 	s := provisiontest.Start(t)
-	ana, edge := s.NewUser("ana"), fleet.Candidate{Name: "edge", Kubeconfig: downKubeconfig(t)}
+	ana, edge := s.NewUser("ana"), clusterops.Candidate{Name: "edge", Kubeconfig: downKubeconfig(t)}
 	for _, err := range []error{
-		errorOf(s.Fleet.Add(t.Context(), ana, fleet.Add{Candidate: edge})),
-		errorOf(s.Fleet.Check(t.Context(), ana, edge)),
-		errorOf(s.Fleet.Has(ana, "edge")),
-		errorOf(s.Fleet.List(t.Context(), ana, "")),
-		errorOf(s.Fleet.Set(t.Context(), ana, "edge", fleet.Settings{})),
-		errorOf(s.Fleet.Remove(t.Context(), ana, fleet.Remove{Name: "edge"})),
-		s.Fleet.NeedCluster(ana, "edge"),
+		errorOf(s.ClusterOps.Add(t.Context(), ana, clusterops.Add{Candidate: edge})),
+		errorOf(s.ClusterOps.Check(t.Context(), ana, edge)),
+		errorOf(s.ClusterOps.Has(ana, "edge")),
+		errorOf(s.ClusterOps.List(t.Context(), ana, "")),
+		errorOf(s.ClusterOps.Set(t.Context(), ana, "edge", clusterops.Settings{})),
+		errorOf(s.ClusterOps.Remove(t.Context(), ana, clusterops.Remove{Name: "edge"})),
+		s.ClusterOps.NeedCluster(ana, "edge"),
 	} {
 		provisiontest.Refused(t, err, errs.Denied, "only a server admin may do that")
 	}
@@ -83,19 +83,19 @@ func TestAClusterThatFailsItsCheckIsNotAdded(t *testing.T) {
 	t.Parallel()
 	s, down := provisiontest.Start(t), downKubeconfig(t)
 	for _, c := range []struct {
-		candidate fleet.Candidate
+		candidate clusterops.Candidate
 		code      errs.Code
 		reason    string
 	}{
-		{fleet.Candidate{Name: "all", Kubeconfig: down}, errs.Invalid, "all stands for every cluster"},
-		{fleet.Candidate{Name: "Edge 1", Kubeconfig: down}, errs.Invalid, "cluster name"},
-		{fleet.Candidate{Name: "edge", Kubeconfig: []byte("kind: Pod")}, errs.Invalid, "is not a kubeconfig"},
-		{fleet.Candidate{Name: "edge", Kubeconfig: down}, errs.Unavailable, "dodo cannot ask it"},
+		{clusterops.Candidate{Name: "all", Kubeconfig: down}, errs.Invalid, "all stands for every cluster"},
+		{clusterops.Candidate{Name: "Edge 1", Kubeconfig: down}, errs.Invalid, "cluster name"},
+		{clusterops.Candidate{Name: "edge", Kubeconfig: []byte("kind: Pod")}, errs.Invalid, "is not a kubeconfig"},
+		{clusterops.Candidate{Name: "edge", Kubeconfig: down}, errs.Unavailable, "dodo cannot ask it"},
 	} {
-		_, err := s.Fleet.Add(t.Context(), s.Admin, fleet.Add{Candidate: c.candidate})
+		_, err := s.ClusterOps.Add(t.Context(), s.Admin, clusterops.Add{Candidate: c.candidate})
 		provisiontest.Refused(t, err, c.code, c.reason)
 	}
-	if list, err := s.Fleet.List(t.Context(), s.Admin, ""); err != nil || len(list) > 0 {
+	if list, err := s.ClusterOps.List(t.Context(), s.Admin, ""); err != nil || len(list) > 0 {
 		t.Errorf("the clusters are %+v, %v", list, err)
 	}
 }
@@ -103,13 +103,13 @@ func TestAClusterThatFailsItsCheckIsNotAdded(t *testing.T) {
 func TestItsEnvironmentsNamesFollowAClustersAddress(t *testing.T) {
 	t.Parallel()
 	s := startWithEdge(t)
-	_, err := s.Fleet.Set(t.Context(), s.Admin, "edge", fleet.Settings{AdvertiseURL: new("dodo.test")})
+	_, err := s.ClusterOps.Set(t.Context(), s.Admin, "edge", clusterops.Settings{AdvertiseURL: new("dodo.test")})
 	provisiontest.Refused(t, err, errs.Invalid, "is not where an ingress can reach dodo")
-	_, err = s.Fleet.Set(t.Context(), s.Admin, "egde", fleet.Settings{})
+	_, err = s.ClusterOps.Set(t.Context(), s.Admin, "egde", clusterops.Settings{})
 	provisiontest.Refused(t, err, errs.NotFound, `there is no cluster "egde"`)
 
-	moved := fleet.Settings{PublicIPs: []netip.Addr{netip.MustParseAddr("192.0.2.7")}}
-	_, err = s.Fleet.Set(t.Context(), s.Admin, "edge", moved)
+	moved := clusterops.Settings{PublicIPs: []netip.Addr{netip.MustParseAddr("192.0.2.7")}}
+	_, err = s.ClusterOps.Set(t.Context(), s.Admin, "edge", moved)
 	provisiontest.Must(t, err)
 	records, err := s.DNS.List(s.Admin, domains.Zone{Env: "home"})
 	provisiontest.Must(t, err)
@@ -119,16 +119,16 @@ func TestItsEnvironmentsNamesFollowAClustersAddress(t *testing.T) {
 func TestAClusterThatIsGoneIsGivenUpOnlyEmptyAndByForce(t *testing.T) {
 	t.Parallel()
 	s := startWithEdge(t)
-	_, err := s.Fleet.Remove(t.Context(), s.Admin, fleet.Remove{Name: "edge", Force: true})
+	_, err := s.ClusterOps.Remove(t.Context(), s.Admin, clusterops.Remove{Name: "edge", Force: true})
 	provisiontest.Refused(t, err, errs.Conflict, "edge holds 1 environment, such as home")
 	s.Done(s.Envs.Delete(s.Admin, envs.Delete{Name: "home", Confirm: "home", Force: true}))
-	_, err = s.Fleet.Remove(t.Context(), s.Admin, fleet.Remove{Name: "edge"})
+	_, err = s.ClusterOps.Remove(t.Context(), s.Admin, clusterops.Remove{Name: "edge"})
 	provisiontest.Refused(t, err, errs.Unavailable, "leave dodo's account in it, add --force")
 
-	s.Done(s.Fleet.Remove(t.Context(), s.Admin, fleet.Remove{Name: "edge", Force: true}))
-	provisiontest.Refused(t, s.Fleet.NeedCluster(s.Admin, "edge"), errs.NotFound, `there is no cluster "edge"`)
+	s.Done(s.ClusterOps.Remove(t.Context(), s.Admin, clusterops.Remove{Name: "edge", Force: true}))
+	provisiontest.Refused(t, s.ClusterOps.NeedCluster(s.Admin, "edge"), errs.NotFound, `there is no cluster "edge"`)
 	credentials, _ := s.Store.Secret(clusters.KubeconfigName("edge"))
-	if credentials != nil || s.Fleet.Clusters.Get("edge") != nil {
+	if credentials != nil || s.ClusterOps.Clusters.Get("edge") != nil {
 		t.Error("its credentials or its connection are left")
 	}
 }

@@ -1,6 +1,6 @@
-// Package fleet has the life of a cluster: the commands that check, add, change and remove one, the bootstrap that
+// Package clusterops has the life of a cluster: the commands that check, add, change and remove one, the bootstrap that
 // sets it up, and the rebuilding of what it has lost. Package clusters holds the connections.
-package fleet
+package clusterops
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package vault
+package secretfile
 
 import (
 	"bytes"
@@ -114,7 +114,8 @@ func TestAPushBringsOnlyWhatDodoCanDecrypt(t *testing.T) {
 	base.Delete(Path("db-password"))
 	storetest.Must(t, errors.Join(CheckFiles(st, home, base, []string{Path("db-password")})...))
 	base.Delete(recipientPath)
-	storetest.WantRefusal(t, errors.Join(CheckFiles(st, home, base, []string{recipientPath})...), errs.Invalid, "restore it")
+	storetest.WantRefusal(t, errors.Join(CheckFiles(st, home, base, []string{recipientPath})...),
+		errs.Invalid, "restore it")
 }
 
 func TestANameIsNeverQuotedAsItMayBeTheSecret(t *testing.T) {

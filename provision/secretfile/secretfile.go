@@ -1,6 +1,6 @@
-// Package vault keeps secrets in a repository, each encrypted with age to a key of that repository's own, so that its
-// files are worthless in another.
-package vault
+// Package secretfile keeps secrets in a repository, each encrypted with age to a key of that repository's own, so that
+// its files are worthless in another.
+package secretfile
 
 import (
 	"bytes"
