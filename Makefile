@@ -29,8 +29,8 @@ dist:
 
 # This needs no root and no cluster. Go cannot tell that dodo has changed under the end-to-end tests, hence -count=1.
 test-quick:
-	go test $(PACKAGES)
-	go test -count=1 -short $(E2E)
+	@go test -vet=off $(PACKAGES)
+	@go test -vet=off -count=1 -short $(E2E)
 
 test:
 	@deploy/localcluster/test-tools

@@ -66,11 +66,12 @@ func prepareAndRun() (err error) {
 
 func buildPrograms() error {
 	// Without debugging information, linking is quicker. Stack traces do not need it.
-	args := []string{"build", "-tags", "faults", "-ldflags", "-w", "-o", builtDir(), "dodo/cmd/dodo"}
-	if !testing.Short() {
-		args = append(args, "github.com/letsencrypt/pebble/v2/cmd/pebble")
+	build := []string{"build", "-ldflags", "-w", "-o", builtDir()}
+	if testing.Short() {
+		// With no tag, this shares what the packages' tests have compiled.
+		return run("go", append(build, "dodo/cmd/dodo")...)
 	}
-	return run("go", args...)
+	return run("go", append(build, "-tags", "faults", "dodo/cmd/dodo", "github.com/letsencrypt/pebble/v2/cmd/pebble")...)
 }
 
 func runWithoutCluster() error {
