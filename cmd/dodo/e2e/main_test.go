@@ -71,7 +71,8 @@ func buildPrograms() error {
 		// With no tag, this shares what the packages' tests have compiled.
 		return run("go", append(build, "dodo/cmd/dodo")...)
 	}
-	return run("go", append(build, "-tags", "faults", "dodo/cmd/dodo", "github.com/letsencrypt/pebble/v2/cmd/pebble")...)
+	const pebble = "github.com/letsencrypt/pebble/v2/cmd/pebble"
+	return run("go", append(build, "-tags", "faults", "dodo/cmd/dodo", pebble)...)
 }
 
 func runWithoutCluster() error {
