@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var sampleBackup = Backup{
@@ -27,12 +28,12 @@ var sampleBackup = Backup{
 func writeBackup(t *testing.T) []byte {
 	var file bytes.Buffer
 	w, err := NewBackupWriter(&file, sampleBackup)
-	must(t, err)
+	expect.Must(t, err)
 	page := &tar.Header{Name: "./page", Mode: 0o640, Uid: 33, Uname: "www-data", Size: 4}
-	must(t, w.Add("data", page, strings.NewReader("text")))
+	expect.Must(t, w.Add("data", page, strings.NewReader("text")))
 	link := &tar.Header{Name: "./same", Typeflag: tar.TypeLink, Linkname: "./page"}
-	must(t, w.Add("data", link, strings.NewReader("")))
-	must(t, w.Finish())
+	expect.Must(t, w.Add("data", link, strings.NewReader("")))
+	expect.Must(t, w.Finish())
 	return file.Bytes()
 }
 
@@ -54,14 +55,14 @@ func readBackup(file []byte) (Backup, *tar.Reader, error) {
 
 func TestABackupComesBackWhole(t *testing.T) {
 	got, volume, err := readBackup(writeBackup(t))
-	must(t, err)
+	expect.Must(t, err)
 	if !reflect.DeepEqual(got, sampleBackup) {
 		t.Errorf("got %+v", got)
 	}
 	page, err := volume.Next()
-	must(t, err)
+	expect.Must(t, err)
 	content, err := io.ReadAll(volume)
-	must(t, err)
+	expect.Must(t, err)
 	if page.Name != "./page" || page.Mode != 0o640 || page.Uid != 33 || page.Uname != "" || string(content) != "text" {
 		t.Errorf("got %+v with %q", page, content)
 	}
@@ -74,7 +75,7 @@ func TestABackupThatIsCutOffAnywhereIsRefused(t *testing.T) {
 	file := writeBackup(t)
 	for length := range file {
 		_, _, err := readBackup(file[:length])
-		wantRefusal(t, err, errs.Damaged, "damaged or cut off")
+		expect.Refused(t, err, errs.Damaged, "damaged or cut off")
 	}
 }
 
@@ -88,13 +89,13 @@ func TestABackupMustHoldWhatItDescribes(t *testing.T) {
 		"what its description does not":      {"backup.json", oneVolume, "volumes/v/a", "", "volumes/w/a", ""},
 	} {
 		_, _, err := readBackup(archiveOf(t, append(entries, lastEntry, "")...))
-		wantRefusal(t, err, errs.Damaged, reason)
+		expect.Refused(t, err, errs.Damaged, reason)
 	}
 	_, _, err := readBackup(archiveOf(t, "backup.json", `{"format": 2}`, lastEntry, ""))
-	wantRefusal(t, err, errs.Invalid, "restore it with a newer dodo")
+	expect.Refused(t, err, errs.Invalid, "restore it with a newer dodo")
 }
 
 func TestNoBackupIsWrittenThatARestoreWouldRefuse(t *testing.T) {
 	_, err := NewBackupWriter(io.Discard, Backup{Chart: make([]byte, maxBackupHead)})
-	wantRefusal(t, err, errs.Limit, "larger than the 18 MiB that a restore reads")
+	expect.Refused(t, err, errs.Limit, "larger than the 18 MiB that a restore reads")
 }

@@ -7,47 +7,48 @@ import (
 	"testing"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestEveryAppOfTheCatalogueCanBeShown(t *testing.T) {
 	catalog, err := LoadCatalog("")
-	must(t, err)
+	expect.Must(t, err)
 	for _, chart := range slices.Concat(catalog.List(Env), catalog.List(Infra)) {
 		if chart.Name == ImageChart || chart.Description == "" || !chart.IsNewerThan("0.0.0") {
 			t.Errorf("%s is listed as version %q: %q", chart.Name, chart.Version, chart.Description)
 		}
-		must(t, chart.CheckNoPointers())
+		expect.Must(t, chart.CheckNoPointers())
 		for _, kind := range chart.Generate {
 			_, err := GenerateSecret(kind)
-			must(t, err)
+			expect.Must(t, err)
 		}
 	}
 }
 
 func TestFindSaysWhereAnAppBelongs(t *testing.T) {
 	catalog, err := LoadCatalog("")
-	must(t, err)
+	expect.Must(t, err)
 	_, err = catalog.Find(Env, ImageChart)
-	must(t, err)
+	expect.Must(t, err)
 	_, err = catalog.Find(Env, "metallb")
-	wantRefusal(t, err, errs.Invalid, "ssh dodo infra install CLUSTER metallb")
+	expect.Refused(t, err, errs.Invalid, "ssh dodo infra install CLUSTER metallb")
 	_, err = catalog.Find(Infra, "hello")
-	wantRefusal(t, err, errs.Invalid, "ssh dodo app install ENV hello")
+	expect.Refused(t, err, errs.Invalid, "ssh dodo app install ENV hello")
 	_, err = catalog.Find(Env, "helo")
-	wantRefusal(t, err, errs.NotFound, `(did you mean "hello"?); list them with: ssh dodo app catalog`)
+	expect.Refused(t, err, errs.NotFound, `(did you mean "hello"?); list them with: ssh dodo app catalog`)
 }
 
 func TestAnOperatorsFolderAddsAndReplacesApps(t *testing.T) {
 	folder := t.TempDir()
 	add := func(app, file string) {
-		must(t, os.MkdirAll(filepath.Join(folder, app), 0o700))
-		must(t, os.WriteFile(filepath.Join(folder, app, file), []byte("name: any\ndescription: ours"), 0o600))
+		expect.Must(t, os.MkdirAll(filepath.Join(folder, app), 0o700))
+		expect.Must(t, os.WriteFile(filepath.Join(folder, app, file), []byte("name: any\ndescription: ours"), 0o600))
 	}
 	add("hello", "Chart.yaml")
 	add("crm", "Chart.yaml")
 	add(".git", "config")
 	catalog, err := LoadCatalog(folder)
-	must(t, err)
+	expect.Must(t, err)
 	for _, name := range []string{"hello", "crm"} {
 		chart, err := catalog.Find(Env, name)
 		if err != nil || chart.Name != name || chart.Description != "ours" {
@@ -57,8 +58,8 @@ func TestAnOperatorsFolderAddsAndReplacesApps(t *testing.T) {
 
 	add("wiki", "README")
 	_, err = LoadCatalog(folder)
-	wantRefusal(t, err, errs.Invalid, "catalogue app wiki: the chart has no Chart.yaml")
+	expect.Refused(t, err, errs.Invalid, "catalogue app wiki: the chart has no Chart.yaml")
 	add("Shop", "Chart.yaml")
 	_, err = LoadCatalog(folder)
-	wantRefusal(t, err, errs.Invalid, `the app name "Shop" is not valid`)
+	expect.Refused(t, err, errs.Invalid, `the app name "Shop" is not valid`)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 	"dodo/store/util/yamldoc"
 )
 
@@ -28,18 +29,18 @@ func TestWhichChartsAreRefused(t *testing.T) {
 		{archiveOf(t, "c/Chart.yaml", meta, "c/dodo.yaml", "website: []"), errs.Invalid, `did you mean "websites"`},
 	} {
 		_, err := OpenChart(c.archive)
-		wantRefusal(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 	}
 
 	_, err := OpenChart(archiveOf(t, "c/Chart.yaml", "name: a\nname: b"))
-	wantRefusal(t, err, errs.Invalid, `the chart's Chart.yaml:2: duplicate key "name", first on line 1; keep one`)
+	expect.Refused(t, err, errs.Invalid, `the chart's Chart.yaml:2: duplicate key "name", first on line 1; keep one`)
 	if errors.As(err, new(*yamldoc.Error)) {
 		t.Error("the error would lose its place, as one in an app's file does")
 	}
 	_, err = Unpack(archiveOf(t, "c/.git/config", ""))
-	wantRefusal(t, err, errs.Invalid, "cannot go into a repository")
+	expect.Refused(t, err, errs.Invalid, "cannot go into a repository")
 	_, err = unpackWithin(whole, new(int64(600)), func(string) bool { return true })
-	wantRefusal(t, err, errs.Limit, "unpacks to more than the limit")
+	expect.Refused(t, err, errs.Limit, "unpacks to more than the limit")
 }
 
 func TestValuesMayFollowAnArchive(t *testing.T) {
@@ -56,9 +57,9 @@ func TestInputsReachTheUpstreamChartUnlessItsValuesAreSet(t *testing.T) {
 		"values.yaml", "size: 1Gi",
 		"values.schema.json", `{"properties": {"copies": {}, "size": {}}}`,
 	).WithUpstream([]byte("theirs"))
-	must(t, err)
+	expect.Must(t, err)
 	files, err := Unpack(chart.Archive)
-	must(t, err)
+	expect.Must(t, err)
 	if string(files["charts/up.tgz"]) != "theirs" || !strings.Contains(string(files["Chart.yaml"]), "name: up") {
 		t.Errorf("got %q", files)
 	}
@@ -72,13 +73,13 @@ func TestInputsReachTheUpstreamChartUnlessItsValuesAreSet(t *testing.T) {
 func TestAGeneratedSSHKeyGivesItsPublicHalf(t *testing.T) {
 	definition := Definition{Generate: map[string]string{"hostKey": sshKey}}
 	key, err := GenerateSecret(sshKey)
-	must(t, err)
+	expect.Must(t, err)
 	derived, err := definition.Derived("hostKey", string(key))
 	if err != nil || !strings.HasPrefix(derived["hostKeyPublic"], "ssh-ed25519 ") {
 		t.Errorf("got %v, %v", derived, err)
 	}
 	_, err = definition.Derived("hostKey", "no key")
-	wantRefusal(t, err, errs.Invalid, "hostKey must be an SSH private key")
+	expect.Refused(t, err, errs.Invalid, "hostKey must be an SSH private key")
 	_, err = GenerateSecret("token")
-	wantRefusal(t, err, errs.Invalid, `not "token"`)
+	expect.Refused(t, err, errs.Invalid, `not "token"`)
 }

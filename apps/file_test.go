@@ -8,11 +8,12 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestAFileNeedsItsSource(t *testing.T) {
 	_, err := Parse("a.yaml", []byte("version: 1\n"))
-	wantRefusal(t, err, errs.Invalid, "a.yaml:1: source is missing")
+	expect.Refused(t, err, errs.Invalid, "a.yaml:1: source is missing")
 	if hint := errs.HintOf(err); hint != "add a line such as `source: hello`" {
 		t.Errorf("the hint is %q", hint)
 	}
@@ -70,10 +71,10 @@ func TestAccessThatWouldNotHoldIsRefusedAtItsLine(t *testing.T) {
 		"groups: [crew]":                   "a.yaml:2: groups count only where visitors sign in; " + GroupsHint,
 	} {
 		_, err := fileOf(t, file).Access(chart, wikiSites)
-		wantRefusal(t, err, errs.Invalid, reason)
+		expect.Refused(t, err, errs.Invalid, reason)
 	}
 	_, err := fileOf(t, "auth: required").Access(chart, nil)
-	wantRefusal(t, err, errs.Invalid, "in front of websites, and the app has none")
+	expect.Refused(t, err, errs.Invalid, "in front of websites, and the app has none")
 }
 
 func TestWhereAWebsiteIs(t *testing.T) {
@@ -98,7 +99,7 @@ func TestWhereAWebsiteIs(t *testing.T) {
 	} {
 		got, err := c.website.Address("wiki", []string{"home.test", "shop.test"}, c.private)
 		if c.reason != "" {
-			wantRefusal(t, err, errs.Invalid, c.reason)
+			expect.Refused(t, err, errs.Invalid, c.reason)
 		} else if err != nil || got.Host+got.Path != c.want {
 			t.Errorf("%+v is at %+v, %v", c.website, got, err)
 		}
@@ -113,13 +114,13 @@ func TestPublishedPorts(t *testing.T) {
 	}
 	for _, typed := range []string{"5432", "tcp:", "sctp:9"} {
 		_, err := ParsePublished(typed)
-		wantRefusal(t, err, errs.Invalid, "is not a port to publish")
+		expect.Refused(t, err, errs.Invalid, "is not a port to publish")
 	}
 }
 
 func TestNames(t *testing.T) {
-	must(t, CheckName("app", "my-wiki2"))
-	must(t, CheckName("user", "dodo"))
+	expect.Must(t, CheckName("app", "my-wiki2"))
+	expect.Must(t, CheckName("user", "dodo"))
 	for name, reason := range map[string]string{
 		strings.Repeat("a", 41): "the limit is 40",
 		"portal":                "reserved for dodo itself",
@@ -128,6 +129,6 @@ func TestNames(t *testing.T) {
 		"a--b":                  "single hyphens",
 		"":                      "is not valid",
 	} {
-		wantRefusal(t, CheckName("app", name), errs.Invalid, reason)
+		expect.Refused(t, CheckName("app", name), errs.Invalid, reason)
 	}
 }

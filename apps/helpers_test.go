@@ -2,25 +2,10 @@ package apps
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
-	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantRefusal(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), reason, code)
-	}
-}
 
 // chartOf opens the chart "c", with more files from pairs of name and content.
 func chartOf(t *testing.T, pairs ...string) *Chart {
@@ -30,9 +15,9 @@ func chartOf(t *testing.T, pairs ...string) *Chart {
 		files[pair[0]] = []byte(pair[1])
 	}
 	archive, err := Pack(files)
-	must(t, err)
+	expect.Must(t, err)
 	chart, err := OpenChart(archive)
-	must(t, err)
+	expect.Must(t, err)
 	return chart
 }
 
@@ -40,6 +25,6 @@ func chartOf(t *testing.T, pairs ...string) *Chart {
 func fileOf(t *testing.T, rest string) *File {
 	t.Helper()
 	file, err := Parse("a.yaml", []byte("source: c\n"+rest))
-	must(t, err)
+	expect.Must(t, err)
 	return file
 }

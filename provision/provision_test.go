@@ -14,15 +14,16 @@ import (
 	"dodo/provision/envs"
 	"dodo/provision/provisiontest"
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 // startAndStop returns what Start does, for a store that no server is using.
 func startAndStop(t *testing.T, st *store.Store, configure func(*provision.Config)) error {
 	t.Helper()
 	zones, err := dns.Open(st, dns.Secondaries{})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	defer func() { _ = socket.Close() }()
 	config := provision.Config{
 		BaseDomain: provisiontest.BaseDomain, PublicIPs: []netip.Addr{netip.MustParseAddr("127.0.0.1")}, VPN: socket,
@@ -38,7 +39,7 @@ func startAndStop(t *testing.T, st *store.Store, configure func(*provision.Confi
 	}()
 	select {
 	case err = <-result:
-	case <-time.After(provisiontest.Patience):
+	case <-time.After(expect.Patience):
 		t.Fatal("the server hangs")
 	}
 	return err
@@ -62,9 +63,9 @@ func TestARefusedConfigurationNeitherHangsNorHarms(t *testing.T) {
 			if err == nil {
 				t.Fatalf("it started, in spite of %s", reason)
 			}
-			provisiontest.Contains(t, err.Error(), reason)
+			expect.Contains(t, err.Error(), reason)
 		}
-		provisiontest.Must(t, startAndStop(t, s.Store, func(*provision.Config) {}))
+		expect.Must(t, startAndStop(t, s.Store, func(*provision.Config) {}))
 	})
 	if got := s.Env("home"); got.ID != home.ID || got.State != store.EnvReady {
 		t.Errorf("home is now %+v", got)
@@ -76,11 +77,11 @@ func TestAStopInterruptsAJobAndTheNextStartFinishesIt(t *testing.T) {
 	s := provisiontest.Start(t)
 	// The first commit waits for this lock, which ends with the server.
 	unlock, err := s.Repos.Get("home").Lock(t.Context())
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	job, err := s.Envs.Create(t.Context(), s.Admin, envs.Create{Name: "home"})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	leftover := filepath.Join(s.Backups.Apps.Staging.OutgoingDir(), "half-a-backup")
-	provisiontest.Must(t, os.MkdirAll(leftover, 0o700))
+	expect.Must(t, os.MkdirAll(leftover, 0o700))
 
 	s.Restart(unlock, func() {
 		if env, _, err := store.Envs.Read(s.Store, "home"); env.State != store.EnvCreating {

@@ -15,6 +15,7 @@ import (
 	"dodo/sshapp/cmdline"
 	"dodo/sshapp/internal/sshtest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // jsonError returns the error of a command, whose standard error must be one line of JSON.
@@ -140,9 +141,9 @@ func TestAnUnknownKeyUnderJSON(t *testing.T) {
 	server := sshtest.Start(t)
 	ana := server.NewUser("ana").With("-S", "shared")
 	master := ana.With("-M", "-N").Command("")
-	sshtest.Must(t, master.Start())
+	expect.Must(t, master.Start())
 	t.Cleanup(func() { _ = master.Wait() })
-	sshtest.Eventually(t, "the shared connection", func() bool { return ana.With("-O", "check").Run("").Exit == 0 })
+	expect.Eventually(t, "the shared connection", func() bool { return ana.With("-O", "check").Run("").Exit == 0 })
 	server.Admin.OK("user delete ana")
 
 	want := errs.Report{Error: "this key is not registered", Hint: "ask an admin to add it", Code: errs.Denied}
@@ -159,16 +160,16 @@ func TestTooManyCommandsUnderJSON(t *testing.T) {
 		Auth:            []gossh.AuthMethod{gossh.PublicKeys(server.Admin.Signer)},
 		HostKeyCallback: gossh.InsecureIgnoreHostKey(),
 	})
-	sshtest.Must(t, err)
+	expect.Must(t, err)
 	defer func() { _ = holder.Close() }()
 	for range 64 {
 		session, err := holder.NewSession()
-		sshtest.Must(t, err)
+		expect.Must(t, err)
 		out, err := session.StdoutPipe()
-		sshtest.Must(t, err)
-		sshtest.Must(t, session.Start("env status home --follow"))
+		expect.Must(t, err)
+		expect.Must(t, session.Start("env status home --follow"))
 		_, err = bufio.NewReader(out).ReadString('\n')
-		sshtest.Must(t, err)
+		expect.Must(t, err)
 	}
 
 	report := jsonError(t, server.Admin.Run("whoami --json"), 1)
@@ -187,7 +188,7 @@ func TestAJobThatIsNotDoneUnderJSON(t *testing.T) {
 	admin := sshtest.Start(t, func(config *provision.Config) { config.ACME = ca.URL }).Admin
 	admin.OK("env create home")
 	var jobs []jobs.Job
-	sshtest.Eventually(t, "the order", func() bool {
+	expect.Eventually(t, "the order", func() bool {
 		admin.JSON("job list home", &jobs)
 		return strings.Contains(jobs[0].Title, "trusted certificate")
 	})

@@ -15,14 +15,8 @@ import (
 
 	"dodo/provision/people"
 	"dodo/store"
+	"dodo/store/util/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // brokenServer has no service, so all that needs one panics.
 func brokenServer(t *testing.T) *Server {
@@ -30,10 +24,10 @@ func brokenServer(t *testing.T) *Server {
 	log.SetOutput(io.Discard)
 	t.Cleanup(func() { log.SetOutput(os.Stderr) })
 	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
+	expect.Must(t, err)
 	server, err := New(Config{}, st, nil)
-	must(t, err)
-	must(t, st.Close())
+	expect.Must(t, err)
+	expect.Must(t, st.Close())
 	return server
 }
 
@@ -41,11 +35,11 @@ func brokenServer(t *testing.T) *Server {
 func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
 	server := brokenServer(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Shutdown(t.Context()) })
 	key, err := gossh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
-	must(t, err)
+	expect.Must(t, err)
 	return func() (*gossh.Client, error) {
 		return gossh.Dial("tcp", listener.Addr().String(), &gossh.ClientConfig{
 			User:            people.JoinUser,
@@ -57,10 +51,10 @@ func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
 
 func TestAPanicEndsOneCommandOrForward(t *testing.T) {
 	client, err := listenBroken(t)()
-	must(t, err)
+	expect.Must(t, err)
 	for range 2 {
 		session, err := client.NewSession()
-		must(t, err)
+		expect.Must(t, err)
 		out, err := session.CombinedOutput("token ana")
 		if err == nil || !strings.Contains(string(out), "internal error") {
 			t.Errorf("a command gave %q, %v", out, err)
@@ -78,14 +72,14 @@ func TestJoinStaysUnauthenticated(t *testing.T) {
 	var err error
 	for range maxUnauthenticatedPerNetwork {
 		client, err = join()
-		must(t, err)
+		expect.Must(t, err)
 	}
 	if _, err := join(); err == nil || !strings.Contains(err.Error(), "limit of 64 connections") {
 		t.Errorf("one connection too many gave %v", err)
 	}
 	for range maxSessions {
 		_, err = client.NewSession()
-		must(t, err)
+		expect.Must(t, err)
 	}
 	if _, err := client.NewSession(); err == nil || !strings.Contains(err.Error(), "limit of 256 open sessions") {
 		t.Errorf("one session too many gave %v", err)

@@ -12,6 +12,7 @@ import (
 
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/internal/sshtest"
+	"dodo/store/util/expect"
 )
 
 var update = flag.Bool("update", false, "write the command reference")
@@ -34,7 +35,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if *update {
-		sshtest.Must(t, os.WriteFile(path, []byte(b.String()), 0o644))
+		expect.Must(t, os.WriteFile(path, []byte(b.String()), 0o644))
 	}
 	if have, _ := os.ReadFile(path); string(have) != b.String() {
 		t.Error("docs/reference.md is stale; run: make reference")

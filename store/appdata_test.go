@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"testing"
+
+	"dodo/store/util/expect"
 )
 
 var allDataActions = []DataAction{DataRun, DataChange, DataKeep, DataBackUp, DataGoBack}
@@ -55,7 +57,7 @@ func TestAStoredRecordOpensToItsDataState(t *testing.T) {
 		},
 	} {
 		var app App
-		must(t, json.Unmarshal([]byte(`{"name":"db",`+c.fields+`}`), &app))
+		expect.Must(t, json.Unmarshal([]byte(`{"name":"db",`+c.fields+`}`), &app))
 		expectData(t, app, c.state, c.refuses...)
 	}
 }
@@ -64,12 +66,12 @@ func TestTheDataOfAnAppIsStoredAsReleasedVersionsReadIt(t *testing.T) {
 	const stored = `{"name":"db","unfilled":true,"purging":"7","dataCommit":"c0","refilled":true,` +
 		`"held":true,"partial":true,"spool":"staged"}`
 	var app App
-	must(t, json.Unmarshal([]byte(stored), &app))
+	expect.Must(t, json.Unmarshal([]byte(stored), &app))
 	if !app.AwaitsRestore() || app.PurgeJob() != "7" || app.SecretsCommit() != "c0" || app.StagedBackup != "staged" {
 		t.Errorf("got %+v", app)
 	}
 	again, err := json.Marshal(app)
-	must(t, err)
+	expect.Must(t, err)
 	if string(again) != stored {
 		t.Errorf("got %s, want %s", again, stored)
 	}

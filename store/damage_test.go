@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const notes Table[string] = "notes"
@@ -19,8 +20,8 @@ const notes Table[string] = "notes"
 func filled(t *testing.T) (s *Store, path string) {
 	t.Helper()
 	s, err := Open(t.TempDir(), "")
-	must(t, err)
-	must(t, s.Update(func(tx *Tx) error {
+	expect.Must(t, err)
+	expect.Must(t, s.Update(func(tx *Tx) error {
 		for i := range 100 {
 			notes.Put(tx, Serial(uint64(i)), strings.Repeat("n", 100))
 		}
@@ -51,9 +52,9 @@ func wantDamage(t *testing.T, what string, err error) {
 func zeroPage(t *testing.T, path string, page int) {
 	t.Helper()
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	must(t, err)
+	expect.Must(t, err)
 	_, err = f.WriteAt(make([]byte, os.Getpagesize()), int64(page*os.Getpagesize()))
-	must(t, errors.Join(err, f.Close()))
+	expect.Must(t, errors.Join(err, f.Close()))
 }
 
 func TestALostStoreIsNotMadeAnew(t *testing.T) {
@@ -61,17 +62,17 @@ func TestALostStoreIsNotMadeAnew(t *testing.T) {
 		"deleted": os.Remove,
 		"emptied": func(path string) error { return os.Truncate(path, 0) },
 		"blank": func(path string) error {
-			must(t, os.Remove(path))
+			expect.Must(t, os.Remove(path))
 			db, err := bolt.Open(path, 0o600, nil)
-			must(t, err)
+			expect.Must(t, err)
 			return db.Close()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, path := filled(t)
-			must(t, s.Close())
-			must(t, os.MkdirAll(filepath.Join(s.Dir(), ReposFolder, "infra.git"), 0o700))
-			must(t, lose(path))
+			expect.Must(t, s.Close())
+			expect.Must(t, os.MkdirAll(filepath.Join(s.Dir(), ReposFolder, "infra.git"), 0o700))
+			expect.Must(t, lose(path))
 			// The refusal must leave nothing that lets the next start through.
 			for range 2 {
 				refused(t, s.Dir(), "", "is missing or empty, but the repositories of a server are beside it")
@@ -87,8 +88,8 @@ func TestAFirstStartThatWasCutOffStartsAgain(t *testing.T) {
 		MasterKeyName:     strings.Repeat("ab", 32),
 	} {
 		dir := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-		must(t, open(t, dir, "").Check())
+		expect.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		expect.Must(t, open(t, dir, "").Check())
 	}
 }
 
@@ -96,24 +97,24 @@ func TestAFirstStartThatWasCutOffStartsAgain(t *testing.T) {
 func TestDamageIsFoundAtTheStart(t *testing.T) {
 	s, path := filled(t)
 	var pages int
-	must(t, s.View(func(tx *Tx) error {
+	expect.Must(t, s.View(func(tx *Tx) error {
 		pages = int(tx.bolt.Size()) / os.Getpagesize()
 		return nil
 	}))
-	must(t, s.Close())
+	expect.Must(t, s.Close())
 	whole, err := os.ReadFile(path)
-	must(t, err)
+	expect.Must(t, err)
 	whole = whole[:pages*os.Getpagesize()]
 
 	for length := 100; length < len(whole); length += os.Getpagesize() {
-		must(t, os.WriteFile(path, whole[:length], 0o600))
+		expect.Must(t, os.WriteFile(path, whole[:length], 0o600))
 		_, err := Open(s.Dir(), "")
 		wantDamage(t, fmt.Sprint("cut at ", length), err)
 	}
 	found := 0
 	// The first two pages stand in for each other.
 	for page := 2; page < pages; page++ {
-		must(t, os.WriteFile(path, whole, 0o600))
+		expect.Must(t, os.WriteFile(path, whole, 0o600))
 		zeroPage(t, path, page)
 		again, err := Open(s.Dir(), "")
 		if err != nil {
@@ -124,7 +125,7 @@ func TestDamageIsFoundAtTheStart(t *testing.T) {
 		if n, err := readNotes(again); n != 101 || err != nil {
 			t.Errorf("without page %d the store opens, with %d records: %v", page, n, err)
 		}
-		must(t, again.Close())
+		expect.Must(t, again.Close())
 	}
 	if found < pages/2 {
 		t.Errorf("only %d of %d pages were missed", found, pages)
@@ -133,10 +134,10 @@ func TestDamageIsFoundAtTheStart(t *testing.T) {
 
 func TestDamageToAnOpenStoreIsAnError(t *testing.T) {
 	for name, damage := range map[string]func(s *Store, path string){
-		"cut short": func(_ *Store, path string) { must(t, os.Truncate(path, int64(4*os.Getpagesize()))) },
-		"emptied":   func(_ *Store, path string) { must(t, os.Truncate(path, 0)) },
+		"cut short": func(_ *Store, path string) { expect.Must(t, os.Truncate(path, int64(4*os.Getpagesize()))) },
+		"emptied":   func(_ *Store, path string) { expect.Must(t, os.Truncate(path, 0)) },
 		"zeroed page": func(s *Store, path string) {
-			must(t, s.View(func(tx *Tx) error {
+			expect.Must(t, s.View(func(tx *Tx) error {
 				zeroPage(t, path, int(tx.bolt.Bucket([]byte(notes)).Root()))
 				return nil
 			}))
@@ -170,7 +171,7 @@ func TestACallersPanicIsNoDamage(t *testing.T) {
 		if p := recover(); p != "a bug" {
 			t.Errorf("recovered %v", p)
 		}
-		must(t, s.Update(func(*Tx) error { return nil }))
+		expect.Must(t, s.Update(func(*Tx) error { return nil }))
 	}()
 	t.Errorf("Update returned %v", s.Update(func(*Tx) error { panic("a bug") }))
 }

@@ -11,21 +11,16 @@ import (
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
+
+	"dodo/store/util/expect"
 )
 
 func open(t *testing.T, dir, key string) *Store {
 	t.Helper()
 	s, err := Open(dir, key)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, s.Close()) })
 	return s
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func refused(t *testing.T, dir, key, want string) {
@@ -44,33 +39,33 @@ func TestSecondServerIsRefused(t *testing.T) {
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, "")
-	must(t, s.Update(func(tx *Tx) error {
+	expect.Must(t, s.Update(func(tx *Tx) error {
 		formats.Put(tx, "version", format+1)
 		return nil
 	}))
-	must(t, s.Close())
+	expect.Must(t, s.Close())
 	refused(t, dir, "", "run the newer dodo")
 }
 
 func TestAnOldStoreIsCopiedAsideAndMigrated(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, "")
-	must(t, s.Update(func(tx *Tx) error {
+	expect.Must(t, s.Update(func(tx *Tx) error {
 		formats.Put(tx, "version", 1)
 		Clusters.Put(tx, "default", Cluster{Name: "default", Bootstrap: 2})
 		tx.Seal("cluster/default/kubeconfig", []byte("given"))
 		return nil
 	}))
-	must(t, s.Close())
+	expect.Must(t, s.Close())
 
 	s = open(t, dir, "")
 	if c, _, _ := Clusters.Read(s, "default"); !c.Borrowed || c.Given != Digest([]byte("given")) || c.Bootstrap != 2 {
 		t.Errorf("migrated to %+v", c)
 	}
 	aside, err := bolt.Open(filepath.Join(dir, "dodo.db.format-1"), 0, &bolt.Options{ReadOnly: true})
-	must(t, err)
+	expect.Must(t, err)
 	before, _, _ := formats.Read(&Store{db: aside}, "version")
-	must(t, aside.Close())
+	expect.Must(t, aside.Close())
 	if now, _, _ := formats.Read(s, "version"); before != 1 || now != format {
 		t.Errorf("the copy has format %d, and the store %d", before, now)
 	}
@@ -81,19 +76,19 @@ func TestSecretsNeedTheMasterKey(t *testing.T) {
 	secret := []byte("correct horse battery staple")
 	s := open(t, dir, key)
 	_, err := s.SecretOnce("a", func() ([]byte, error) { return secret, nil })
-	must(t, err)
-	must(t, s.Close())
+	expect.Must(t, err)
+	expect.Must(t, s.Close())
 
 	refused(t, dir, "", "is missing")
 	wrong := filepath.Join(t.TempDir(), "wrong")
-	must(t, os.WriteFile(wrong, bytes.Repeat([]byte("ab"), 32), 0o600))
+	expect.Must(t, os.WriteFile(wrong, bytes.Repeat([]byte("ab"), 32), 0o600))
 	refused(t, dir, wrong, "is not the one")
 
 	s = open(t, dir, key)
 	if got, err := s.Secret("a"); err != nil || !bytes.Equal(got, secret) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	must(t, s.Update(func(tx *Tx) error {
+	expect.Must(t, s.Update(func(tx *Tx) error {
 		box, _ := sealed.Get(tx, "a")
 		if bytes.Contains(box, secret) {
 			t.Error("the secret is stored in the clear")
@@ -128,7 +123,7 @@ func TestSecretOnceHasOneWinner(t *testing.T) {
 func TestTableScansByPrefix(t *testing.T) {
 	const numbers Table[int] = "numbers"
 	s := open(t, t.TempDir(), "")
-	must(t, s.Update(func(tx *Tx) error {
+	expect.Must(t, s.Update(func(tx *Tx) error {
 		for i, key := range []string{"a/1", "a/2", "a-b/1", "b/1", "b/2"} {
 			numbers.Put(tx, key, i)
 		}

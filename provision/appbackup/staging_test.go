@@ -18,8 +18,8 @@ import (
 	"dodo/apps"
 	"dodo/provision/target"
 	"dodo/store"
-	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestAStagedBackupLeavesRoom(t *testing.T) {
@@ -37,19 +37,12 @@ func TestAStagedBackupLeavesRoom(t *testing.T) {
 
 var home = store.Env{ID: "id-home", Name: "home"}
 
-func refused(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v (%s), want the code %s and %q", err, errs.CodeOf(err), code, reason)
-	}
-}
-
 func newStaging(t *testing.T) *Staging {
 	t.Helper()
 	t.Parallel()
 	st, err := store.Open(t.TempDir(), "")
-	storetest.Must(t, err)
-	t.Cleanup(func() { storetest.Must(t, st.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, st.Close()) })
 	return &Staging{Store: st}
 }
 
@@ -61,17 +54,17 @@ func archiveOf(t *testing.T, content []byte) []byte {
 		App: "db", File: []byte("source: hello\n"), Chart: []byte("chart"),
 		Volumes: []apps.Volume{{Name: "data", Size: "1Gi"}},
 	})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	header := &tar.Header{Name: "file", Typeflag: tar.TypeReg, Mode: 0o600, Size: int64(len(content))}
-	storetest.Must(t, w.Add("data", header, bytes.NewReader(content)))
-	storetest.Must(t, w.Finish())
+	expect.Must(t, w.Add("data", header, bytes.NewReader(content)))
+	expect.Must(t, w.Finish())
 	return archive.Bytes()
 }
 
 func (s *Staging) stage(t *testing.T) string {
 	t.Helper()
 	name, _, err := s.Add(t.Context(), home, bytes.NewReader(archiveOf(t, []byte("the data"))))
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	return name
 }
 
@@ -84,10 +77,10 @@ func TestAStagedBackupOpensOnlyInItsEnvironment(t *testing.T) {
 	s := newStaging(t)
 	name := s.stage(t)
 	backup, done, err := s.Open(target.OfEnv(home), name)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	defer done()
 	var volume bytes.Buffer
-	storetest.Must(t, backup.CopyVolume("data", tar.NewWriter(&volume)))
+	expect.Must(t, backup.CopyVolume("data", tar.NewWriter(&volume)))
 	if backup.App != "db" || !strings.Contains(volume.String(), "the data") {
 		t.Errorf("got %+v", backup.Backup)
 	}
@@ -98,21 +91,21 @@ func TestAStagedBackupOpensOnlyInItsEnvironment(t *testing.T) {
 	}
 	s.Drop(name)
 	_, _, err = s.Open(target.OfEnv(home), name)
-	refused(t, err, errs.NotFound, "dodo no longer has this backup")
+	expect.Refused(t, err, errs.NotFound, "dodo no longer has this backup")
 }
 
 func TestABackupThatIsCutOffOrTooLargeIsNotStaged(t *testing.T) {
 	s := newStaging(t)
 	archive := archiveOf(t, []byte("the data"))
 	_, _, err := s.Add(t.Context(), home, bytes.NewReader(archive[:len(archive)/2]))
-	refused(t, err, errs.Damaged, "the backup is damaged or cut off")
+	expect.Refused(t, err, errs.Damaged, "the backup is damaged or cut off")
 
 	small := home
 	small.Quota.Storage = "1Ki"
 	large := make([]byte, 2*apps.MaxChartSize+2<<10)
 	_, _ = rand.Read(large)
 	_, _, err = s.Add(t.Context(), small, bytes.NewReader(archiveOf(t, large)))
-	refused(t, err, errs.Limit, "the backup is larger than the 1Ki of storage that home may have")
+	expect.Refused(t, err, errs.Limit, "the backup is larger than the 1Ki of storage that home may have")
 
 	if left, _ := os.ReadDir(s.path("")); len(left) > 0 {
 		t.Errorf("%v is left", left)
@@ -123,14 +116,14 @@ func TestOnlyAnOldBackupThatNoAppAwaitsIsPruned(t *testing.T) {
 	s := newStaging(t)
 	fresh, old, awaited, renewed := s.stage(t), s.stage(t), s.stage(t), s.stage(t)
 	for _, name := range []string{old, awaited, renewed} {
-		storetest.Must(t, os.Chtimes(s.path(name), time.Time{}, time.Now().Add(-stagedLife-time.Minute)))
+		expect.Must(t, os.Chtimes(s.path(name), time.Time{}, time.Now().Add(-stagedLife-time.Minute)))
 	}
 	s.Renew(renewed)
-	storetest.Must(t, s.Store.Update(func(tx *store.Tx) error {
+	expect.Must(t, s.Store.Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, store.Key("home", "db"), store.App{StagedBackup: awaited})
 		return nil
 	}))
-	storetest.Must(t, s.Prune())
+	expect.Must(t, s.Prune())
 	if !s.has(fresh) || s.has(old) || !s.has(awaited) || !s.has(renewed) {
 		t.Errorf("fresh %t, old %t, awaited %t, renewed %t", s.has(fresh), s.has(old), s.has(awaited), s.has(renewed))
 	}

@@ -10,8 +10,8 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
-	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var db = target.RefToApp(target.OfEnv(home), "db")
@@ -27,12 +27,12 @@ func TestDataThatDoesNotGoWithItsReleaseIsNotBackedUp(t *testing.T) {
 	} {
 		record := store.App{Name: "db", Applied: store.Revision{Hash: "old"}}
 		change(&record)
-		storetest.Must(t, st.Update(func(tx *store.Tx) error {
+		expect.Must(t, st.Update(func(tx *store.Tx) error {
 			store.Envs.Put(tx, home.Name, home)
 			store.Apps.Put(tx, db.Key(), record)
 			return nil
 		}))
-		refused(t, s.backUp(t.Context(), nil, backupArgs{AppRef: db}), errs.Conflict, reason)
+		expect.Refused(t, s.backUp(t.Context(), nil, backupArgs{AppRef: db}), errs.Conflict, reason)
 	}
 }
 
@@ -42,7 +42,7 @@ func TestAStagedBackupStaysForARetryUntilItIsInPlace(t *testing.T) {
 		staged := s.Staging.stage(t)
 		step := RestoreTask(db, staged)
 		step.State = state
-		storetest.Must(t, s.Staging.Store.Update(func(tx *store.Tx) error {
+		expect.Must(t, s.Staging.Store.Update(func(tx *store.Tx) error {
 			s.dropRestored(tx, task.Job{Task: *task.Sequence("Restore db", step)})
 			return nil
 		}))
@@ -53,13 +53,14 @@ func TestAStagedBackupStaysForARetryUntilItIsInPlace(t *testing.T) {
 }
 
 func TestABackupEndsWhenItsReaderIsGone(t *testing.T) {
-	refused(t, new(Service).copyOut(t.Context(), running{}, "gone"), errs.Canceled, "asked for the backup is gone")
+	expect.Refused(t, new(Service).copyOut(t.Context(), running{}, "gone"),
+		errs.Canceled, "asked for the backup is gone")
 
 	for cause, want := range map[error]error{io.ErrClosedPipe: errNoReader, syscall.ENOSPC: ErrNoRoom} {
 		r, w := io.Pipe()
 		_ = r.CloseWithError(cause)
 		_, err := WithStallTimeout(t.Context(), w).Write([]byte("data"))
-		refused(t, err, errs.CodeOf(want), want.Error())
+		expect.Refused(t, err, errs.CodeOf(want), want.Error())
 	}
 
 	r, w := io.Pipe()
@@ -67,5 +68,5 @@ func TestABackupEndsWhenItsReaderIsGone(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cancel(errNoReader)
 	_, err := WithStallTimeout(ctx, w).Write([]byte("nobody reads this"))
-	refused(t, err, errs.Canceled, "asked for the backup is gone")
+	expect.Refused(t, err, errs.Canceled, "asked for the backup is gone")
 }

@@ -9,6 +9,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const database = "source: postgresql\n"
@@ -33,24 +34,25 @@ func TestDataIsNotGivenToAVersionThatCannotReadIt(t *testing.T) {
 	const reason = "the data of db is in the format one, and version 1.0.0 would need two"
 
 	_, err := s.Change(s.Admin, "home", files)
-	pt.Refused(t, err, errs.Conflict, reason)
-	pt.Equal(t, "the hint", errs.HintOf(err), "Dump db of home first.")
+	expect.Refused(t, err, errs.Conflict, reason)
+	expect.Equal(t, "the hint", errs.HintOf(err), "Dump db of home first.")
 
 	s.Commit("home", db(""))
 	_, err = s.Change(s.Admin, "home", files)
-	pt.Refused(t, err, errs.Conflict, reason)
+	expect.Refused(t, err, errs.Conflict, reason)
 }
 
 func TestAValueThatTheDataDependsOnIsFixedOnceTheAppHasRun(t *testing.T) {
 	s := start(t, db(database))
 	const otherUser = database + "values: {user: other}\n"
 	_, err := s.Change(s.Admin, "home", db(otherUser))
-	pt.Refused(t, err, errs.Conflict, `user was set to "app" when db first started`, "app exec home db -- createuser")
+	expect.Refused(t, err,
+		errs.Conflict, `user was set to "app" when db first started`, "app exec home db -- createuser")
 	s.Commit("home", db(database+"values: {user: app, memory: 512Mi}\n"))
 
 	s.Commit("home", db(""))
 	_, err = s.Change(s.Admin, "home", db(otherUser))
-	pt.Refused(t, err, errs.Conflict, `user was set to "app"`, "app remove home db --purge")
+	expect.Refused(t, err, errs.Conflict, `user was set to "app"`, "app remove home db --purge")
 
 	s.Commit("home", pt.Files{"apps/new.yaml": database})
 	s.Commit("home", pt.Files{"apps/new.yaml": otherUser})
@@ -62,12 +64,12 @@ func TestKeptDataIsForTheProgramThatWroteIt(t *testing.T) {
 	s.Commit("home", db(""))
 	const reason = "db has kept the data of the image example.test/one, which the image example.test/two would take"
 	_, err := s.Change(s.Admin, "home", image("example.test/two:1"))
-	pt.Refused(t, err, errs.Conflict, reason, "--reuse-data")
+	expect.Refused(t, err, errs.Conflict, reason, "--reuse-data")
 
 	// An earlier dodo has recorded no revision, which the history then gives.
 	s.Update(func(tx *store.Tx) { store.Kept.Put(tx, store.Key("home", "db"), store.KeptData{Volumes: true}) })
 	_, err = s.Change(s.Admin, "home", image("example.test/two:1"))
-	pt.Refused(t, err, errs.Conflict, reason)
+	expect.Refused(t, err, errs.Conflict, reason)
 	s.Commit("home", image("example.test/one:2"))
 }
 
@@ -94,7 +96,7 @@ func TestARemovedAppLeavesTheRevisionThatFitsItsData(t *testing.T) {
 			store.Apps.Put(tx, name, c.record)
 			appdata.RecordKept(tx, name)
 			kept, _ := store.Kept.Get(tx, name)
-			pt.Equal(t, name, kept, c.want)
+			expect.Equal(t, name, kept, c.want)
 		})
 	}
 }
@@ -105,8 +107,8 @@ func TestAPurgeSparesTheSecretsThatOthersUse(t *testing.T) {
 	s.SetSecret("home", "dbx.password", "value")
 	s.Commit("home", pt.Files{"apps/web.yaml": "source: hello\nsecrets: {message: db.shared}\n"})
 	tree := s.Main("home")
-	pt.Must(t, s.Apps.Data.DeletePasswords(target.OfEnv(s.Env("home")), tree, "db"))
-	pt.Equal(t, "the secrets", secretfile.Names(tree), []string{"db.shared", "dbx.password"})
+	expect.Must(t, s.Apps.Data.DeletePasswords(target.OfEnv(s.Env("home")), tree, "db"))
+	expect.Equal(t, "the secrets", secretfile.Names(tree), []string{"db.shared", "dbx.password"})
 
 	// In the infra repository, they also open the data that the app has left in another cluster.
 	s.Update(func(tx *store.Tx) {
@@ -114,8 +116,8 @@ func TestAPurgeSparesTheSecretsThatOthersUse(t *testing.T) {
 	})
 	for cluster, stays := range map[string]bool{"berlin": true, "boston": false} {
 		tree = s.Main("home")
-		pt.Must(t, s.Apps.Data.DeletePasswords(target.Infra{ClusterName: cluster}, tree, "db"))
-		pt.Equal(t, "the password, after a purge in "+cluster, secretfile.Has(tree, "db.password"), stays)
+		expect.Must(t, s.Apps.Data.DeletePasswords(target.Infra{ClusterName: cluster}, tree, "db"))
+		expect.Equal(t, "the password, after a purge in "+cluster, secretfile.Has(tree, "db.password"), stays)
 	}
 }
 
@@ -126,27 +128,27 @@ func TestGoingBackKeepsTodaysGeneratedPasswordAndNoOtherSecret(t *testing.T) {
 	s.SetSecret("home", "db.note", "new")
 	s.SetSecret("home", "db.password", "a rotated one")
 	ws, err := s.Git.Changes.Open(t.Context(), target.OfEnv(s.Env("home")))
-	pt.Must(t, err)
+	expect.Must(t, err)
 	defer ws.Unlock()
-	pt.Must(t, s.Apps.Data.KeepPasswords(t.Context(), ws.Snapshot, earlier))
-	pt.Equal(t, "what goes back", earlier.Changed(ws.Head), []string{secretfile.Path("db.note")})
+	expect.Must(t, s.Apps.Data.KeepPasswords(t.Context(), ws.Snapshot, earlier))
+	expect.Equal(t, "what goes back", earlier.Changed(ws.Head), []string{secretfile.Path("db.note")})
 }
 
 func TestEachStateOfDataNamesItsWayOut(t *testing.T) {
 	home := target.OfEnv(store.Env{Name: "home"})
 	app := store.App{Name: "db", Job: "10", Desired: store.Revision{Hash: "backup"}}
 	app.PlanData(store.RestoreData, "10", "")
-	pt.Refused(t, appdata.UnfinishedError(home, app), errs.Conflict, "job retry 10", "app remove home db`")
+	expect.Refused(t, appdata.UnfinishedError(home, app), errs.Conflict, "job retry 10", "app remove home db`")
 	app.Applied.Hash = "old"
-	pt.Refused(t, appdata.UnfinishedError(home, app), errs.Conflict, "job retry 10", "app rollback home db`")
+	expect.Refused(t, appdata.UnfinishedError(home, app), errs.Conflict, "job retry 10", "app rollback home db`")
 
 	app.LoseData()
-	pt.Refused(t, appdata.MissingError(home, app), errs.Conflict, "is not in this cluster", "start it empty")
+	expect.Refused(t, appdata.MissingError(home, app), errs.Conflict, "is not in this cluster", "start it empty")
 	app.BeginSwap()
-	pt.Refused(t, appdata.MissingError(home, app), errs.Conflict, "only part of its data", "start it as it is")
+	expect.Refused(t, appdata.MissingError(home, app), errs.Conflict, "only part of its data", "start it as it is")
 
 	app.PlanData(store.PurgeData, "9", "")
-	pt.Must(t, appdata.CheckNoFailedPurge(home, app, "8"))
-	pt.Must(t, appdata.CheckNoFailedPurge(home, app, "9"))
-	pt.Refused(t, appdata.CheckNoFailedPurge(home, app, "10"), errs.Conflict, "the purge of db did not finish")
+	expect.Must(t, appdata.CheckNoFailedPurge(home, app, "8"))
+	expect.Must(t, appdata.CheckNoFailedPurge(home, app, "9"))
+	expect.Refused(t, appdata.CheckNoFailedPurge(home, app, "10"), errs.Conflict, "the purge of db did not finish")
 }

@@ -7,6 +7,7 @@ import (
 	"dodo/provision/plan"
 	pt "dodo/provision/provisiontest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func (d *desk) add(name string, s settings) (string, error) {
@@ -17,18 +18,18 @@ func (d *desk) add(name string, s settings) (string, error) {
 func TestANewAppIsNamedAfterItsChartAndPinsIt(t *testing.T) {
 	d := start(t)
 	name, err := d.add("", settings{Source: "hello"})
-	pt.Must(t, err)
-	pt.Equal(t, "the name", name, "hello")
+	expect.Must(t, err)
+	expect.Equal(t, "the name", name, "hello")
 
 	_, err = d.add("web", settings{Source: "hello"})
-	pt.Must(t, err)
-	pt.Contains(t, d.file(), "source: hello\nversion: ", "\ndigest: sha256:")
+	expect.Must(t, err)
+	expect.Contains(t, d.file(), "source: hello\nversion: ", "\ndigest: sha256:")
 	d.expect("websites: [{port: http}]")
 
 	_, err = d.add("", settings{Archive: pt.Chart("web", "1.0.0").Pack()})
-	pt.Must(t, err)
-	pt.Equal(t, "the file of an archive", d.file(), "source: charts/web\n")
-	pt.Equal(t, "it is unpacked", d.draft.Tree.Has("charts/web/Chart.yaml"), true)
+	expect.Must(t, err)
+	expect.Equal(t, "the file of an archive", d.file(), "source: charts/web\n")
+	expect.Equal(t, "it is unpacked", d.draft.Tree.Has("charts/web/Chart.yaml"), true)
 }
 
 func TestANewAppTakesNothingOfAnothers(t *testing.T) {
@@ -38,11 +39,11 @@ func TestANewAppTakesNothingOfAnothers(t *testing.T) {
 	d.Commit("home", files)
 
 	_, err := d.add("other", settings{Source: "hello"})
-	pt.Refused(t, err, errs.Exists, "home already has an app named other")
+	expect.Refused(t, err, errs.Exists, "home already has an app named other")
 	_, err = d.add("", settings{Archive: pt.Chart("web", "2.0.0").Pack()})
-	pt.Refused(t, err, errs.Conflict, "this would replace charts/web, which the app other uses too")
+	expect.Refused(t, err, errs.Conflict, "this would replace charts/web, which the app other uses too")
 	_, err = d.add("", settings{Archive: pt.Chart("Not_A_Name", "1.0.0").Pack()})
-	pt.Refused(t, err, errs.Invalid, "with --name")
+	expect.Refused(t, err, errs.Invalid, "with --name")
 }
 
 func TestAnAppThatFindsItsDataStartsFromTheSettingsThatItHad(t *testing.T) {
@@ -52,14 +53,14 @@ func TestAnAppThatFindsItsDataStartsFromTheSettingsThatItHad(t *testing.T) {
 	d.Commit("home", pt.Files{"apps/web.yaml": ""})
 
 	_, err := d.add("web", settings{Source: "postgresql"})
-	pt.Must(t, err)
+	expect.Must(t, err)
 	d.expect("values: {user: ana}")
-	pt.Contains(t, d.notes, "web has kept its data")
+	expect.Contains(t, d.notes, "web has kept its data")
 
 	_, err = d.add("web", settings{Source: "postgresql", ReuseData: true})
-	pt.Must(t, err)
+	expect.Must(t, err)
 	d.expect("")
-	pt.Equal[plan.Intent](t, "the intent", d.draft.Intent, plan.ReuseData{App: "web"})
+	expect.Equal[plan.Intent](t, "the intent", d.draft.Intent, plan.ReuseData{App: "web"})
 }
 
 func TestARestoreBringsBackOnlyTheSecretsThatTheDataNeeds(t *testing.T) {
@@ -77,14 +78,14 @@ func TestARestoreBringsBackOnlyTheSecretsThatTheDataNeeds(t *testing.T) {
 			"old.password": []byte("then"), "shared": []byte("then"), "token": []byte("then"), "gone": []byte("then"),
 		},
 	})
-	pt.Must(t, err)
-	pt.Must(t, editor.Apply(t.Context(), settings{}))
+	expect.Must(t, err)
+	expect.Must(t, editor.Apply(t.Context(), settings{}))
 
 	d.expect("websites: [{host: www.home.dodo.test}], secrets: {key: web.shared, token: token, extra: gone}")
 	for name, want := range map[string]string{
 		"web.password": "then", "web.shared": "then", "gone": "then", "shared": "today", "token": "today",
 	} {
-		pt.Equal(t, name, d.secret(name), want)
+		expect.Equal(t, name, d.secret(name), want)
 	}
-	pt.Equal(t, "the notes, of shared and token", len(notes), 2)
+	expect.Equal(t, "the notes, of shared and token", len(notes), 2)
 }

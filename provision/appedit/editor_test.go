@@ -15,6 +15,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 type (
@@ -46,7 +47,7 @@ func start(t *testing.T) *desk {
 func (d *desk) begin(files pt.Files) {
 	d.t.Helper()
 	ws, err := d.Git.Changes.Open(d.t.Context(), target.OfEnv(d.Env("home")))
-	pt.Must(d.t, err)
+	expect.Must(d.t, err)
 	defer ws.Unlock()
 	d.notes = ""
 	d.draft = ws.Draft(change.Options{Note: func(note string) { d.notes += note + "\n" }})
@@ -57,21 +58,21 @@ func (d *desk) edit(file string, s settings) error {
 	d.t.Helper()
 	d.begin(pt.Files{"apps/web.yaml": file})
 	editor, err := d.Apps.Editors.Open(d.t.Context(), d.draft, "web", store.Revision{})
-	pt.Must(d.t, err)
+	expect.Must(d.t, err)
 	return editor.Apply(d.t.Context(), s)
 }
 
 func (d *desk) file() string {
 	d.t.Helper()
 	data, err := d.draft.Tree.Read("apps/web.yaml")
-	pt.Must(d.t, err)
+	expect.Must(d.t, err)
 	return string(data)
 }
 
 func (d *desk) secret(name string) string {
 	d.t.Helper()
 	value, err := secretfile.ReadText(d.Store, d.draft.Target, d.draft.Tree, name)
-	pt.Must(d.t, err)
+	expect.Must(d.t, err)
 	return value
 }
 
@@ -81,9 +82,9 @@ var chartLines = regexp.MustCompile(`(?m)^(source|version|digest): .*\n`)
 func (d *desk) expect(want string) {
 	d.t.Helper()
 	got, wanted := map[string]any{}, map[string]any{}
-	pt.Must(d.t, yaml.Unmarshal([]byte(chartLines.ReplaceAllString(d.file(), "")), &got))
-	pt.Must(d.t, yaml.Unmarshal([]byte("{"+want+"}"), &wanted))
-	pt.Equal(d.t, "the file", got, wanted)
+	expect.Must(d.t, yaml.Unmarshal([]byte(chartLines.ReplaceAllString(d.file(), "")), &got))
+	expect.Must(d.t, yaml.Unmarshal([]byte("{"+want+"}"), &wanted))
+	expect.Equal(d.t, "the file", got, wanted)
 }
 
 type editCase struct {
@@ -95,7 +96,7 @@ type editCase struct {
 func (d *desk) expectAll(cases ...editCase) {
 	d.t.Helper()
 	for _, c := range cases {
-		pt.Must(d.t, d.edit(c.file, c.settings))
+		expect.Must(d.t, d.edit(c.file, c.settings))
 		d.expect(c.want)
 	}
 }
@@ -122,15 +123,15 @@ func TestValuesAreSetByTheChartsTypesAndLaterFlagsWin(t *testing.T) {
 
 func TestAnEditKeepsTheFilesComments(t *testing.T) {
 	d := start(t)
-	pt.Must(t, d.edit("# why\n"+hello+"values:\n  replicas: 1 # enough\n", settings{Set: list("message=hi")}))
-	pt.Contains(t, d.file(), "# why\n", "replicas: 1 # enough\n")
+	expect.Must(t, d.edit("# why\n"+hello+"values:\n  replicas: 1 # enough\n", settings{Set: list("message=hi")}))
+	expect.Contains(t, d.file(), "# why\n", "replicas: 1 # enough\n")
 }
 
 func TestAValueThatTheChartGeneratesNeverGoesIntoTheFile(t *testing.T) {
 	d := start(t)
 	for _, s := range []settings{{Set: list("password=1234")}, {Values: []byte("password: '1234'\n")}} {
 		d.expectAll(editCase{database, s, ""})
-		pt.Equal(t, "the secret", d.secret("web.password"), "1234")
+		expect.Equal(t, "the secret", d.secret("web.password"), "1234")
 	}
 }
 
@@ -154,7 +155,7 @@ func TestTheFlagsOfAnImageBecomeItsValues(t *testing.T) {
 			`values: {env: {EMPTY: ""}}, secrets: {env.KEY: web.env.KEY}`,
 		},
 	)
-	pt.Equal(t, "the variable", d.secret("web.env.KEY"), "hunter2")
+	expect.Equal(t, "the variable", d.secret("web.env.KEY"), "hunter2")
 }
 
 func TestWebsitesAreAddedMovedAndReplaced(t *testing.T) {
@@ -181,7 +182,7 @@ func TestThePortsOfAPrivateAppComeBackWhenItIsPublicAgain(t *testing.T) {
 		editCase{private, settings{Network: apps.Public, Publish: list("none")}, "network: public, ports: []"},
 		editCase{public, settings{Network: apps.Private}, "network: private, portsWhenPublic: " + ports},
 	)
-	pt.Contains(t, d.notes, "While web is private, these ports are not published: tcp:80")
+	expect.Contains(t, d.notes, "While web is private, these ports are not published: tcp:80")
 }
 
 func TestGroupsComeAndGoWithTheGate(t *testing.T) {
@@ -194,7 +195,7 @@ func TestGroupsComeAndGoWithTheGate(t *testing.T) {
 		editCase{hello, settings{OIDC: list("none")}, "oidc: []"},
 		editCase{guarded, settings{Auth: apps.AuthOff}, `auth: "off"`},
 	)
-	pt.Contains(t, d.notes, "With sign-in off, web is not limited to these groups: family")
+	expect.Contains(t, d.notes, "With sign-in off, web is not limited to these groups: family")
 }
 
 func TestAFlagThatCannotBeWrittenIsRefused(t *testing.T) {
@@ -209,8 +210,8 @@ func TestAFlagThatCannotBeWrittenIsRefused(t *testing.T) {
 		{anImage, settings{Image: image{Env: list("A")}}, "a variable has no = in it"},
 		{database, settings{Values: []byte("password: 1234\n")}, "YAML would not read it as text"},
 	} {
-		pt.Refused(t, d.edit(c.file, c.settings), errs.Invalid, c.want)
+		expect.Refused(t, d.edit(c.file, c.settings), errs.Invalid, c.want)
 	}
 	err := d.edit(hello+"values: {message: a}\n", settings{Unset: list("mesage")})
-	pt.Refused(t, err, errs.NotFound, `neither web nor its chart sets "mesage"`, "message")
+	expect.Refused(t, err, errs.NotFound, `neither web nor its chart sets "mesage"`, "message")
 }

@@ -14,6 +14,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // operator is the admin, who works on the app web in home.
@@ -57,38 +58,38 @@ func TestAnUpdateTriesAFailedChangeAgainAndAStopDoesNot(t *testing.T) {
 	o.Done(o.update("message=new"))
 	o.MarkFailed("home", "web")
 	again := o.Done(o.update("message=new"))
-	pt.Equal(t, "the job and failure", []string{o.record().JobOfChange(), o.record().Error}, []string{again.ID, ""})
-	pt.Contains(t, o.notes, "which failed (other settings)", "ssh dodo app discard home web")
+	expect.Equal(t, "the job and failure", []string{o.record().JobOfChange(), o.record().Error}, []string{again.ID, ""})
+	expect.Contains(t, o.notes, "which failed (other settings)", "ssh dodo app discard home web")
 
 	o.MarkFailed("home", "web")
 	o.Done(o.setStopped(true))
-	pt.Equal(t, "the job of the change", o.record().JobOfChange(), again.ID)
-	pt.Contains(t, o.file(), "stopped: true")
+	expect.Equal(t, "the job of the change", o.record().JobOfChange(), again.ID)
+	expect.Contains(t, o.file(), "stopped: true")
 }
 
 func TestOnlyAStartTakesAnAppWithoutItsData(t *testing.T) {
 	o := start(t, "hello")
 	o.EditApp("home", "web", (*store.App).LoseData)
 	_, err := o.Apps.Restart(o.Admin, o.web)
-	pt.Refused(t, err, errs.Conflict, "its data is not in this cluster")
+	expect.Refused(t, err, errs.Conflict, "its data is not in this cluster")
 	o.Done(o.update("message=new"))
-	pt.Equal(t, "after an update", o.record().DataState(), store.DataLost)
+	expect.Equal(t, "after an update", o.record().DataState(), store.DataLost)
 	o.Done(o.setStopped(false))
-	pt.Equal(t, "after a start", o.record().DataState(), store.DataReady)
+	expect.Equal(t, "after a start", o.record().DataState(), store.DataReady)
 }
 
 func TestARemovalKeepsThePasswordAndAPurgeDoesNot(t *testing.T) {
 	o := start(t, "postgresql")
 	password := o.Secret("home", "web.password")
 	o.Done(o.remove(false))
-	pt.Equal(t, "the password", o.Secret("home", "web.password"), password)
+	expect.Equal(t, "the password", o.Secret("home", "web.password"), password)
 	_, err := o.remove(false)
-	pt.Refused(t, err, errs.NotFound, `home has no app "web"`)
+	expect.Refused(t, err, errs.NotFound, `home has no app "web"`)
 
 	o.Done(o.remove(true))
-	pt.Equal(t, "the password is left", o.Main("home").Has("secrets/web.password.age"), false)
+	expect.Equal(t, "the password is left", o.Main("home").Has("secrets/web.password.age"), false)
 	_, err = o.remove(true)
-	pt.Refused(t, err, errs.NotFound, `home has no app "web"`)
+	expect.Refused(t, err, errs.NotFound, `home has no app "web"`)
 }
 
 func TestARemovalGivesUpAFailedPurgeAndTakesThePasswordBack(t *testing.T) {
@@ -101,21 +102,21 @@ func TestARemovalGivesUpAFailedPurgeAndTakesThePasswordBack(t *testing.T) {
 	o.Update(func(tx *store.Tx) { store.Apps.Put(tx, store.Key("home", "web"), record) })
 
 	o.Done(o.remove(false))
-	pt.Equal(t, "the password", o.Secret("home", "web.password"), password)
-	pt.Equal(t, "the record", o.record(), store.App{})
+	expect.Equal(t, "the password", o.Secret("home", "web.password"), password)
+	expect.Equal(t, "the record", o.record(), store.App{})
 }
 
 func TestAFormIsSavedOnlyOverTheRevisionThatItShows(t *testing.T) {
 	o := start(t, "hello")
 	before, err := o.Apps.Form(t.Context(), o.Admin, "home", "", "web")
-	pt.Must(t, err)
+	expect.Must(t, err)
 	after := before.Clone()
 	after.Fields[0].Value, after.Network = "from the form", apps.Private
 	o.Done(o.Apps.SubmitForm(t.Context(), o.Admin, "home", before, after))
-	pt.Contains(t, o.file(), "message: from the form", "network: private")
+	expect.Contains(t, o.file(), "message: from the form", "network: private")
 
 	_, err = o.Apps.SubmitForm(t.Context(), o.Admin, "home", before, after)
-	pt.Refused(t, err, errs.Conflict, "somebody else has just changed the app")
+	expect.Refused(t, err, errs.Conflict, "somebody else has just changed the app")
 }
 
 func TestTheFormOfAnInstallShowsTheSettingsOfKeptData(t *testing.T) {
@@ -125,8 +126,8 @@ func TestTheFormOfAnInstallShowsTheSettingsOfKeptData(t *testing.T) {
 	o.Done(o.remove(false))
 	for name, want := range map[string]string{"web": "kept", "other": "Hello from dodo"} {
 		form, err := o.Apps.Form(t.Context(), o.Admin, "home", "hello", name)
-		pt.Must(t, err)
-		pt.Equal(t, "the message of "+name, form.Fields[0].Value, want)
+		expect.Must(t, err)
+		expect.Equal(t, "the message of "+name, form.Fields[0].Value, want)
 	}
 }
 
@@ -134,15 +135,17 @@ func TestWorkOnPodsNeedsAnAppThatRunsAndWriteAccess(t *testing.T) {
 	o := start(t, "hello")
 	o.Done(o.Apps.Restart(o.Admin, o.web))
 	rita := o.NewUserIn("home", "rita", store.Read)
-	pt.Refused(t, o.Apps.Logs(t.Context(), rita, o.web, appops.LogOptions{}, nil), errs.Denied, "needs write access")
-	pt.Refused(t, o.Apps.Logs(t.Context(), o.Admin, o.web, appops.LogOptions{}, nil), errs.Conflict, "is not running")
+	expect.Refused(t, o.Apps.Logs(t.Context(), rita, o.web, appops.LogOptions{}, nil),
+		errs.Denied, "needs write access")
+	expect.Refused(t, o.Apps.Logs(t.Context(), o.Admin, o.web, appops.LogOptions{}, nil),
+		errs.Conflict, "is not running")
 
 	o.EditApp("home", "web", (*store.App).LoseRelease)
 	_, _, err := o.Apps.BackUp(t.Context(), o.Admin, o.web, io.Discard)
-	pt.Refused(t, err, errs.Conflict, "web is not running", "ssh dodo app status home web")
+	expect.Refused(t, err, errs.Conflict, "web is not running", "ssh dodo app status home web")
 	o.Done(o.setStopped(true))
 	_, err = o.Apps.Restart(o.Admin, o.web)
-	pt.Refused(t, err, errs.Conflict, "web is stopped")
+	expect.Refused(t, err, errs.Conflict, "web is stopped")
 }
 
 func TestAnAppOfTheFleetIsChangedOnlyByItsSelector(t *testing.T) {
@@ -152,15 +155,15 @@ func TestAnAppOfTheFleetIsChangedOnlyByItsSelector(t *testing.T) {
 	req := appops.Request{Target: target.InfraOf("all"), App: "own"}
 	install := appops.Install{Request: req, Settings: appedit.Settings{Archive: pt.Chart("own", "1.0.0").Pack()}}
 	s.Done(s.Apps.Install(t.Context(), s.Admin, install))
-	pt.Contains(t, s.File("infra", "apps/own.yaml"), "clusters: all")
+	expect.Contains(t, s.File("infra", "apps/own.yaml"), "clusters: all")
 
 	_, err := s.Apps.Remove(t.Context(), s.Admin, appops.Remove{Request: req, Purge: true})
-	pt.Refused(t, err, errs.Invalid, "data is purged in one cluster at a time")
+	expect.Refused(t, err, errs.Invalid, "data is purged in one cluster at a time")
 	req.Target = target.InfraOf("berlin")
 	_, err = s.Apps.Remove(t.Context(), s.Admin, appops.Remove{Request: req})
-	pt.Refused(t, err, errs.Conflict, "own is an app of all clusters that match all")
+	expect.Refused(t, err, errs.Conflict, "own is an app of all clusters that match all")
 	_, err = s.Apps.ListCatalog(s.NewUser("otto"), apps.Infra)
-	pt.Refused(t, err, errs.Denied, "only a server admin")
+	expect.Refused(t, err, errs.Denied, "only a server admin")
 }
 
 func TestARestoreReplacesAnAppOnlyFromASoundBackup(t *testing.T) {
@@ -171,25 +174,25 @@ func TestARestoreReplacesAnAppOnlyFromASoundBackup(t *testing.T) {
 	backup := apps.Backup{App: "old", File: []byte("source: charts/old\n"), Chart: pt.Chart("own", "1.0.0").Pack()}
 	archive := archiveOf(t, backup)
 	_, err := restore(archive[:len(archive)/2])
-	pt.Refused(t, err, errs.Damaged, "the backup is damaged or cut off")
+	expect.Refused(t, err, errs.Damaged, "the backup is damaged or cut off")
 	backup.Volumes = []apps.Volume{{Name: "data", Size: "1Gi"}}
 	_, err = restore(archiveOf(t, backup))
-	pt.Refused(t, err, errs.Conflict, "the backup has volumes, and there is no cluster")
-	pt.Contains(t, o.file(), "source: hello")
+	expect.Refused(t, err, errs.Conflict, "the backup has volumes, and there is no cluster")
+	expect.Contains(t, o.file(), "source: hello")
 
 	o.Done(restore(archive))
-	pt.Equal(t, "the file", o.file(), "source: charts/web\n")
-	pt.Equal(t, "its data", o.record().DataState(), store.DataReady)
+	expect.Equal(t, "the file", o.file(), "source: charts/web\n")
+	expect.Equal(t, "its data", o.record().DataState(), store.DataReady)
 }
 
 func archiveOf(t *testing.T, backup apps.Backup) string {
 	t.Helper()
 	var archive strings.Builder
 	w, err := apps.NewBackupWriter(&archive, backup)
-	pt.Must(t, err)
+	expect.Must(t, err)
 	for _, volume := range backup.Volumes {
-		pt.Must(t, w.Add(volume.Name, &tar.Header{Name: "empty", Typeflag: tar.TypeReg}, strings.NewReader("")))
+		expect.Must(t, w.Add(volume.Name, &tar.Header{Name: "empty", Typeflag: tar.TypeReg}, strings.NewReader("")))
 	}
-	pt.Must(t, w.Finish())
+	expect.Must(t, w.Finish())
 	return archive.String()
 }

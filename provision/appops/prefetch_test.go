@@ -12,6 +12,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestARefusedInstallAsksNoSource(t *testing.T) {
@@ -40,11 +41,11 @@ func TestARefusedInstallAsksNoSource(t *testing.T) {
 	if err == nil {
 		t.Fatal("a writer has installed a chart from a private address")
 	}
-	provisiontest.Contains(t, err.Error(), "--allow-source")
+	expect.Contains(t, err.Error(), "--allow-source")
 
 	s.Update(func(tx *store.Tx) { store.Envs.Edit(tx, "home", func(e *store.Env) { e.State = store.EnvDeleting }) })
 	_, err = s.Apps.Install(t.Context(), s.Admin, install)
-	provisiontest.Refused(t, err, errs.Conflict, "is being deleted")
+	expect.Refused(t, err, errs.Conflict, "is being deleted")
 
 	if n := requests.Load(); n > 0 {
 		t.Errorf("the source got %d requests", n)

@@ -8,6 +8,7 @@ import (
 	pt "dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func (o *operator) rollback(revision string) (jobs.Job, error) {
@@ -20,9 +21,9 @@ func TestARollbackGoesToTheLastRevisionThatRan(t *testing.T) {
 	o := start(t, "hello")
 	first := o.file()
 	_, err := o.rollback("")
-	pt.Refused(t, err, errs.NotFound, "web has run no earlier version")
+	expect.Refused(t, err, errs.NotFound, "web has run no earlier version")
 	_, err = o.rollback("HEAD~1")
-	pt.Refused(t, err, errs.NotFound, "home had no app web at")
+	expect.Refused(t, err, errs.NotFound, "home had no app web at")
 
 	o.Done(o.update("message=second"))
 	o.MarkRunning("home", "web")
@@ -30,11 +31,11 @@ func TestARollbackGoesToTheLastRevisionThatRan(t *testing.T) {
 	o.Done(o.update("message=third"))
 	o.MarkFailed("home", "web")
 	o.Done(o.rollback(""))
-	pt.Equal(t, "after a failed change", o.file(), second)
+	expect.Equal(t, "after a failed change", o.file(), second)
 
 	o.Done(o.setStopped(true))
 	o.Done(o.rollback(""))
-	pt.Equal(t, "after a good one, and still stopped", o.file(), first+"stopped: true\n")
+	expect.Equal(t, "after a good one, and still stopped", o.file(), first+"stopped: true\n")
 }
 
 func TestADiscardTakesBackTheFileAndTheSecretsThatAreTheAppsAlone(t *testing.T) {
@@ -51,23 +52,24 @@ func TestADiscardTakesBackTheFileAndTheSecretsThatAreTheAppsAlone(t *testing.T) 
 	o.MarkFailed("home", "web")
 
 	o.Done(o.discard())
-	pt.Equal(t, "the file", o.file(), running)
-	pt.Equal(t, "the secrets", []string{o.Secret("home", "own"), o.Secret("home", "shared")}, []string{"old", "new"})
-	pt.Contains(t, o.notes, "the secret shared keeps its new value, as other uses it too")
+	expect.Equal(t, "the file", o.file(), running)
+	expect.Equal(t, "the secrets", []string{o.Secret("home", "own"), o.Secret("home", "shared")},
+		[]string{"old", "new"})
+	expect.Contains(t, o.notes, "the secret shared keeps its new value, as other uses it too")
 }
 
 func TestADiscardNeedsAFailedChangeAndAReleaseThatFitsTheData(t *testing.T) {
 	o := start(t, "hello")
 	_, err := o.discard()
-	pt.Refused(t, err, errs.Conflict, "web has no failed change")
+	expect.Refused(t, err, errs.Conflict, "web has no failed change")
 
 	o.Done(o.update("message=new"))
 	o.MarkFailed("home", "web")
 	o.EditApp("home", "web", func(app *store.App) { app.FinishRestore(app.Job, app.Desired, true) })
 	_, err = o.discard()
-	pt.Refused(t, err, errs.Conflict, "web has restored data")
+	expect.Refused(t, err, errs.Conflict, "web has restored data")
 
 	o.EditApp("home", "web", func(app *store.App) { app.Applied = store.Revision{} })
 	_, err = o.discard()
-	pt.Refused(t, err, errs.Conflict, "web has never run")
+	expect.Refused(t, err, errs.Conflict, "web has never run")
 }

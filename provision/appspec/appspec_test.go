@@ -10,6 +10,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const (
@@ -50,7 +51,7 @@ func (r reader) try(file string) (*appspec.App, error) {
 func (r reader) read(file string) *appspec.App {
 	r.t.Helper()
 	a, err := r.try(file)
-	pt.Must(r.t, err)
+	expect.Must(r.t, err)
 	return a
 }
 
@@ -75,41 +76,41 @@ func TestTheHashesChangeWithWhatRunsAndNothingElse(t *testing.T) {
 		"auth: required\n":               spec,
 		"network: private\n":             spec,
 	} {
-		pt.Equal(t, more, changes(base+more), want)
+		expect.Equal(t, more, changes(base+more), want)
 	}
 	r.SetSecret("home", "unused", "other")
-	pt.Equal(t, "another secret", changes(base), nothing)
+	expect.Equal(t, "another secret", changes(base), nothing)
 	r.SetSecret("home", "token", "second")
-	pt.Equal(t, "its secret", changes(base), patches)
+	expect.Equal(t, "its secret", changes(base), patches)
 }
 
 func TestSecretsFillValuesAndAreHiddenFromMessages(t *testing.T) {
 	r := start(t)
 	r.SetSecret("home", "token", "hunter2-hunter2\n")
 	a := r.read(image + "secrets: {env.TOKEN: token}\n")
-	pt.Equal[any](t, "the variables", a.Release(nil).Values["env"], map[string]any{"TOKEN": "hunter2-hunter2"})
-	pt.Equal(t, "it shows", strings.Contains(a.Hide.Text("bad: hunter2-hunter2"), "hunter2"), false)
+	expect.Equal[any](t, "the variables", a.Release(nil).Values["env"], map[string]any{"TOKEN": "hunter2-hunter2"})
+	expect.Equal(t, "it shows", strings.Contains(a.Hide.Text("bad: hunter2-hunter2"), "hunter2"), false)
 
-	pt.Equal(t, "a generated one", r.read(database).Revision.Secrets, []string{"web.password"})
+	expect.Equal(t, "a generated one", r.read(database).Revision.Secrets, []string{"web.password"})
 	own := r.read(database + "secrets: {password: token}\n")
-	pt.Equal(t, "one in its place", own.Revision.Secrets, []string{"token"})
+	expect.Equal(t, "one in its place", own.Revision.Secrets, []string{"token"})
 }
 
 func TestAChartIsToldItsAddressesAndItsClient(t *testing.T) {
 	r := start(t)
 	a := r.read(hello + "websites: [{subdomain: www, path: /app}]\nports: [{port: http}]\noidc: [/back]\n")
 	told, _ := a.Release(map[string]int{"http": 30001}).Values["dodo"].(map[string]any)
-	pt.Equal[any](t, "the websites", told["websites"], []any{map[string]any{
+	expect.Equal[any](t, "the websites", told["websites"], []any{map[string]any{
 		"url": "https://www.home.dodo.test/app", "host": "www.home.dodo.test", "path": "/app", "port": "",
 	}})
-	pt.Equal[any](t, "the ports", told["ports"], []any{
+	expect.Equal[any](t, "the ports", told["ports"], []any{
 		map[string]any{"protocol": "TCP", "port": "http", "public": 30001},
 	})
 	client, _ := told["oidc"].(map[string]any)
-	pt.Equal[any](t, "the client", client["clientID"], "web")
-	pt.Equal(t, "its secret", a.Revision.Secrets, []string{appspec.ClientSecretName("web")})
+	expect.Equal[any](t, "the client", client["clientID"], "web")
+	expect.Equal(t, "its secret", a.Revision.Secrets, []string{appspec.ClientSecretName("web")})
 
-	pt.Equal(t, "a chart with no dodo.yaml", r.read("source: charts/own\n").Release(nil).Values["dodo"], nil)
+	expect.Equal(t, "a chart with no dodo.yaml", r.read("source: charts/own\n").Release(nil).Values["dodo"], nil)
 }
 
 func TestAFileIsRefusedAtTheLineOfItsMistake(t *testing.T) {
@@ -127,14 +128,14 @@ func TestAFileIsRefusedAtTheLineOfItsMistake(t *testing.T) {
 		{database + "values: {password: plain}\n", errs.Invalid, "must not be in git in the clear"},
 	} {
 		_, err := r.try(c.file)
-		pt.Refused(t, err, c.code, "apps/web.yaml:2", c.reason)
+		expect.Refused(t, err, c.code, "apps/web.yaml:2", c.reason)
 	}
 
 	r.at = target.Infra{ClusterName: "berlin"}
 	for _, line := range []string{"websites: [{}]", "network: private", "auth: required", "clusters: all"} {
 		key, _, _ := strings.Cut(line, ":")
 		_, err := r.try("source: charts/own\n" + line + "\n")
-		pt.Refused(t, err, errs.Invalid, "web.yaml:2", "an infrastructure app has no "+key)
+		expect.Refused(t, err, errs.Invalid, "web.yaml:2", "an infrastructure app has no "+key)
 	}
 }
 
@@ -148,13 +149,13 @@ func TestARevisionLoadsAsItWasWithTheSecretsThatItWasGivenSince(t *testing.T) {
 	r.Commit("home", pt.Files{"apps/web.yaml": "", secretfile.Path("token"): ""})
 
 	a, err := r.loader.Load(t.Context(), r.at, "web", revision)
-	pt.Must(t, err)
-	pt.Equal(t, "the revision", a.Revision, revision)
-	pt.Equal[any](t, "the secret", a.Values["message"], "first")
+	expect.Must(t, err)
+	expect.Equal(t, "the revision", a.Revision, revision)
+	expect.Equal[any](t, "the secret", a.Values["message"], "first")
 
 	revision.SecretCommits, revision.Stopped = map[string]string{"token": later}, true
 	a, err = r.loader.Load(t.Context(), r.at, "web", revision)
-	pt.Must(t, err)
-	pt.Equal[any](t, "the later secret", a.Values["message"], "second")
-	pt.Equal(t, "stopped", a.Revision.Stopped, true)
+	expect.Must(t, err)
+	expect.Equal[any](t, "the later secret", a.Values["message"], "second")
+	expect.Equal(t, "stopped", a.Revision.Stopped, true)
 }

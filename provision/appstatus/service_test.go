@@ -9,6 +9,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const hello = "source: hello\n"
@@ -22,29 +23,29 @@ func TestAReaderSeesAnEnvironmentsAppsAndNobodyElseDoes(t *testing.T) {
 	rita := s.NewUserIn("home", "rita", store.Read)
 
 	list, err := s.AppStatus.List(t.Context(), rita, "home")
-	pt.Must(t, err)
-	pt.Equal(t, "the updates", []string{list[0].Update, list[1].Update}, []string{list[1].Version, ""})
+	expect.Must(t, err)
+	expect.Equal(t, "the updates", []string{list[0].Update, list[1].Update}, []string{list[1].Version, ""})
 	changed, err := s.AppStatus.ChangedBy(t.Context(), rita, job)
-	pt.Must(t, err)
-	pt.Equal(t, "what the job has changed", changed, list[1:])
+	expect.Must(t, err)
+	expect.Equal(t, "what the job has changed", changed, list[1:])
 	status, err := s.AppStatus.Status(t.Context(), rita, home, "web")
-	pt.Must(t, err)
-	pt.Equal(t, "the state", status.State, appstatus.Pending)
+	expect.Must(t, err)
+	expect.Equal(t, "the state", status.State, appstatus.Pending)
 
 	_, err = s.AppStatus.Get(t.Context(), rita, home, "wbe")
-	pt.Refused(t, err, errs.NotFound, `home has no app "wbe"`)
+	expect.Refused(t, err, errs.NotFound, `home has no app "wbe"`)
 	_, err = s.AppStatus.Notes(t.Context(), rita, home, "web")
-	pt.Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 	_, err = s.AppStatus.ListInfra(t.Context(), rita, "all")
-	pt.Refused(t, err, errs.Denied, "only a server admin")
+	expect.Refused(t, err, errs.Denied, "only a server admin")
 	_, err = s.AppStatus.List(t.Context(), s.NewUser("otto"), "home")
-	pt.Refused(t, err, errs.NotFound, `there is no environment "home"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
 }
 
 func TestAWatchTellsOfANewJob(t *testing.T) {
 	t.Parallel()
 	s := pt.StartHome(t)
-	ctx, cancel := context.WithTimeout(t.Context(), pt.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), expect.Patience)
 	defer cancel()
 	calls := 0
 	_ = s.AppStatus.Watch(ctx, target.OfEnv(s.Env("home")), func() {
@@ -55,5 +56,5 @@ func TestAWatchTellsOfANewJob(t *testing.T) {
 			cancel()
 		}
 	})
-	pt.Equal(t, "the calls", calls, 2)
+	expect.Equal(t, "the calls", calls, 2)
 }

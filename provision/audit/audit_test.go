@@ -10,11 +10,12 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 func entries(t *testing.T, st *store.Store) (list []store.AuditEntry) {
 	t.Helper()
-	storetest.Must(t, st.View(func(tx *store.Tx) error {
+	expect.Must(t, st.View(func(tx *store.Tx) error {
 		list = store.Audit.List(tx, "")
 		return nil
 	}))
@@ -84,7 +85,7 @@ func TestEntriesAreKeptFor400Days(t *testing.T) {
 			store.Audit.Put(tx, store.Serial(store.Audit.Next(tx)), entry)
 		}
 	})
-	storetest.Must(t, NewLog(t.Context(), st).Prune())
+	expect.Must(t, NewLog(t.Context(), st).Prune())
 	if got := entries(t, st); len(got) != 2 || time.Since(got[0].Time) > keepFor {
 		t.Errorf("left are %+v", got)
 	}

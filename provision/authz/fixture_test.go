@@ -8,6 +8,7 @@ import (
 	"dodo/provision/audit"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 var (
@@ -45,7 +46,7 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) as(key string) *Actor {
 	f.t.Helper()
 	actor, err := f.As(Caller{Key: key, From: "192.0.2.1", Command: FetchCommand, Action: "test by " + key})
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return actor
 }
 
@@ -74,7 +75,7 @@ func (f fixture) revoke(change func(*store.Tx)) {
 
 func (f fixture) entries() (list []store.AuditEntry) {
 	f.t.Helper()
-	storetest.Must(f.t, f.Store.View(func(tx *store.Tx) error {
+	expect.Must(f.t, f.Store.View(func(tx *store.Tx) error {
 		list = store.Audit.List(tx, "")
 		return nil
 	}))

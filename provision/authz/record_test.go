@@ -10,6 +10,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestACommandGetsOneEntry(t *testing.T) {
@@ -67,8 +68,8 @@ func TestAKeyThatIsGoneChangesNothing(t *testing.T) {
 		t.Error("the change was made")
 		return nil
 	})
-	storetest.WantRefusal(t, err, errs.Denied, "your access has been removed")
-	storetest.WantRefusal(t, actor.NeedAdmin(), errs.Denied, "only a server admin")
+	expect.Refused(t, err, errs.Denied, "your access has been removed")
+	expect.Refused(t, actor.NeedAdmin(), errs.Denied, "only a server admin")
 }
 
 func TestSomeoneWithNoAccountIsRecordedByTheirKey(t *testing.T) {
@@ -97,7 +98,7 @@ func withHistory(t *testing.T) fixture {
 		actor := f.as(entry.user)
 		actor.Describe("abcde"[i : i+1])
 		actor.About(entry.env)
-		storetest.Must(t, actor.Record())
+		expect.Must(t, actor.Record())
 	}
 	return f
 }
@@ -105,7 +106,7 @@ func withHistory(t *testing.T) fixture {
 func (f fixture) wantActions(key string, filter AuditFilter, want string) {
 	f.t.Helper()
 	list, err := f.AuditLog(f.as(key), filter)
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	var got strings.Builder
 	for _, entry := range list {
 		got.WriteString(entry.Action + entry.EnvID) // an ID would tell that the environment exists
@@ -124,9 +125,9 @@ func TestUsersSeeTheirOwnEntriesAndThoseOfWhatTheyAdminister(t *testing.T) {
 		f.wantActions(key, all, want)
 	}
 	_, err := f.AuditLog(f.as("writer"), AuditFilter{Env: "home", Limit: 100})
-	storetest.WantRefusal(t, err, errs.Denied, "this needs admin access to home")
+	expect.Refused(t, err, errs.Denied, "this needs admin access to home")
 	_, err = f.AuditLog(f.as("owner"), AuditFilter{Env: "shop", Limit: 100})
-	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "shop"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "shop"`)
 
 	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		store.Users.Put(tx, "writer", store.User{Name: "writer", Created: time.Now()})

@@ -8,7 +8,7 @@ import (
 
 	"dodo/provision/target"
 	"dodo/store"
-	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 func grant(key string, role store.Role) func(*store.Tx) {
@@ -69,7 +69,7 @@ func TestACommandEndsWhenItLosesARightThatItHasUsed(t *testing.T) {
 				f := newFixture(t)
 				actor := f.as(c.key)
 				ctx := actor.Guard(t.Context())
-				storetest.Must(t, c.use(actor))
+				expect.Must(t, c.use(actor))
 				wantCause(ctx, t, nil)
 				f.revoke(c.change)
 				wantCause(ctx, t, c.want)

@@ -9,6 +9,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var needs = []store.Role{store.Read, store.Write, store.Admin}
@@ -40,7 +41,7 @@ func TestWhoMeetsWhichNeed(t *testing.T) {
 					ran = env.Name == c.env
 					return nil
 				})
-				storetest.WantRefusal(t, err, c.want[i], c.reason)
+				expect.Refused(t, err, c.want[i], c.reason)
 				if ran != (c.want[i] == ok) {
 					t.Errorf("the work ran: %v", ran)
 				}
@@ -68,7 +69,7 @@ func TestAnInvisibleEnvironmentReadsLikeAMissingOne(t *testing.T) {
 		t.Errorf("invisible, it gives %+v, and missing %+v", invisible, missing)
 	}
 	_, err := f.as("owner").Env("hone", store.Read)
-	storetest.WantRefusal(t, err, errs.NotFound, `(did you mean "home"?)`)
+	expect.Refused(t, err, errs.NotFound, `(did you mean "home"?)`)
 }
 
 func TestADeployKeyOnlyFetches(t *testing.T) {
@@ -76,7 +77,7 @@ func TestADeployKeyOnlyFetches(t *testing.T) {
 	f := newFixture(t)
 	for _, command := range []string{"whoami", "git-receive-pack", ""} {
 		_, err := f.As(Caller{Key: "deploy", Command: command})
-		storetest.WantRefusal(t, err, errs.Denied, "this is a deploy key, which can only read one repository")
+		expect.Refused(t, err, errs.Denied, "this is a deploy key, which can only read one repository")
 		if hint := errs.HintOf(err); hint != "git clone dodo:home" {
 			t.Errorf("the hint is %q", hint)
 		}
@@ -96,7 +97,7 @@ func TestOnlyARegisteredKeyIsKnown(t *testing.T) {
 		}
 	}
 	_, err := f.As(Caller{Key: "other"})
-	storetest.WantRefusal(t, err, errs.Denied, "this key is not registered; ask an admin to add it")
+	expect.Refused(t, err, errs.Denied, "this key is not registered; ask an admin to add it")
 }
 
 func TestAMemberHasARoleOnlyInTheirOwnEnvironment(t *testing.T) {
@@ -122,11 +123,11 @@ func TestAMemberHasARoleOnlyInTheirOwnEnvironment(t *testing.T) {
 				want = ""
 			}
 			_, err := actor.Env("home", need)
-			storetest.WantRefusal(t, err, want, "only the admins of home may do that")
+			expect.Refused(t, err, want, "only the admins of home may do that")
 			_, err = actor.Env("shop", need)
-			storetest.WantRefusal(t, err, errs.Denied, "only the admins of home may do that")
+			expect.Refused(t, err, errs.Denied, "only the admins of home may do that")
 		}
-		storetest.WantRefusal(t, actor.NeedAdmin(), errs.Denied, "only a server admin may do that")
+		expect.Refused(t, actor.NeedAdmin(), errs.Denied, "only a server admin may do that")
 	}
 }
 
@@ -136,7 +137,7 @@ func TestInfrastructureIsForServerAdminsAlone(t *testing.T) {
 	for _, name := range []target.Name{target.AllInfra, target.InfraOf("edge"), target.InfraOf("nowhere")} {
 		for _, key := range []string{"owner", "deploy"} {
 			_, err := f.as(key).Target(name, store.Read)
-			storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that; ask one")
+			expect.Refused(t, err, errs.Denied, "only a server admin may do that; ask one")
 		}
 	}
 	root, owner := f.as("root"), f.as("owner")
@@ -144,9 +145,9 @@ func TestInfrastructureIsForServerAdminsAlone(t *testing.T) {
 		t.Errorf("a server admin got %v, %v", at, err)
 	}
 	_, err := root.Target(target.InfraOf("nowhere"), store.Read)
-	storetest.WantRefusal(t, err, errs.NotFound, `there is no cluster "nowhere"`)
+	expect.Refused(t, err, errs.NotFound, `there is no cluster "nowhere"`)
 	_, err = owner.Target(owner.Repository("infra"), store.Read)
-	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "infra"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "infra"`)
 }
 
 func TestTheRightIsCheckedBeforeTheAppIsLookedFor(t *testing.T) {
@@ -157,9 +158,9 @@ func TestTheRightIsCheckedBeforeTheAppIsLookedFor(t *testing.T) {
 		t.Errorf("a reader got %+v, %v", app, err)
 	}
 	_, _, err := f.as("reader").App(in, "wbe", store.Read)
-	storetest.WantRefusal(t, err, errs.NotFound, `home has no app "wbe" (did you mean "web"?)`)
+	expect.Refused(t, err, errs.NotFound, `home has no app "wbe" (did you mean "web"?)`)
 	_, _, err = f.as("outsider").App(in, "wbe", store.Read)
-	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "home"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
 	if f.as("reader").ViewerRole(in) != store.Read || f.as("writer").ViewerRole(in) != store.Write {
 		t.Error("a reader sees as much as a writer")
 	}

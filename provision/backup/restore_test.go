@@ -24,12 +24,13 @@ import (
 	"dodo/store"
 	"dodo/store/util/archive"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func newIdentity(t *testing.T) *age.X25519Identity {
 	t.Helper()
 	identity, err := age.GenerateX25519Identity()
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	return identity
 }
 
@@ -41,7 +42,7 @@ func take(t *testing.T, s *provisiontest.Server, withData bool) ([]byte, []age.I
 	m, err := s.Backups.Write(t.Context(), s.As("admin"), &file, backup.Options{
 		Recipients: []string{identity.Recipient().String()}, WithData: withData, Progress: func(string) {},
 	})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	return file.Bytes(), []age.Identity{identity}, m
 }
 
@@ -50,24 +51,24 @@ func restore(t *testing.T, file []byte, key []age.Identity) *store.Store {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "data")
 	_, err := backup.Restore(bytes.NewReader(file), key, dir)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	st, err := store.Open(dir, "")
-	provisiontest.Must(t, err)
-	t.Cleanup(func() { provisiontest.Must(t, st.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, st.Close()) })
 	return st
 }
 
 func startOn(t *testing.T, st *store.Store) *provision.Server {
 	t.Helper()
 	zones, err := dns.Open(st, dns.Secondaries{})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	server, err := provision.Start(provision.Config{
 		BaseDomain: provisiontest.BaseDomain, PublicIPs: []netip.Addr{netip.MustParseAddr("127.0.0.1")}, VPN: socket,
 	}, st, zones)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { server.Stop(context.Background()) })
 	return server
 }
@@ -78,9 +79,9 @@ func TestAServerStartsOnARestoredBackupAsItWasThen(t *testing.T) {
 	home, zone := s.CreateEnv("home"), domains.Zone{Env: "home"}
 	caller := s.NewUserIn("home", "ana", store.Admin).Caller()
 	tree := s.Main("home")
-	provisiontest.Must(t, secretfile.Put(s.Store, target.OfEnv(home), tree, "token", []byte("correct-horse")))
+	expect.Must(t, secretfile.Put(s.Store, target.OfEnv(home), tree, "token", []byte("correct-horse")))
 	ds, err := s.DNS.DS(s.Admin, zone)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 
 	file, key, m := take(t, s, false)
 	if m.Environments != 1 || m.Partial || bytes.Contains(file, []byte(home.Domain)) {
@@ -91,7 +92,7 @@ func TestAServerStartsOnARestoredBackupAsItWasThen(t *testing.T) {
 	st := restore(t, file, key)
 	restored := startOn(t, st)
 	ana, err := restored.Authz.As(authz.Caller{Key: caller.Key})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	if all, err := target.AllEnvs(st); len(all) != 1 || all[0].ID != home.ID {
 		t.Errorf("the environments are %+v, %v", all, err)
 	}
@@ -105,7 +106,7 @@ func TestAServerStartsOnARestoredBackupAsItWasThen(t *testing.T) {
 		t.Errorf("the secret is %q, %v", got, err)
 	}
 	_, err = restored.Envs.Set(t.Context(), ana, "home", envs.Settings{Repair: new("paused")})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 }
 
 func TestARestoredClusterIsBootstrappedAgain(t *testing.T) {
@@ -136,11 +137,11 @@ func TestARefusedRestoreWritesNothing(t *testing.T) {
 		if written, _ := os.ReadDir(dir); err == nil || len(written) > 0 {
 			t.Fatalf("%s gave %v, and wrote %v", name, err, written)
 		}
-		provisiontest.Contains(t, err.Error(), "the backup cannot be used, and nothing was written")
+		expect.Contains(t, err.Error(), "the backup cannot be used, and nothing was written")
 	}
-	provisiontest.Must(t, os.WriteFile(filepath.Join(dir, "notes"), nil, 0o600))
+	expect.Must(t, os.WriteFile(filepath.Join(dir, "notes"), nil, 0o600))
 	_, err := backup.Restore(bytes.NewReader(file), key, dir)
-	provisiontest.Refused(t, err, errs.Conflict, "is not empty, and a restore replaces nothing")
+	expect.Refused(t, err, errs.Conflict, "is not empty, and a restore replaces nothing")
 }
 
 func TestOnlyAServerAdminTakesABackup(t *testing.T) {
@@ -148,14 +149,14 @@ func TestOnlyAServerAdminTakesABackup(t *testing.T) {
 	s := provisiontest.Start(t)
 	var file bytes.Buffer
 	_, err := s.Backups.Write(t.Context(), s.NewUser("ana"), &file, backup.Options{})
-	provisiontest.Refused(t, err, errs.Denied, "only a server admin may do that")
+	expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 	if file.Len() > 0 {
 		t.Errorf("ana got %d bytes", file.Len())
 	}
 	actor := s.As("admin")
 	actor.Describe("backup")
 	_, err = s.Backups.Write(t.Context(), actor, io.Discard, backup.Options{})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	if last, err := s.Authz.AuditLog(s.Admin, authz.AuditFilter{Limit: 1}); err != nil || last[0].Action != "backup" {
 		t.Errorf("the last entry is %+v, %v", last, err)
 	}
@@ -174,12 +175,12 @@ func TestABackupSaysWhatItLacks(t *testing.T) {
 		t.Errorf("with no data asked for: %+v", m)
 	}
 
-	provisiontest.Must(t, os.RemoveAll(filepath.Join(s.Repos.Get("home").Dir(), "objects")))
+	expect.Must(t, os.RemoveAll(filepath.Join(s.Repos.Get("home").Dir(), "objects")))
 	if _, _, m := take(t, s, true); !m.Partial || len(m.Damaged) != 1 {
 		t.Errorf("with a damaged repository: %+v", m)
 	}
 	status, err := s.Backups.Status()
-	provisiontest.Must(t, err)
-	provisiontest.Contains(t, status.ManualLacks,
+	expect.Must(t, err)
+	expect.Contains(t, status.ManualLacks,
 		"a sound copy of the repository of home", "the data of home/db (its cluster cannot be used now)")
 }

@@ -12,6 +12,7 @@ import (
 	"dodo/provision/backup"
 	"dodo/provision/provisiontest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestAScheduledBackupCanBeRestored(t *testing.T) {
@@ -22,7 +23,7 @@ func TestAScheduledBackupCanBeRestored(t *testing.T) {
 			Dir: dir, Every: time.Second, Keep: 100, Recipients: []string{identity.Recipient().String()},
 		}
 	})
-	provisiontest.Eventually(t, "a backup", func() bool {
+	expect.Eventually(t, "a backup", func() bool {
 		status, err := s.Backups.Status()
 		if err != nil || status.Problem != "" {
 			t.Fatalf("got %+v, %v", status, err)
@@ -30,18 +31,18 @@ func TestAScheduledBackupCanBeRestored(t *testing.T) {
 		return !status.Last.IsZero()
 	})
 	paths, err := filepath.Glob(filepath.Join(dir, "dodo-*.age"))
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	file, err := os.ReadFile(paths[0])
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	restore(t, file, []age.Identity{identity})
 }
 
 func TestAScheduleThatCouldNeverWorkIsRefused(t *testing.T) {
-	provisiontest.Must(t, backup.Schedule{}.Check())
-	provisiontest.Must(t, backup.Schedule{Dir: "backups", Every: time.Hour, Keep: 1}.Check())
+	expect.Must(t, backup.Schedule{}.Check())
+	expect.Must(t, backup.Schedule{Dir: "backups", Every: time.Hour, Keep: 1}.Check())
 	for _, schedule := range []backup.Schedule{{Dir: "backups", Keep: 1}, {Dir: "backups", Every: time.Hour}} {
-		provisiontest.Refused(t, schedule.Check(), errs.Invalid, "must be positive")
+		expect.Refused(t, schedule.Check(), errs.Invalid, "must be positive")
 	}
 	err := backup.Schedule{Dir: "backups", Every: time.Hour, Keep: 1, Recipients: []string{"ana"}}.Check()
-	provisiontest.Refused(t, err, errs.Invalid, "--backup-recipient: ")
+	expect.Refused(t, err, errs.Invalid, "--backup-recipient: ")
 }

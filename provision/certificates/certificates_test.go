@@ -12,11 +12,12 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func (f fixture) serving() (leaf *x509.Certificate, trusted bool) {
 	f.t.Helper()
-	storetest.Must(f.t, f.Store.View(func(tx *store.Tx) (err error) {
+	expect.Must(f.t, f.Store.View(func(tx *store.Tx) (err error) {
 		var pair certs.Pair
 		pair, trusted, _ = f.Serving(tx, domain)
 		leaf, err = pair.Leaf()
@@ -29,15 +30,15 @@ func TestARenewalKeepsTheCAThatDevicesTrust(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	pem, err := f.CA(f.as("writer"), domains.Zone{Env: "home"})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(pem)
 	before, _ := f.serving()
 
 	_, err = f.Renew(f.as("writer"), "home", 0)
-	storetest.WantRefusal(t, err, errs.Denied, "this needs admin access to home")
+	expect.Refused(t, err, errs.Denied, "this needs admin access to home")
 	_, err = f.Renew(f.as("owner"), "home", 0)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	f.wantJobs(task.Done)
 	after, _ := f.serving()
 	_, err = after.Verify(x509.VerifyOptions{Roots: roots, DNSName: "wiki." + domain})
@@ -47,25 +48,25 @@ func TestARenewalKeepsTheCAThatDevicesTrust(t *testing.T) {
 
 	storetest.Update(t, f.Store, func(tx *store.Tx) { Remove(tx, home) })
 	_, err = f.CA(f.as("writer"), domains.Zone{Env: "home"})
-	storetest.WantRefusal(t, err, errs.Conflict, "home has no CA")
+	expect.Refused(t, err, errs.Conflict, "home has no CA")
 }
 
 func TestMaintenanceRenewsWhatIsDueAndAllAfterAChangeOfCA(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	storetest.Must(t, f.RenewDue())
+	expect.Must(t, f.RenewDue())
 	f.wantJobs()
 	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		markUndelivered(tx, "home")
 		store.Envs.Put(tx, "new", store.Env{ID: "id2", Name: "new", State: store.EnvCreating})
 	})
 	for range 2 {
-		storetest.Must(t, f.RenewDue())
+		expect.Must(t, f.RenewDue())
 		f.wantJobs(task.Done)
 	}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Settings.Put(tx, directorySetting, "an earlier CA") })
 	for range 2 {
-		storetest.Must(t, f.RenewDue())
+		expect.Must(t, f.RenewDue())
 		f.wantJobs(task.Done, task.Done)
 	}
 }
@@ -74,11 +75,11 @@ func TestATrustedCertificateIsServedOnlyWhileThereIsAPublicCA(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	pair, err := certs.SelfSigned(domain)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	renewAt := time.Now().Add(time.Hour)
 	storetest.Update(t, f.Store, func(tx *store.Tx) {
 		_, err := certs.SaveTrusted(tx, domain, pair)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		store.Orders.Put(tx, domain, store.Order{RenewAt: renewAt, Error: "it went wrong"})
 	})
 	if got := f.listed(); got.Trusted || got.Error != "" {

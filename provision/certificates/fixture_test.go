@@ -13,6 +13,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 const domain = "home.dodo.test"
@@ -29,8 +30,8 @@ func newFixture(t *testing.T) fixture {
 	t.Helper()
 	st := storetest.Open(t)
 	zones, err := dns.Open(st, dns.Secondaries{})
-	storetest.Must(t, err)
-	storetest.Must(t, zones.GenerateKey(domain))
+	expect.Must(t, err)
+	expect.Must(t, zones.GenerateKey(domain))
 	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Put(tx, "home", home)
 		store.Domains.Put(tx, store.DomainKey(domain), "home")
@@ -46,9 +47,9 @@ func newFixture(t *testing.T) fixture {
 		Domains: &domains.Service{Store: st, Zones: zones, Base: "dodo.test"},
 	}
 	s.Register()
-	storetest.Must(t, engine.Start())
+	expect.Must(t, engine.Start())
 	t.Cleanup(func() { engine.Stop(context.Background()) })
-	storetest.Must(t, s.issue(t.Context(), nil, home))
+	expect.Must(t, s.issue(t.Context(), nil, home))
 	return fixture{s, t}
 }
 
@@ -56,7 +57,7 @@ func (f fixture) as(user string) *authz.Actor {
 	f.t.Helper()
 	rights := authz.Service{Store: f.Store, Audit: audit.NewLog(f.t.Context(), f.Store)}
 	actor, err := rights.As(authz.Caller{Key: user})
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return actor
 }
 
@@ -78,13 +79,13 @@ func (f fixture) wantJobs(want ...task.State) {
 func (f fixture) listed() Certificate {
 	f.t.Helper()
 	list, err := f.List(f.as("writer"), "home")
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return list[0]
 }
 
 func (f fixture) storedOrder() store.Order {
 	f.t.Helper()
 	order, _, err := store.Orders.Read(f.Store, domain)
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return order
 }

@@ -14,6 +14,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // refusingCA returns the directory of a CA that takes no orders.
@@ -28,7 +29,7 @@ func TestAFailedOrderIsNotMadeAgainAtOnceUnlessOfAnotherCA(t *testing.T) {
 	f := newFixture(t)
 	look := func() time.Time {
 		next, err := f.orderDue(t.Context(), false)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		return next
 	}
 	f.Directory = refusingCA(t)
@@ -67,9 +68,9 @@ func TestNobodyHurriesACAsRateLimit(t *testing.T) {
 	limited := store.Order{Tried: f.Directory, Limited: true, RetryAt: time.Now().Add(time.Hour)}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Orders.Put(tx, domain, limited) })
 	started, err := f.Renew(f.as("owner"), "home", 0)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	job, err := f.Engine.Follow(t.Context(), started.ID, func(job task.Job) bool { return job.State != task.Waiting })
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	if step := job.Tasks[0].Tasks[1]; !strings.HasPrefix(step.Note, "the CA's rate limit is reached") {
 		t.Errorf("the order is %+v", step)
 	}
@@ -78,9 +79,9 @@ func TestNobodyHurriesACAsRateLimit(t *testing.T) {
 func TestAnOrderEndsWithItsEnvironmentOrItsCA(t *testing.T) {
 	t.Parallel()
 	f, ref := newFixture(t), domainRef{target.RefTo(home), domain}
-	storetest.WantRefusal(t, f.checkStillWanted(ref), errs.Failed, "the server no longer has an --acme-directory")
+	expect.Refused(t, f.checkStillWanted(ref), errs.Failed, "the server no longer has an --acme-directory")
 	f.Directory = "a public CA"
-	storetest.Must(t, f.checkStillWanted(ref))
-	storetest.Must(t, target.EditEnv(f.Store, home, func(env *store.Env) { env.State = store.EnvDeleting }))
-	storetest.WantRefusal(t, f.checkStillWanted(ref), errs.NotFound, "the environment was deleted")
+	expect.Must(t, f.checkStillWanted(ref))
+	expect.Must(t, target.EditEnv(f.Store, home, func(env *store.Env) { env.State = store.EnvDeleting }))
+	expect.Refused(t, f.checkStillWanted(ref), errs.NotFound, "the environment was deleted")
 }

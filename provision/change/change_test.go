@@ -16,6 +16,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const (
@@ -34,14 +35,14 @@ func start(t *testing.T) *pt.Server {
 func listJobs(t *testing.T, s *pt.Server) []jobs.Job {
 	t.Helper()
 	list, err := s.Jobs.List(s.Admin, "home", 100)
-	pt.Must(t, err)
+	expect.Must(t, err)
 	return list
 }
 
 // written describes all that a change would leave behind.
 func written(t *testing.T, s *pt.Server) (lines []string) {
 	t.Helper()
-	pt.Must(t, filepath.WalkDir(s.Store.Dir(), func(path string, _ fs.DirEntry, err error) error {
+	expect.Must(t, filepath.WalkDir(s.Store.Dir(), func(path string, _ fs.DirEntry, err error) error {
 		lines = append(lines, path)
 		return err
 	}))
@@ -57,18 +58,18 @@ func TestACommandBecomesOneCommitAndOneJob(t *testing.T) {
 	job := s.Done(s.Change(s.NewUserIn("home", "walt", store.Write), "home", pt.Files{"apps/db.yaml": database}))
 	main, app := s.Main("home"), s.App("home", "db")
 
-	pt.Equal(t, "the job", []string{job.Title, job.User}, []string{"Edit files in home", "walt"})
+	expect.Equal(t, "the job", []string{job.Title, job.User}, []string{"Edit files in home", "walt"})
 	for _, commit := range []string{job.Revision, s.Env("home").Revision, app.Desired.Commit} {
-		pt.Equal(t, "the commit", commit, main.Commit)
+		expect.Equal(t, "the commit", commit, main.Commit)
 	}
-	pt.Equal(t, "the app's job", app.Job, job.ID)
-	pt.Equal(t, "the password is in the commit", main.Has("secrets/db.password.age"), true)
+	expect.Equal(t, "the app's job", app.Job, job.ID)
+	expect.Equal(t, "the password is in the commit", main.Has("secrets/db.password.age"), true)
 	outcome, _, err := store.Outcomes.Read(s.Store, store.Key("home", main.Commit))
-	pt.Must(t, err)
-	pt.Equal(t, "the outcome", outcome, store.Outcome{User: "walt", Job: job.ID, State: "done"})
+	expect.Must(t, err)
+	expect.Equal(t, "the outcome", outcome, store.Outcome{User: "walt", Job: job.ID, State: "done"})
 
 	again := s.Commit("home", pt.Files{"apps/db.yaml": database})
-	pt.Equal(t, "the commit of a command that changes nothing", again.Revision, main.Commit)
+	expect.Equal(t, "the commit of a command that changes nothing", again.Revision, main.Commit)
 }
 
 func TestADryRunShowsTheChangeAndWritesNothing(t *testing.T) {
@@ -83,12 +84,12 @@ func TestADryRunShowsTheChangeAndWritesNothing(t *testing.T) {
 			return nil
 		},
 	})
-	pt.Must(t, err)
-	pt.Equal(t, "the job", job.ID, "")
-	pt.Equal(t, "the files", shown.Files, []string{"apps/db.yaml", "secrets/db.password.age"})
-	pt.Equal(t, "the apps", shown.Apps, map[string]string{"db": database})
-	pt.Contains(t, strings.Join(shown.Objects["db"], " "), "Service/db")
-	pt.Equal(t, "what is written", written(t, s), before)
+	expect.Must(t, err)
+	expect.Equal(t, "the job", job.ID, "")
+	expect.Equal(t, "the files", shown.Files, []string{"apps/db.yaml", "secrets/db.password.age"})
+	expect.Equal(t, "the apps", shown.Apps, map[string]string{"db": database})
+	expect.Contains(t, strings.Join(shown.Objects["db"], " "), "Service/db")
+	expect.Equal(t, "what is written", written(t, s), before)
 }
 
 func TestARefusedChangeWritesNothing(t *testing.T) {
@@ -97,13 +98,13 @@ func TestARefusedChangeWritesNothing(t *testing.T) {
 	before, files := written(t, s), pt.Files{"apps/db.yaml": database}
 
 	_, err := s.Change(reader, "home", files)
-	pt.Refused(t, err, errs.Denied, "this needs write access to home, and you have read")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home, and you have read")
 	_, err = s.Change(outsider, "home", files)
-	pt.Refused(t, err, errs.NotFound, `there is no environment "home"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
 	files["apps/web.yaml"] = "values: {}\n"
 	_, err = s.Change(s.Admin, "home", files)
-	pt.Refused(t, err, errs.Invalid, "source is missing")
-	pt.Equal(t, "what is written", written(t, s), before)
+	expect.Refused(t, err, errs.Invalid, "source is missing")
+	expect.Equal(t, "what is written", written(t, s), before)
 }
 
 func TestCommandsThatComeTogetherLoseNoneOfTheirFiles(t *testing.T) {
@@ -114,9 +115,9 @@ func TestCommandsThatComeTogetherLoseNoneOfTheirFiles(t *testing.T) {
 		all.Go(func() { _, failures[i] = s.Change(s.Admin, "home", pt.Files{fmt.Sprint("notes/", i): "text"}) })
 	}
 	all.Wait()
-	pt.Must(t, errors.Join(failures...))
-	pt.Equal(t, "the files", len(s.Main("home").Paths("notes/")), len(failures))
-	pt.Equal(t, "the revision", s.Env("home").Revision, s.Main("home").Commit)
+	expect.Must(t, errors.Join(failures...))
+	expect.Equal(t, "the files", len(s.Main("home").Paths("notes/")), len(failures))
+	expect.Equal(t, "the revision", s.Env("home").Revision, s.Main("home").Commit)
 }
 
 func TestAnEnvironmentThatIsNotWholeTakesNoChange(t *testing.T) {
@@ -124,9 +125,9 @@ func TestAnEnvironmentThatIsNotWholeTakesNoChange(t *testing.T) {
 	for state, reason := range map[store.EnvState]string{
 		store.EnvDeleting: "home is being deleted", store.EnvFailed: "home was not fully created",
 	} {
-		pt.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) { env.State = state }))
+		expect.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) { env.State = state }))
 		_, err := s.Change(s.Admin, "home", pt.Files{"apps/web.yaml": hello})
-		pt.Refused(t, err, errs.Conflict, reason)
+		expect.Refused(t, err, errs.Conflict, reason)
 	}
 }
 
@@ -141,21 +142,21 @@ func noise(size int) string {
 
 func TestOnlySmallChangesPassTheDiskQuota(t *testing.T) {
 	s := start(t)
-	pt.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) { env.Quota.Disk = "200Ki" }))
+	expect.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) { env.Quota.Disk = "200Ki" }))
 	s.Commit("home", pt.Files{"first": noise(150 << 10)})
 	_, err := s.Change(s.Admin, "home", pt.Files{"second": noise(150 << 10)})
-	pt.Refused(t, err, errs.Limit, "more than its quota of 200Ki", "ssh dodo env set home --disk SIZE")
+	expect.Refused(t, err, errs.Limit, "more than its quota of 200Ki", "ssh dodo env set home --disk SIZE")
 
-	pt.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) { env.Quota.Disk = "1Ki" }))
+	expect.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) { env.Quota.Disk = "1Ki" }))
 	s.Commit("home", pt.Files{"small": noise(60 << 10), "first": ""})
 
 	infra := s.Git.Changes.DiskOf(target.Fleet)
-	pt.Equal(t, "infra has a quota", infra.Exceeds(1<<50), false)
+	expect.Equal(t, "infra has a quota", infra.Exceeds(1<<50), false)
 }
 
 func TestAMemberCommitsUnderTheirEnvironmentsDomain(t *testing.T) {
 	t.Parallel()
 	changes := pt.Start(t).Git.Changes
-	pt.Equal(t, "a user", changes.Author("ana").Email, "ana@dodo.test")
-	pt.Equal(t, "a member", changes.Author("ana@home").Email, "ana@home.dodo.test")
+	expect.Equal(t, "a user", changes.Author("ana").Email, "ana@dodo.test")
+	expect.Equal(t, "a member", changes.Author("ana@home").Email, "ana@home.dodo.test")
 }

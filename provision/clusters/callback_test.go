@@ -5,15 +5,15 @@ import (
 	"testing"
 
 	"dodo/store"
-	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestAnIngressProvesOnlyItsOwnCluster(t *testing.T) {
 	t.Parallel()
 	r := newRegistry(t, ready("edge", nil), ready("core", nil))
 	key, err := r.Store.Secret("cluster/edge/door-key")
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	if name, ok := r.ClusterOfKey(string(key)); name != "edge" || !ok {
 		t.Errorf("its own key proves %q: %v", name, ok)
 	}
@@ -27,13 +27,13 @@ func TestAnIngressProvesOnlyItsOwnCluster(t *testing.T) {
 
 func TestAnAdvertisedURLIsOnlyASchemeAndAHost(t *testing.T) {
 	for _, typed := range []string{"http://192.0.2.7:8280", "https://dodo.test/", "http://[2001:db8::1]"} {
-		storetest.Must(t, CheckAdvertiseURL(typed))
+		expect.Must(t, CheckAdvertiseURL(typed))
 	}
 	for _, typed := range []string{
 		"", "dodo.test:8280", "ftp://dodo.test", "http://:8280", "http://dodo.test/a", "http://a@dodo.test",
 		"http://dodo.test?a",
 	} {
-		storetest.WantRefusal(t, CheckAdvertiseURL(typed), errs.Invalid, "is not where an ingress can reach dodo")
+		expect.Refused(t, CheckAdvertiseURL(typed), errs.Invalid, "is not where an ingress can reach dodo")
 	}
 }
 
@@ -48,7 +48,7 @@ func TestACallbackAddressIsOneThatAPodCanReach(t *testing.T) {
 		}
 	}
 	_, err := r.locate(t.Context(), nil, "http://127.0.0.1:8280")
-	storetest.WantRefusal(t, err, errs.Failed, "to a pod, that address is the pod itself")
+	expect.Refused(t, err, errs.Failed, "to a pod, that address is the pod itself")
 }
 
 func TestOnlySignInOutsideThePrivateNetworkNeedsTheCallback(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
@@ -27,7 +28,7 @@ func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
 		}
 		for _, asked := range []string{"leaving", "region=us"} {
 			_, err := r.Choose(tx, asked)
-			storetest.WantRefusal(t, err, errs.NotFound, fmt.Sprintf("there is no cluster %q; use one of: busy, calm",
+			expect.Refused(t, err, errs.NotFound, fmt.Sprintf("there is no cluster %q; use one of: busy, calm",
 				asked))
 		}
 
@@ -36,14 +37,14 @@ func TestTheHealthyClusterWithTheFewestEnvironmentsIsChosen(t *testing.T) {
 			t.Errorf("of none it chose %q, %v", got, err)
 		}
 		_, err := r.Choose(tx, "edge")
-		storetest.WantRefusal(t, err, errs.NotFound, "nor any other; leave out --cluster")
+		expect.Refused(t, err, errs.NotFound, "nor any other; leave out --cluster")
 	})
 }
 
 func TestOnlyAnotherKubeconfigHasTheDefaultClusterBootstrappedAgain(t *testing.T) {
 	t.Parallel()
 	st := storetest.Open(t)
-	storetest.Must(t, RegisterDefault(st, []byte("first")))
+	expect.Must(t, RegisterDefault(st, []byte("first")))
 	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Clusters.Edit(tx, Default, func(c *store.Cluster) { c.Bootstrap, c.Borrowed = BootstrapVersion, false })
 		tx.Seal(KubeconfigName(Default), []byte("dodo's own"))
@@ -52,9 +53,9 @@ func TestOnlyAnotherKubeconfigHasTheDefaultClusterBootstrappedAgain(t *testing.T
 		given, used string
 		isDue       bool
 	}{{"first", "dodo's own", false}, {"second", "second", true}} {
-		storetest.Must(t, RegisterDefault(st, []byte(c.given)))
+		expect.Must(t, RegisterDefault(st, []byte(c.given)))
 		record, _, err := store.Clusters.Read(st, Default)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		used, err := st.Secret(KubeconfigName(Default))
 		if string(used) != c.used || (record.Bootstrap == 0) != c.isDue || record.Borrowed != c.isDue {
 			t.Errorf("given %q, it uses %q for %+v, %v", c.given, used, record, err)
@@ -70,7 +71,7 @@ func TestDisconnectingEndsAClustersLoopsAndWakesItsWaiters(t *testing.T) {
 		<-ctx.Done()
 		ended <- c.Name
 	})
-	storetest.WantRefusal(t, r.CheckReady("edge"),
+	expect.Refused(t, r.CheckReady("edge"),
 		errs.Unavailable, "not set up yet; a server admin can see why with: "+
 			"ssh dodo job status 7")
 	storetest.Update(t, r.Store, func(tx *store.Tx) { r.Disconnect(tx, "edge") })

@@ -8,6 +8,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 func TestAStepWaitsForItsClusterUnlessThereIsNone(t *testing.T) {
@@ -23,7 +24,7 @@ func TestAStepWaitsForItsClusterUnlessThereIsNone(t *testing.T) {
 			return c.Kube.Ping(ctx)
 		})
 	})
-	storetest.Must(t, engine.Start())
+	expect.Must(t, engine.Start())
 	defer engine.Stop(context.Background())
 	for cluster, want := range map[string]struct {
 		state task.State

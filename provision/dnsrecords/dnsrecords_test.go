@@ -11,6 +11,7 @@ import (
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var (
@@ -28,7 +29,7 @@ func add(t *testing.T, s *provisiontest.Server, req dnsrecords.Request, lines ..
 	t.Helper()
 	for _, line := range lines {
 		_, _, err := s.DNS.Add(t.Context(), s.Admin, req, record(line))
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 	}
 }
 
@@ -36,7 +37,7 @@ func add(t *testing.T, s *provisiontest.Server, req dnsrecords.Request, lines ..
 func wantOwn(t *testing.T, s *provisiontest.Server, req dnsrecords.Request, want ...string) {
 	t.Helper()
 	list, err := s.DNS.List(s.Admin, req.Zone)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	var got []string
 	for _, r := range list {
 		if r.Own {
@@ -53,7 +54,7 @@ func TestRecordsAreRemovedByValueByTypeOrByName(t *testing.T) {
 	s := provisiontest.Start(t)
 	s.CreateEnv("home")
 	add(t, s, inHome, "www A 192.0.2.1", "www A 192.0.2.2", "www A 192.0.2.2", "www TXT hi", "nas A 192.0.2.3")
-	provisiontest.Contains(t, s.File("home", "dns.zone"), "; Your own records", "192.0.2.3")
+	expect.Contains(t, s.File("home", "dns.zone"), "; Your own records", "192.0.2.3")
 	for _, step := range []struct {
 		pattern string
 		left    []string
@@ -63,11 +64,11 @@ func TestRecordsAreRemovedByValueByTypeOrByName(t *testing.T) {
 		{"www.home.dodo.test", []string{"192.0.2.3"}},
 	} {
 		_, _, err := s.DNS.Remove(t.Context(), s.Admin, inHome, record(step.pattern))
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		wantOwn(t, s, inHome, step.left...)
 	}
 	_, _, err := s.DNS.Remove(t.Context(), s.Admin, inHome, record("ns1"))
-	provisiontest.Refused(t, err, errs.NotFound, "ns1.home.dodo.test. has no such record of yours")
+	expect.Refused(t, err, errs.NotFound, "ns1.home.dodo.test. has no such record of yours")
 }
 
 func TestAddingARecordAgainChangesItsTTL(t *testing.T) {
@@ -77,9 +78,9 @@ func TestAddingARecordAgainChangesItsTTL(t *testing.T) {
 	slow := record("www A 192.0.2.1")
 	slow.TTL = 7777
 	_, _, err := s.DNS.Add(t.Context(), s.Admin, inBase, slow)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	wantOwn(t, s, inBase, "192.0.2.1")
-	provisiontest.Contains(t, s.File("infra", "dns.zone"), "7777")
+	expect.Contains(t, s.File("infra", "dns.zone"), "7777")
 }
 
 func TestARefusedRecordMakesNoCommit(t *testing.T) {
@@ -104,7 +105,7 @@ func TestARefusedRecordMakesNoCommit(t *testing.T) {
 		{"admin", inBase, "www.home A 192.0.2.2", errs.Invalid, "belongs to another environment"},
 	} {
 		_, _, err := s.DNS.Add(t.Context(), s.As(c.user), c.req, record(c.line))
-		provisiontest.Refused(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 	}
 	if s.Main("home").Commit+s.Main("infra").Commit != before {
 		t.Error("main has moved")
@@ -125,10 +126,10 @@ func TestAnImportSetsAsideWhatDodoMakes(t *testing.T) {
 
 	req.Replace, req.File = true, []byte("; nothing\n")
 	_, _, err = s.DNS.Import(t.Context(), s.Admin, req)
-	provisiontest.Refused(t, err, errs.Invalid, "it has no records")
+	expect.Refused(t, err, errs.Invalid, "it has no records")
 	req.File = []byte("nas A 192.0.2.3\n")
 	_, _, err = s.DNS.Import(t.Context(), s.Admin, req)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	wantOwn(t, s, inHome, "192.0.2.3")
 }
 
@@ -139,7 +140,7 @@ func TestOnlyServerAdminsSeeTheDelegationsInTheBaseDomain(t *testing.T) {
 	s.Done(s.Envs.Create(t.Context(), s.Admin, envs.Create{Name: "main", Domain: provisiontest.BaseDomain}))
 	s.NewUserIn("main", "ana", store.Admin)
 	ds, err := s.DNS.DS(s.Admin, inHome.Zone)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	isOfHome := func(r dnsrecords.Record) bool { return strings.HasSuffix(r.Name, ds.Domain+".") }
 	for user, want := range map[string]bool{"admin": true, "ana": false} {
 		list, err := s.DNS.List(s.As(user), domains.Zone{Env: "main"})

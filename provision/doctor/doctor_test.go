@@ -14,13 +14,14 @@ import (
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // examine returns a line for each finding.
 func examine(t *testing.T, s *provisiontest.Server) (lines []string) {
 	t.Helper()
 	findings, err := s.Doctor.Examine(t.Context(), s.Admin)
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	for _, f := range findings {
 		if (f.Fix == "") != (f.Result == doctor.Fine) {
 			t.Errorf("every fault has a fix, and nothing else: %+v", f)
@@ -48,7 +49,7 @@ func TestANewServerLacksOnlyAClusterAndBackups(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	_, err := s.Doctor.Examine(t.Context(), s.NewUserIn("home", "ana", store.Admin))
-	provisiontest.Refused(t, err, errs.Denied, "only a server admin may do that")
+	expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 }
 
 func TestEachFaultIsFoundBesideTheOthers(t *testing.T) {
@@ -63,12 +64,12 @@ func TestEachFaultIsFoundBesideTheOthers(t *testing.T) {
 		store.Envs.Put(tx, "old", store.Env{ID: "id2", Name: "old", State: store.EnvDeleting})
 	})
 	masterKey, _ := s.Store.MasterKey()
-	provisiontest.Must(t, os.Chmod(masterKey, 0o644))
-	provisiontest.Must(t, s.Repos.Get("stray").Init())
+	expect.Must(t, os.Chmod(masterKey, 0o644))
+	expect.Must(t, s.Repos.Get("stray").Init())
 	commit := s.Main("home").Commit
-	provisiontest.Must(t, os.Remove(filepath.Join(s.Repos.Get("home").Dir(), "objects", commit[:2], commit[2:])))
+	expect.Must(t, os.Remove(filepath.Join(s.Repos.Get("home").Dir(), "objects", commit[:2], commit[2:])))
 
-	provisiontest.Contains(t, strings.Join(examine(t, s), "\n"),
+	expect.Contains(t, strings.Join(examine(t, s), "\n"),
 		"store warning: the master key is open to every user of this machine; chmod 600",
 		"repositories warning: "+s.Repos.Get("stray").Dir()+" belongs to no environment",
 		"repositories problem: the repository of home is damaged",
@@ -81,9 +82,9 @@ func TestADataFolderThatIsLostUnderARunningServerIsAProblem(t *testing.T) {
 	t.Parallel()
 	s := provisiontest.Start(t)
 	for _, name := range []string{store.FileName, store.MasterKeyName} {
-		provisiontest.Must(t, os.Remove(filepath.Join(s.Store.Dir(), name)))
+		expect.Must(t, os.Remove(filepath.Join(s.Store.Dir(), name)))
 	}
-	provisiontest.Contains(t, strings.Join(examine(t, s), "\n"),
+	expect.Contains(t, strings.Join(examine(t, s), "\n"),
 		"store problem: "+store.FileName+" has been deleted or replaced",
 		"is gone or has changed, so dodo would not start again; before dodo stops, run `ssh dodo backup`")
 }

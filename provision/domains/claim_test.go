@@ -7,6 +7,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func checkFree(s *Service, domain string, forAdmin bool) error {
@@ -43,7 +44,7 @@ func TestADomainOverlapsNoOther(t *testing.T) {
 		{"x.mail.office.dodo.test", errs.Exists, "is taken"},
 	} {
 		err := checkFree(s, c.domain, false)
-		storetest.WantRefusal(t, err, c.code, "the domain "+c.domain+" "+c.reason)
+		expect.Refused(t, err, c.code, "the domain "+c.domain+" "+c.reason)
 		if err != nil && strings.Contains(err.Error(), "hidden") {
 			t.Errorf("the refusal names the holder: %v", err)
 		}
@@ -55,29 +56,29 @@ func TestAnAdminsEnvironmentMayHoldTheBaseDomain(t *testing.T) {
 	s := newService(t)
 	addEnv(t, s, "home", "home.dodo.test")
 	setRecord(t, s, baseRecords, "dodo.test")
-	storetest.WantRefusal(t, checkFree(s, s.Base, true), errs.Conflict, "has records of its own")
+	expect.Refused(t, checkFree(s, s.Base, true), errs.Conflict, "has records of its own")
 	storetest.Update(t, s.Store, func(tx *store.Tx) { store.Records.Delete(tx, baseRecords) })
-	storetest.Must(t, checkFree(s, s.Base, true))
+	expect.Must(t, checkFree(s, s.Base, true))
 
 	addEnv(t, s, "main", s.Base)
 	setRecord(t, s, "main", "dodo.test")
 	blog := store.App{Applied: store.Revision{URLs: []string{"https://blog.dodo.test"}}}
 	storetest.Update(t, s.Store, func(tx *store.Tx) { store.Apps.Put(tx, "main/blog", blog) })
-	storetest.Must(t, checkFree(s, "shop.dodo.test", false))
-	storetest.WantRefusal(t, checkFree(s, "blog.dodo.test", false), errs.Exists, "is taken")
-	storetest.WantRefusal(t, checkFree(s, s.Base, true), errs.Exists, "is taken")
+	expect.Must(t, checkFree(s, "shop.dodo.test", false))
+	expect.Refused(t, checkFree(s, "blog.dodo.test", false), errs.Exists, "is taken")
+	expect.Refused(t, checkFree(s, s.Base, true), errs.Exists, "is taken")
 }
 
 func TestADomainOutsideTheBaseNeedsConsent(t *testing.T) {
 	s := Service{Base: "dodo.test"}
 	ana := store.User{Name: "ana", Allowance: store.Allowance{Domains: []string{"ana.test"}}}
 	for _, domain := range []string{"x.dodo.test", "ana.test", "x.y.ana.test"} {
-		storetest.Must(t, s.CheckAllowed(ana, domain))
+		expect.Must(t, s.CheckAllowed(ana, domain))
 	}
 	for _, domain := range []string{"banana.test", "mydodo.test", "dodo.test"} {
-		storetest.Must(t, s.CheckAllowed(store.User{Admin: true}, domain))
+		expect.Must(t, s.CheckAllowed(store.User{Admin: true}, domain))
 		err := s.CheckAllowed(ana, domain)
-		storetest.WantRefusal(t, err, errs.Denied, "needs a server admin's consent")
+		expect.Refused(t, err, errs.Denied, "needs a server admin's consent")
 		if hint := errs.HintOf(err); hint != "ssh dodo user set ana --domain ana.test --domain "+domain {
 			t.Errorf("the hint is %q", hint)
 		}
@@ -89,13 +90,13 @@ func TestTheBaseDomainStaysWhileItIsInUse(t *testing.T) {
 	s := newService(t)
 	moveTo := func(base string) error { return s.Store.Update((&Service{Base: base}).RecordBase) }
 	addEnv(t, s, "corp", "corp.test")
-	storetest.WantRefusal(t, moveTo("x.corp.test"), errs.Conflict, "while the environment corp has corp.test")
-	storetest.Must(t, moveTo("new.test"))
+	expect.Refused(t, moveTo("x.corp.test"), errs.Conflict, "while the environment corp has corp.test")
+	expect.Must(t, moveTo("new.test"))
 
 	setRecord(t, s, baseRecords, "new.test")
-	storetest.WantRefusal(t, moveTo("other.test"),
+	expect.Refused(t, moveTo("other.test"),
 		errs.Conflict, "while it has records; start with --base-domain new.test")
 	addEnv(t, s, "home", "home.new.test")
-	storetest.WantRefusal(t, moveTo("other.test"), errs.Conflict, "while the environment home has home.new.test")
-	storetest.Must(t, moveTo("new.test"))
+	expect.Refused(t, moveTo("other.test"), errs.Conflict, "while the environment home has home.new.test")
+	expect.Must(t, moveTo("new.test"))
 }

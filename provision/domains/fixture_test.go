@@ -7,6 +7,7 @@ import (
 	"dodo/apps/builtin/dns"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 // newService serves dodo.test. All domains here are reserved ones, about which no name server is asked.
@@ -14,10 +15,10 @@ func newService(t *testing.T) *Service {
 	t.Helper()
 	st := storetest.Open(t)
 	zones, err := dns.Open(st, dns.Secondaries{})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	s := &Service{Store: st, Zones: zones, Base: "dodo.test", PublicIPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
-	storetest.Must(t, st.Update(s.RecordBase))
-	storetest.Must(t, s.Start())
+	expect.Must(t, st.Update(s.RecordBase))
+	expect.Must(t, s.Start())
 	return s
 }
 
@@ -34,7 +35,7 @@ func addEnv(t *testing.T, s *Service, name string, domains ...string) store.Env 
 			store.Domains.Put(tx, store.DomainKey(domain), name)
 		}
 	})
-	storetest.Must(t, s.generateKeys(t.Context(), nil, env))
+	expect.Must(t, s.generateKeys(t.Context(), nil, env))
 	return env
 }
 
@@ -42,6 +43,6 @@ func addEnv(t *testing.T, s *Service, name string, domains ...string) store.Env 
 func setRecord(t *testing.T, s *Service, repository, name string) {
 	t.Helper()
 	rr, err := dns.NewRecord(name+".", s.Base, "TXT", "hello", 0)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	storetest.Update(t, s.Store, func(tx *store.Tx) { store.Records.Put(tx, repository, dns.Lines([]dns.Record{rr})) })
 }

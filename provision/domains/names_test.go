@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestADomainIsReadAsPeopleTypeIt(t *testing.T) {
@@ -18,19 +18,19 @@ func TestADomainIsReadAsPeopleTypeIt(t *testing.T) {
 		"", "home", "a..test", "192.0.2.1", "*.home.test", "a b.test", "https://home.test/path", "home.test:8080",
 	} {
 		_, err := Normalize(typed)
-		storetest.WantRefusal(t, err, errs.Invalid, "is not a domain; write it like home.example.org")
+		expect.Refused(t, err, errs.Invalid, "is not a domain; write it like home.example.org")
 	}
 	longest := strings.Repeat("a.", 91) + "atest"
 	_, err = Normalize(longest)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	_, err = NormalizeAll([]string{"a" + longest})
-	storetest.WantRefusal(t, err, errs.Limit, "the domain has 188 characters, and the limit is 187")
+	expect.Refused(t, err, errs.Limit, "the domain has 188 characters, and the limit is 187")
 }
 
 func TestAnEmailAddressIsBareOrEmpty(t *testing.T) {
-	storetest.Must(t, CheckEmail(""))
-	storetest.Must(t, CheckEmail("ana+dodo@home.test"))
+	expect.Must(t, CheckEmail(""))
+	expect.Must(t, CheckEmail("ana+dodo@home.test"))
 	for _, typed := range []string{"ana", "Ana <ana@home.test>", "ana@home.test, ben@home.test"} {
-		storetest.WantRefusal(t, CheckEmail(typed), errs.Invalid, "is not an email address")
+		expect.Refused(t, CheckEmail(typed), errs.Invalid, "is not an email address")
 	}
 }

@@ -14,12 +14,13 @@ import (
 	"dodo/store/repo"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // wantServed checks that a zone has, or lacks, a record with all of some words.
 func wantServed(t *testing.T, s *Service, domain string, want bool, words ...string) {
 	t.Helper()
-	storetest.Must(t, s.Store.View(func(tx *store.Tx) error {
+	expect.Must(t, s.Store.View(func(tx *store.Tx) error {
 		content, err := s.Content(tx, domain)
 		lines := spellAll(content.Records())
 		matches := func(line string) bool {
@@ -71,22 +72,22 @@ func TestADelegationIsTheRegisteredDomainsAndLapsesWithDodosAddresses(t *testing
 	t.Parallel()
 	s := newService(t)
 	d, err := s.CheckDelegation(t.Context(), "home.dodo.test")
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	prepared, err := Prepare(s.Store, s.Base, s.servers())
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	if d.Registered != s.Base || d.Asked || !slices.Equal(d.Records, prepared) {
 		t.Errorf("got %+v, want the records %v", d, prepared)
 	}
 
 	found := s.NextDelegation(time.Hour)
-	storetest.Must(t, s.recordDelegated(s.Base, true))
+	expect.Must(t, s.recordDelegated(s.Base, true))
 	<-found
-	storetest.Must(t, s.Start())
+	expect.Must(t, s.Start())
 	if !s.IsDelegated("home.dodo.test") || s.IsDelegated("corp.test") {
 		t.Error("the delegation covers the wrong domains")
 	}
 	s.PublicIPs = []netip.Addr{netip.MustParseAddr("192.0.2.9")}
-	storetest.Must(t, s.Start())
+	expect.Must(t, s.Start())
 	if s.IsDelegated(s.Base) {
 		t.Error("the old glue still counts")
 	}
@@ -97,8 +98,8 @@ func TestAZoneFileKeepsToItsOwnNames(t *testing.T) {
 	s := newService(t)
 	home, main := target.OfEnv(addEnv(t, s, "home", "home.dodo.test")), target.OfEnv(addEnv(t, s, "main", s.Base))
 	repos, err := repo.Open(s.Store.Dir())
-	storetest.Must(t, err)
-	storetest.Must(t, repos.Get("any").Init())
+	expect.Must(t, err)
+	expect.Must(t, repos.Get("any").Init())
 	for _, c := range []struct {
 		at     target.Target
 		file   string
@@ -114,10 +115,10 @@ func TestAZoneFileKeepsToItsOwnNames(t *testing.T) {
 		{target.Fleet, "www A 192.0.2.5\n", errs.Conflict, "the environment main holds the base domain"},
 	} {
 		tree, err := repos.Get("any").At("")
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		tree.Write(ZonePath, []byte(c.file))
 		_, err = s.CheckZoneFile(c.at, tree, false)
-		storetest.WantRefusal(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 	}
 }
 
@@ -132,21 +133,21 @@ func TestACommandFindsOnlyAZoneThatItsActorMayUse(t *testing.T) {
 	})
 	rights := authz.Service{Store: s.Store, Audit: audit.NewLog(t.Context(), s.Store)}
 	ana, err := rights.As(authz.Caller{Key: "key"})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	for zone, want := range map[Zone][]string{
 		{Env: "home"}:                       {"home.dodo.test", "corp.test"},
 		{Env: "home", Domain: "CORP.test."}: {"corp.test"},
 	} {
 		_, list, err := s.FindZone(ana, zone, store.Read)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		if got := zone.Chosen(list); !slices.Equal(got, want) {
 			t.Errorf("%+v means %v", zone, got)
 		}
 	}
 	_, _, err = s.FindZone(ana, Zone{Env: "home", Domain: "dodo.test"}, store.Read)
-	storetest.WantRefusal(t, err, errs.NotFound, `home has no domain "dodo.test"; it has home.dodo.test, corp.test`)
+	expect.Refused(t, err, errs.NotFound, `home has no domain "dodo.test"; it has home.dodo.test, corp.test`)
 	_, _, err = s.FindZone(ana, Zone{Env: "home"}, store.Write)
-	storetest.WantRefusal(t, err, errs.Denied, "this needs write access")
+	expect.Refused(t, err, errs.Denied, "this needs write access")
 	_, _, err = s.FindZone(ana, Zone{}, store.Read)
-	storetest.WantRefusal(t, err, errs.Denied, "only a server admin")
+	expect.Refused(t, err, errs.Denied, "only a server admin")
 }

@@ -12,6 +12,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // reservations lists the names, domains, ranges and grants that are given out.
@@ -27,9 +28,9 @@ func reservations(s *provisiontest.Server) (keys []string) {
 func beginCreating(t *testing.T, s *provisiontest.Server, name string) (unlock func()) {
 	t.Helper()
 	unlock, err := s.Repos.Get(name).Lock(t.Context())
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	_, err = s.Envs.Create(t.Context(), s.Admin, envs.Create{Name: name})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	return unlock
 }
 
@@ -50,11 +51,11 @@ func TestANewEnvironmentIsReadyForItsOwnerAlone(t *testing.T) {
 		env.Revision != s.Main(env.Name).Commit || netip.MustParsePrefix(env.Range).Overlaps(other.Range) {
 		t.Errorf("got %+v", env)
 	}
-	provisiontest.Contains(t, job.Welcome, env.Portal+"/welcome/")
-	provisiontest.Contains(t, s.File(env.Name, "env.yaml"), "domain: "+env.Domain, "email: ana@home.test")
-	provisiontest.Contains(t, s.File(env.Name, "secrets/recipient.txt"), "age1")
+	expect.Contains(t, job.Welcome, env.Portal+"/welcome/")
+	expect.Contains(t, s.File(env.Name, "env.yaml"), "domain: "+env.Domain, "email: ana@home.test")
+	expect.Contains(t, s.File(env.Name, "secrets/recipient.txt"), "age1")
 	_, err = s.Envs.Status(t.Context(), s.As("ana"), "other")
-	provisiontest.Refused(t, err, errs.NotFound, `there is no environment "other"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "other"`)
 }
 
 func TestARefusedEnvironmentReservesNothing(t *testing.T) {
@@ -83,7 +84,7 @@ func TestARefusedEnvironmentReservesNothing(t *testing.T) {
 		{"admin", envs.Create{Owner: "ana", Domain: "dodo.test"}, errs.Conflict, "would hold this server's base"},
 	} {
 		_, err := s.Envs.Create(t.Context(), s.As(c.user), c.req)
-		provisiontest.Refused(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 	}
 
 	// A full backlog is found only after name, domain and range have been taken.
@@ -94,7 +95,7 @@ func TestARefusedEnvironmentReservesNothing(t *testing.T) {
 		}
 	})
 	_, err := s.Envs.Create(t.Context(), s.As("ana"), envs.Create{Name: "free"})
-	provisiontest.Refused(t, err, errs.Limit, "unfinished jobs")
+	expect.Refused(t, err, errs.Limit, "unfinished jobs")
 
 	if after := reservations(s); !slices.Equal(after, before) {
 		t.Errorf("reserved are %v, and were %v", after, before)
@@ -108,7 +109,7 @@ func TestAUserOwnsNoMoreThanTheirAllowance(t *testing.T) {
 	s.NewUserIn("shared", "ana", store.Admin) // that is not owning it
 	s.Done(s.Envs.Create(t.Context(), s.As("ana"), envs.Create{Name: "one"}))
 	_, err := s.Envs.Create(t.Context(), s.As("ana"), envs.Create{Name: "two"})
-	provisiontest.Refused(t, err, errs.Limit,
+	expect.Refused(t, err, errs.Limit,
 		"you may own 1 environment, and you own 1", "ssh dodo user set ana --envs 2")
 	s.Done(s.Envs.Create(t.Context(), s.Admin, envs.Create{Name: "two", Owner: "ana"}))
 }
@@ -125,7 +126,7 @@ func TestACanceledCreationHoldsTheEnvironmentUntilItIsRetried(t *testing.T) {
 		t.Errorf("got %+v, %v", status, err)
 	}
 	_, err = s.Envs.Set(t.Context(), s.Admin, "home", envs.Settings{Repair: new("paused")})
-	provisiontest.Refused(t, err, errs.Conflict, "home was not fully created", "ssh dodo job retry "+job.ID)
+	expect.Refused(t, err, errs.Conflict, "home was not fully created", "ssh dodo job retry "+job.ID)
 	s.Done(s.Jobs.Retry(s.Admin, job.ID, 0))
 	if state := s.Env("home").State; state != store.EnvReady {
 		t.Errorf("after the retry it is %s", state)

@@ -14,6 +14,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var deleteHome = envs.Delete{Name: "home", Confirm: "home"}
@@ -23,16 +24,16 @@ func TestDeletingTakesAnAdminWhoConfirms(t *testing.T) {
 	s := provisiontest.Start(t)
 	s.CreateEnv("home")
 	_, err := s.Envs.Delete(s.NewUserIn("home", "will", store.Write), deleteHome)
-	provisiontest.Refused(t, err, errs.Denied, "this needs admin access to home")
+	expect.Refused(t, err, errs.Denied, "this needs admin access to home")
 	ana := s.NewUserIn("home", "ana", store.Admin)
 	_, err = s.Envs.Delete(ana, envs.Delete{Name: "home", Confirm: "yes"})
-	provisiontest.Refused(t, err, errs.Invalid, "for good; to go ahead: ssh dodo env delete home --confirm home")
+	expect.Refused(t, err, errs.Invalid, "for good; to go ahead: ssh dodo env delete home --confirm home")
 
 	forced := envs.Delete{Name: "home", Confirm: "home", Force: true}
 	_, err = s.Envs.Delete(ana, forced)
-	provisiontest.Refused(t, err, errs.Denied, "only a server admin may do that")
+	expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 	_, err = s.Envs.Delete(s.Admin, forced)
-	provisiontest.Refused(t, err, errs.Conflict, "--force is for an environment whose cluster is unreachable")
+	expect.Refused(t, err, errs.Conflict, "--force is for an environment whose cluster is unreachable")
 }
 
 func TestDeletingFreesTheNameAndPassesNothingOn(t *testing.T) {
@@ -41,9 +42,9 @@ func TestDeletingFreesTheNameAndPassesNothingOn(t *testing.T) {
 	// keys are the public halves of those for secrets, DNSSEC and certificates.
 	keys := func() [3]string {
 		ds, err := s.DNS.DS(s.Admin, domains.Zone{Env: "home"})
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		ca, err := s.Certificates.CA(s.Admin, domains.Zone{Env: "home"})
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		return [3]string{s.File("home", "secrets/recipient.txt"), ds.Digest, string(ca)}
 	}
 	s.Done(s.Envs.Create(t.Context(), s.NewUser("ana"), envs.Create{Name: "home"}))
@@ -70,7 +71,7 @@ func TestDeletingFreesTheNameAndPassesNothingOn(t *testing.T) {
 		}
 	}
 	_, err := s.Envs.Status(t.Context(), s.As("ana"), "home")
-	provisiontest.Refused(t, err, errs.NotFound, `there is no environment "home"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
 	s.Done(s.Envs.Create(t.Context(), s.As("ana"), envs.Create{Name: "again"}))
 }
 
@@ -90,11 +91,11 @@ func TestFollowingEndsWithTheDeletion(t *testing.T) {
 	s.CreateEnv("home")
 	watcher := &deleter{start: func() {
 		_, err := s.Envs.Delete(s.Admin, deleteHome)
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 	}}
-	ctx, cancel := context.WithTimeout(t.Context(), provisiontest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), expect.Patience)
 	defer cancel()
-	provisiontest.Must(t, s.Envs.Follow(ctx, s.As("admin"), "home", watcher))
+	expect.Must(t, s.Envs.Follow(ctx, s.As("admin"), "home", watcher))
 	if watcher.last.Title != "Delete environment home" || watcher.last.State != task.Done {
 		t.Errorf("the last job shown is %+v", watcher.last)
 	}

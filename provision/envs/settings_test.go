@@ -9,6 +9,7 @@ import (
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func granting(granted envs.Granted) envs.Settings { return envs.Settings{Granted: granted} }
@@ -46,7 +47,7 @@ func TestARefusedSettingChangesNothing(t *testing.T) {
 		{"admin", adding(ten...), errs.Limit, "10 domains at most"},
 	} {
 		_, err := s.Envs.Set(t.Context(), s.As(c.user), "home", c.req)
-		provisiontest.Refused(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 	}
 	if after := s.Env("home"); fmt.Sprint(after) != fmt.Sprint(before) {
 		t.Errorf("it was %+v, and is %+v", before, after)
@@ -65,7 +66,7 @@ func TestASettingStaysUntilItIsGivenAgain(t *testing.T) {
 		adding("Corp.test", "corp.test", "home.dodo.test"),
 	} {
 		job, err := s.Envs.Set(t.Context(), s.Admin, "home", req)
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		if job.ID != "" {
 			s.Done(job, nil)
 		}
@@ -76,10 +77,10 @@ func TestASettingStaysUntilItIsGivenAgain(t *testing.T) {
 		!slices.Equal(got.Domains, []string{"home.dodo.test", "corp.test"}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	provisiontest.Contains(t, s.File("home", "env.yaml"), "email: ana@home.test", "# Who to contact")
+	expect.Contains(t, s.File("home", "env.yaml"), "email: ana@home.test", "# Who to contact")
 	if list, err := s.Certificates.List(s.Admin, "home"); len(list) != 2 {
 		t.Errorf("the certificates are %+v, %v", list, err)
 	}
 	_, err = s.Envs.Create(t.Context(), s.Admin, envs.Create{Domain: "corp.test"})
-	provisiontest.Refused(t, err, errs.Exists, "corp.test is taken")
+	expect.Refused(t, err, errs.Exists, "corp.test is taken")
 }

@@ -8,6 +8,7 @@ import (
 	pt "dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestTheHistoryNamesWhoPushedAndNotOnlyWhatGitSays(t *testing.T) {
@@ -19,17 +20,17 @@ func TestTheHistoryNamesWhoPushedAndNotOnlyWhatGitSays(t *testing.T) {
 	clone.OK("push")
 
 	list, err := s.Git.History(s.Admin, home, 10)
-	pt.Must(t, err)
+	expect.Must(t, err)
 	var got []string
 	for _, commit := range list {
 		got = append(got, fmt.Sprintf("%s: %s as %s, %q", commit.Message, commit.User, commit.Author, commit.State))
 	}
-	pt.Equal(t, "the history", got, []string{
+	expect.Equal(t, "the history", got, []string{
 		`On top: walt as walt, "done"`, `Below: walt as admin, ""`, `Create environment home: admin as admin, "done"`,
 	})
 	list, err = s.Git.History(s.Admin, home, 2)
-	pt.Must(t, err)
-	pt.Equal(t, "the length", len(list), 2)
+	expect.Must(t, err)
+	expect.Equal(t, "the length", len(list), 2)
 }
 
 func TestARollbackBringsBackFilesAndKeepsThePasswordsOfData(t *testing.T) {
@@ -39,10 +40,10 @@ func TestARollbackBringsBackFilesAndKeepsThePasswordsOfData(t *testing.T) {
 	password := s.Secret("home", "db.password")
 
 	job := s.Done(s.Git.Rollback(t.Context(), s.Admin, home, "HEAD~1", change.Options{}))
-	pt.Contains(t, job.Title, "Roll back to ")
-	pt.Equal(t, "the apps", s.Main("home").Paths("apps/"), []string{"apps/web.yaml"})
-	pt.Equal(t, "the password", s.Secret("home", "db.password"), password)
+	expect.Contains(t, job.Title, "Roll back to ")
+	expect.Equal(t, "the apps", s.Main("home").Paths("apps/"), []string{"apps/web.yaml"})
+	expect.Equal(t, "the password", s.Secret("home", "db.password"), password)
 
 	_, err := s.Git.Rollback(t.Context(), s.Admin, home, "HEAD~99", change.Options{})
-	pt.Refused(t, err, errs.NotFound, "ssh dodo env history home")
+	expect.Refused(t, err, errs.NotFound, "ssh dodo env history home")
 }

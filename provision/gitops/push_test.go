@@ -11,6 +11,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const (
@@ -31,14 +32,14 @@ func TestAPushToMainBecomesAJob(t *testing.T) {
 	s.NewUserIn("home", "walt", store.Write)
 	clone := s.Clone("walt", "home.git")
 	clone.Commit(pt.Files{"apps/web.yaml": hello})
-	pt.Contains(t, clone.OK("push"), "job is done")
-	pt.Equal(t, "the app's commit", s.App("home", "web").Desired.Commit, clone.OK("rev-parse", "HEAD"))
+	expect.Contains(t, clone.OK("push"), "job is done")
+	expect.Equal(t, "the app's commit", s.App("home", "web").Desired.Commit, clone.OK("rev-parse", "HEAD"))
 
 	clone.Commit(pt.Files{"apps/db.yaml": database})
-	pt.Contains(t, clone.OK("push", "-o", "detach"), "dodo has generated the app's secrets", "ssh dodo job status")
+	expect.Contains(t, clone.OK("push", "-o", "detach"), "dodo has generated the app's secrets", "ssh dodo job status")
 	clone.OK("pull")
-	pt.Equal(t, "dodo's commit", clone.OK("log", "-1", "--format=%an: %s"), "walt: Generate secrets")
-	pt.Equal(t, "the app's commit", s.App("home", "db").Desired.Commit, clone.OK("rev-parse", "HEAD"))
+	expect.Equal(t, "dodo's commit", clone.OK("log", "-1", "--format=%an: %s"), "walt: Generate secrets")
+	expect.Equal(t, "the app's commit", s.App("home", "db").Desired.Commit, clone.OK("rev-parse", "HEAD"))
 }
 
 func TestARefusedPushMovesNoRef(t *testing.T) {
@@ -56,21 +57,22 @@ func TestARefusedPushMovesNoRef(t *testing.T) {
 	clone.Commit(pt.Files{"apps/web.yaml": hello + "colour: red\n"})
 	clone.Refused("error: apps/web.yaml:2", "push", "origin", "main", "main:side")
 
-	pt.Must(t, os.RemoveAll(filepath.Join(clone.Dir, "apps")))
-	pt.Must(t, os.Symlink("elsewhere", filepath.Join(clone.Dir, "apps")))
+	expect.Must(t, os.RemoveAll(filepath.Join(clone.Dir, "apps")))
+	expect.Must(t, os.Symlink("elsewhere", filepath.Join(clone.Dir, "apps")))
 	clone.Commit(nil)
 	clone.Refused("link", "push")
-	pt.Equal(t, "the refs", clone.OK("ls-remote", "origin"), before)
+	expect.Equal(t, "the refs", clone.OK("ls-remote", "origin"), before)
 }
 
 func TestOtherBranchesAreStoredUncheckedWithinTheQuota(t *testing.T) {
 	s := start(t)
 	before, clone := s.Env("home"), s.Clone("admin", "home")
 	clone.Commit(pt.Files{"apps/bad.yaml": "values: {}\n"})
-	pt.Contains(t, clone.OK("push", "origin", "main:master"), "Stored and not applied", "git push origin master:main")
-	pt.Equal(t, "the revision", s.Env("home").Revision, before.Revision)
+	expect.Contains(t, clone.OK("push", "origin", "main:master"),
+		"Stored and not applied", "git push origin master:main")
+	expect.Equal(t, "the revision", s.Env("home").Revision, before.Revision)
 
-	pt.Must(t, target.EditEnv(s.Store, before, func(env *store.Env) { env.Quota.Disk = "100Ki" }))
+	expect.Must(t, target.EditEnv(s.Store, before, func(env *store.Env) { env.Quota.Disk = "100Ki" }))
 	noise := make([]byte, 200<<10)
 	_, _ = rand.Read(noise)
 	clone.Commit(pt.Files{"large": string(noise)})
@@ -83,12 +85,12 @@ func TestGitNeedsTheSameRightsAsACommand(t *testing.T) {
 	clone := s.Clone("rita", "home")
 	clone.Commit(pt.Files{"apps/web.yaml": hello})
 	_, err := clone.Git("push")
-	pt.Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 
 	s.CreateEnv("other")
 	for _, name := range []string{"other", "infra", "none"} {
 		_, err = clone.Git("ls-remote", "dodo:"+name)
-		pt.Refused(t, err, errs.NotFound, "there is no environment")
+		expect.Refused(t, err, errs.NotFound, "there is no environment")
 	}
-	pt.Equal(t, "infra, for an admin", strings.Fields(s.Clone("admin", "infra").OK("ls-files"))[0], "README.md")
+	expect.Equal(t, "infra, for an admin", strings.Fields(s.Clone("admin", "infra").OK("ls-files"))[0], "README.md")
 }

@@ -8,6 +8,7 @@ import (
 	pt "dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestASyncTriesAgainOnlyWhatIsBehindAndHasItsData(t *testing.T) {
@@ -21,12 +22,12 @@ func TestASyncTriesAgainOnlyWhatIsBehindAndHasItsData(t *testing.T) {
 	opts := change.Options{Note: func(note string) { notes = append(notes, note) }}
 	job := s.Done(s.Git.Sync(t.Context(), s.Admin, home, opts))
 	for app, want := range map[string]string{"fine": first.ID, "failed": job.ID, "lost": first.ID} {
-		pt.Equal(t, "the job of "+app, s.App("home", app).Job, want)
+		expect.Equal(t, "the job of "+app, s.App("home", app).Job, want)
 	}
-	pt.Contains(t, strings.Join(notes, "\n"), "lost is left out: its data is not in this cluster")
-	pt.Equal(t, "main", s.Main("home").Commit, first.Revision)
+	expect.Contains(t, strings.Join(notes, "\n"), "lost is left out: its data is not in this cluster")
+	expect.Equal(t, "main", s.Main("home").Commit, first.Revision)
 
 	s.EditApp("home", "fine", func(app *store.App) { app.PlanData(store.RestoreData, app.Job, "") })
 	_, err := s.Git.Sync(t.Context(), s.Admin, home, opts)
-	pt.Refused(t, err, errs.Conflict, "the restore of fine did not finish")
+	expect.Refused(t, err, errs.Conflict, "the restore of fine did not finish")
 }

@@ -9,6 +9,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestWhoCancelsAndRetries(t *testing.T) {
@@ -30,13 +31,13 @@ func TestWhoCancelsAndRetries(t *testing.T) {
 			f := newFixture(t)
 			id := f.run("root", c.at, waitForever().Claiming(c.claims...))
 			_, err := f.Cancel(t.Context(), f.as(c.refused), id)
-			storetest.WantRefusal(t, err, c.code, c.reason)
+			expect.Refused(t, err, c.code, c.reason)
 			job, err := f.Cancel(t.Context(), f.as(c.allowed), id)
 			if err != nil || job.State != task.Canceled || job.Error != "canceled by "+c.allowed {
 				t.Fatalf("canceling gave %+v, %v", job, err)
 			}
 			_, err = f.Retry(f.as(c.refused), id, 0)
-			storetest.WantRefusal(t, err, c.code, c.reason)
+			expect.Refused(t, err, c.code, c.reason)
 			job, err = f.Retry(f.as(c.allowed), id, 0)
 			if err != nil || job.State != task.Queued {
 				t.Errorf("retrying gave %+v, %v", job, err)
@@ -50,17 +51,17 @@ func TestARetryIsAuditedWithItsResult(t *testing.T) {
 	f := newFixture(t)
 	id := f.run("owner", home, crash())
 	_, err := f.Retry(f.as("writer"), id, 0)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	_, err = f.Follow(t.Context(), f.as("writer"), id, func(Job) {})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	if entry := f.lastEntry(); entry.User != "writer" || entry.Env != "home" || entry.Result != "done" {
 		t.Errorf("the entry is %+v", entry)
 	}
 
 	_, err = f.Retry(f.as("writer"), id, 0)
-	storetest.WantRefusal(t, err, errs.Conflict, "job 1 is done, and only a failed or canceled job can be retried")
+	expect.Refused(t, err, errs.Conflict, "job 1 is done, and only a failed or canceled job can be retried")
 	_, err = f.Cancel(t.Context(), f.as("writer"), id)
-	storetest.WantRefusal(t, err, errs.Conflict, "job 1 has already ended")
+	expect.Refused(t, err, errs.Conflict, "job 1 has already ended")
 }
 
 func TestARetryThatWouldUndoNewerWorkIsRefused(t *testing.T) {
@@ -68,7 +69,7 @@ func TestARetryThatWouldUndoNewerWorkIsRefused(t *testing.T) {
 	f, claim := newFixture(t), target.RefToApp(home, "web").Claim()
 	first, second := f.run("owner", home, crash(claim)), f.run("owner", home, crash(claim))
 	_, err := f.Retry(f.as("owner"), first, 0)
-	storetest.WantRefusal(t, err,
+	expect.Refused(t, err,
 		errs.Conflict, "job 2 (Install) has overtaken it; see that one with: ssh dodo job status 2")
 
 	// Whatever overtook an old one may have been pruned.
@@ -76,7 +77,7 @@ func TestARetryThatWouldUndoNewerWorkIsRefused(t *testing.T) {
 		_, err := f.retry(tx, task.Job{ID: second, Created: time.Now().Add(-Life - time.Minute)}, 0)
 		return err
 	})
-	storetest.WantRefusal(t, err, errs.Conflict, "as it is over 30 days old")
+	expect.Refused(t, err, errs.Conflict, "as it is over 30 days old")
 }
 
 func TestOnlyItsDeletionIsRetriedInAnEnvironmentThatIsBeingDeleted(t *testing.T) {
@@ -85,9 +86,9 @@ func TestOnlyItsDeletionIsRetriedInAnEnvironmentThatIsBeingDeleted(t *testing.T)
 	install, deletion := f.run("owner", home, crash()), f.run("owner", home, crash())
 	f.editHome(func(env *store.Env) { env.State, env.Job = store.EnvDeleting, deletion })
 	_, err := f.Retry(f.as("owner"), install, 0)
-	storetest.WantRefusal(t, err, errs.Conflict, "home is being deleted")
+	expect.Refused(t, err, errs.Conflict, "home is being deleted")
 	_, err = f.Retry(f.as("owner"), deletion, 0)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 }
 
 func TestRetryingItsCreationRevivesAFailedEnvironment(t *testing.T) {
@@ -96,7 +97,7 @@ func TestRetryingItsCreationRevivesAFailedEnvironment(t *testing.T) {
 	id := f.run("owner", home, crash())
 	f.editHome(func(env *store.Env) { env.State, env.Job = store.EnvFailed, id })
 	_, err := f.Retry(f.as("owner"), id, 0)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	if env, _, err := store.Envs.Read(f.Store, "home"); env.State != store.EnvCreating {
 		t.Errorf("it is %s, %v", env.State, err)
 	}
@@ -111,16 +112,16 @@ func TestEachUserHasABacklogOfTheirOwn(t *testing.T) {
 			f.SubmitFor(tx, writer, Request{Target: home, Tasks: waitForever()})
 		}
 	})
-	storetest.Must(t, f.CheckBacklog(writer))
+	expect.Must(t, f.CheckBacklog(writer))
 	last := f.run("writer", home, waitForever())
-	storetest.WantRefusal(t, f.CheckBacklog(writer), errs.Limit, "you have reached the limit of 500 unfinished jobs")
+	expect.Refused(t, f.CheckBacklog(writer), errs.Limit, "you have reached the limit of 500 unfinished jobs")
 	_, err := f.Retry(f.as("writer"), failed, 0)
-	storetest.WantRefusal(t, err, errs.Limit, "limit of 500 unfinished jobs")
-	storetest.Must(t, f.CheckBacklog(f.as("owner")))
+	expect.Refused(t, err, errs.Limit, "limit of 500 unfinished jobs")
+	expect.Must(t, f.CheckBacklog(f.as("owner")))
 
 	_, err = f.Cancel(t.Context(), f.as("writer"), last)
-	storetest.Must(t, err)
-	storetest.Must(t, f.CheckBacklog(writer))
+	expect.Must(t, err)
+	expect.Must(t, f.CheckBacklog(writer))
 }
 
 func TestAFormerAdminCannotControlTheirInfrastructureJob(t *testing.T) {
@@ -128,7 +129,7 @@ func TestAFormerAdminCannotControlTheirInfrastructureJob(t *testing.T) {
 	f := newFixture(t)
 	waiting, failed := f.run("outsider", target.Fleet, waitForever()), f.run("outsider", target.Fleet, crash())
 	_, err := f.Cancel(t.Context(), f.as("outsider"), waiting)
-	storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
+	expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 	_, err = f.Retry(f.as("outsider"), failed, 0)
-	storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
+	expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 }

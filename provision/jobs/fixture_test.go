@@ -11,6 +11,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 	"dodo/store/util/text"
 )
 
@@ -65,7 +66,7 @@ func newFixture(t *testing.T) fixture {
 	waitStep.Handle(engine, func(context.Context, *task.Run, struct{}) error {
 		return task.Wait("web is starting"+text.QuoteLog(podLog), nil)
 	})
-	storetest.Must(t, engine.Start())
+	expect.Must(t, engine.Start())
 	t.Cleanup(func() { engine.Stop(context.Background()) })
 	rights := &authz.Service{Store: st, Audit: audit.NewLog(t.Context(), st), Revocations: new(authz.Revocations)}
 	return fixture{&Service{Store: st, Engine: engine}, t, rights}
@@ -74,7 +75,7 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) as(user string) *authz.Actor {
 	f.t.Helper()
 	actor, err := f.authz.As(authz.Caller{Key: user})
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return actor
 }
 
@@ -85,7 +86,7 @@ func (f fixture) run(author string, at target.Target, tasks *task.Task) (id stri
 		id = f.Submit(tx, author, Request{Target: at, Tasks: tasks}).ID
 	})
 	_, err := f.Engine.Follow(f.t.Context(), id, func(job task.Job) bool { return job.State != task.Waiting })
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return id
 }
 
@@ -97,6 +98,6 @@ func (f fixture) editHome(edit func(*store.Env)) {
 func (f fixture) lastEntry() (entry store.AuditEntry) {
 	f.t.Helper()
 	list, err := f.authz.AuditLog(f.as("root"), authz.AuditFilter{Limit: 1})
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return list[0]
 }

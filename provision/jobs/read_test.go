@@ -12,6 +12,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // wantVisible checks that a user finds some of the jobs, and that the others read like ones that do not exist.
@@ -24,18 +25,18 @@ func (f fixture) wantVisible(user string, all []string, visible ...string) {
 		}
 		reason := fmt.Sprintf("there is no job %q; list yours with: ssh dodo job list", id)
 		_, err := f.Get(f.as(user), id)
-		storetest.WantRefusal(f.t, err, want, reason)
+		expect.Refused(f.t, err, want, reason)
 		_, err = f.Logs(f.as(user), id)
-		storetest.WantRefusal(f.t, err, want, reason)
+		expect.Refused(f.t, err, want, reason)
 		_, err = f.Follow(f.t.Context(), f.as(user), id, func(Job) {})
-		storetest.WantRefusal(f.t, err, want, reason)
+		expect.Refused(f.t, err, want, reason)
 	}
 }
 
 func (f fixture) wantList(user, env string, limit int, want ...string) {
 	f.t.Helper()
 	list, err := f.List(f.as(user), env, limit)
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	var got []string
 	for _, job := range list {
 		got = append(got, job.ID)
@@ -62,7 +63,7 @@ func TestAJobIsSeenByThoseWithARoleInItsEnvironment(t *testing.T) {
 	f.wantList("reader", "", 10, inHome)
 	f.wantList("outsider", "", 10)
 	_, err := f.List(f.as("reader"), "shop", 10)
-	storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "shop"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "shop"`)
 
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Grants.Put(tx, "shop/reader", store.Read) })
 	f.wantList("reader", "", 10, inShop, inHome)
@@ -80,7 +81,7 @@ func TestAJobOfADeletedEnvironmentStaysWithItsAuthor(t *testing.T) {
 	f.wantList("owner", "home", 10)
 
 	_, err := f.Retry(f.as("root"), all[0], 0)
-	storetest.WantRefusal(t, err, errs.Conflict, "belongs to an environment that has been deleted")
+	expect.Refused(t, err, errs.Conflict, "belongs to an environment that has been deleted")
 
 	namesake := store.User{Name: "writer", Created: time.Now()}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Users.Put(tx, "writer", namesake) })
@@ -94,7 +95,7 @@ func TestReadersSeeNoLogsOfPods(t *testing.T) {
 	for user, seesLogs := range map[string]bool{"reader": false, "writer": true, "root": true} {
 		check := func(way string, shown any, err error) {
 			t.Helper()
-			storetest.Must(t, err)
+			expect.Must(t, err)
 			got := fmt.Sprint(shown)
 			if !strings.Contains(got, "web ") || strings.Contains(got, podLog) != seesLogs {
 				t.Errorf("%s shows %s: %s", way, user, got)
@@ -125,7 +126,7 @@ func TestAFollowerWhoMayNoLongerSeeLogsIsCutOff(t *testing.T) {
 			f.authz.Revocations.RecheckAfter(tx)
 		})
 	})
-	storetest.WantRefusal(t, err, errs.Denied, "your access has been removed")
+	expect.Refused(t, err, errs.Denied, "your access has been removed")
 }
 
 func TestARefusalDoesNotTellAnOutsiderWhoseAJobIs(t *testing.T) {

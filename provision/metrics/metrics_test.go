@@ -8,15 +8,16 @@ import (
 	"dodo/provision/envs"
 	"dodo/provision/metrics"
 	"dodo/provision/provisiontest"
+	"dodo/store/util/expect"
 )
 
 // awaitCounts returns the figures once they count these jobs, ended jobs and environments.
 func awaitCounts(t *testing.T, s *provisiontest.Server, want string) (figures metrics.Figures) {
 	t.Helper()
-	provisiontest.Eventually(t, want, func() bool {
+	expect.Eventually(t, want, func() bool {
 		var err error
 		figures, err = s.Metrics.Gather()
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		return fmt.Sprint(figures.Jobs, figures.JobsEnded, figures.Envs) == want
 	})
 	return figures
@@ -27,10 +28,10 @@ func TestTheFiguresCountEveryStateEvenAtZero(t *testing.T) {
 	s.CreateEnv("home")
 	// The first commit of shop waits for this lock.
 	unlock, err := s.Repos.Get("shop").Lock(t.Context())
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	defer unlock()
 	job, err := s.Envs.Create(t.Context(), s.Admin, envs.Create{Name: "shop"})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	during := awaitCounts(t, s, "map[queued:0 running:1 waiting:0] map[canceled:0 done:1 failed:0] "+
 		"map[creating:1 deleting:0 failed:0 ready:1]")
 

@@ -9,6 +9,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
@@ -29,7 +30,7 @@ func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
 		errorOf(f.SetInGroup(writer, "home", "admins", []string{"writer"}, true)),
 		errorOf(f.DeleteGroup(writer, "home", "crew")),
 	} {
-		storetest.WantRefusal(t, err, errs.Denied, "this needs admin access to home, and you have write")
+		expect.Refused(t, err, errs.Denied, "this needs admin access to home, and you have write")
 	}
 	outsider := f.as("outsider")
 	for _, err := range []error{
@@ -39,7 +40,7 @@ func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
 		errorOf(f.AppSessions(outsider, "home")),
 		errorOf(f.Login(outsider, "home")),
 	} {
-		storetest.WantRefusal(t, err, errs.NotFound, `there is no environment "home"`)
+		expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
 	}
 }
 
@@ -48,8 +49,8 @@ func TestTheOwnerStaysAnAdmin(t *testing.T) {
 	f := newFixture(t)
 	const reason = "owner owns home and stays its admin"
 	for _, user := range []string{"owner", "deputy", "admin"} {
-		storetest.WantRefusal(t, errorOf(f.Grant(f.as(user), "home", "owner", store.Write)), errs.Conflict, reason)
-		storetest.WantRefusal(t, f.Revoke(f.as(user), "home", "owner"), errs.Conflict, reason)
+		expect.Refused(t, errorOf(f.Grant(f.as(user), "home", "owner", store.Write)), errs.Conflict, reason)
+		expect.Refused(t, f.Revoke(f.as(user), "home", "owner"), errs.Conflict, reason)
 	}
 	f.wantRole("owner", store.Admin)
 }
@@ -63,9 +64,9 @@ func TestAccessIsGrantedLoweredAndRevoked(t *testing.T) {
 		}
 		f.wantRecheck()
 	}
-	storetest.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
+	expect.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
 	f.wantRecheck()
-	storetest.WantRefusal(t, f.Revoke(f.as("owner"), "home", "writer"), errs.NotFound, `"writer" has no access to home`)
+	expect.Refused(t, f.Revoke(f.as("owner"), "home", "writer"), errs.NotFound, `"writer" has no access to home`)
 	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
 
 	got, err := f.Access(f.as("outsider"), "home")
@@ -77,7 +78,7 @@ func TestAccessIsGrantedLoweredAndRevoked(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, name := range []string{"", "owner"} {
-		storetest.WantRefusal(t, errorOf(ParseRole(name)), errs.Invalid, "use read, write or admin")
+		expect.Refused(t, errorOf(ParseRole(name)), errs.Invalid, "use read, write or admin")
 	}
 }
 
@@ -95,7 +96,7 @@ func TestAKeyHasOneHolder(t *testing.T) {
 		errorOf(AdmitAdmin(f.Store, keyFile("owner"))),
 		errorOf(f.join("ci", token, "ana")),
 	} {
-		storetest.WantRefusal(t, err, errs.Exists, "is already in use, and a key has one holder")
+		expect.Refused(t, err, errs.Exists, "is already in use, and a key has one holder")
 	}
 	f.ok(f.AddKeys(f.as("writer"), "", keyFile("writer")))
 	if keys, err := f.Keys(f.as("writer"), ""); len(keys) != 1 {
@@ -111,7 +112,7 @@ func TestAHolderHas100KeysAtMost(t *testing.T) {
 		names = append(names, fmt.Sprint(i))
 	}
 	f.ok(f.AddKeys(f.as("writer"), "", keyFile(names...)))
-	storetest.WantRefusal(t, errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare"))),
+	expect.Refused(t, errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare"))),
 		errs.Limit, "the limit of 100 keys")
 	f.ok(f.AddKeys(f.as("owner"), "", keyFile("spare")))
 }
@@ -124,15 +125,15 @@ func TestAKeyIsRemovedByItsHolderOrAnAdminOverIt(t *testing.T) {
 		{"ci", "writer", "deputy"}, {"writer", "owner", "writer"}, {"deputy", "owner", "admin"},
 	} {
 		fingerprint := fingerprintOf(c.key)
-		storetest.WantRefusal(t, errorOf(f.RemoveKey(f.as(c.refused), fingerprint)), errs.NotFound, "there is no key")
+		expect.Refused(t, errorOf(f.RemoveKey(f.as(c.refused), fingerprint)), errs.NotFound, "there is no key")
 		f.ok(f.RemoveKey(f.as(c.allowed), strings.TrimPrefix(fingerprint, "SHA256:")))
 		f.wantRecheck()
 		if f.Authz.Knows(fingerprint) {
 			t.Errorf("the key %s still works", c.key)
 		}
 	}
-	storetest.WantRefusal(t, f.Revoke(f.as("owner"), "home", fingerprintOf("outsider")), errs.NotFound, "has no access")
-	storetest.Must(t, f.Revoke(f.as("owner"), "home", fingerprintOf("cd")))
+	expect.Refused(t, f.Revoke(f.as("owner"), "home", fingerprintOf("outsider")), errs.NotFound, "has no access")
+	expect.Must(t, f.Revoke(f.as("owner"), "home", fingerprintOf("cd")))
 	if f.Authz.Knows(fingerprintOf("cd")) {
 		t.Error("a revoked deploy key still works")
 	}

@@ -15,6 +15,7 @@ import (
 	"dodo/provision/authz"
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 var home = store.Env{
@@ -52,7 +53,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	st := storetest.Open(t)
 	_, err := AdmitAdmin(st, keyFile("admin"))
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Put(tx, "home", home)
 		for _, name := range []string{"owner", "deputy", "writer", "outsider"} {
@@ -64,10 +65,10 @@ func newFixture(t *testing.T) *fixture {
 		store.Grants.Put(tx, "home/writer", store.Write)
 	})
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	devices, err := vpn.Start(st, socket, nil)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(devices.Close)
 
 	f := &fixture{t: t}
@@ -79,14 +80,14 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) as(name string) *authz.Actor {
 	f.t.Helper()
 	actor, err := f.Authz.As(authz.Caller{Key: fingerprintOf(name)})
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return actor
 }
 
 // ok takes the results of a command that must work.
 func (f *fixture) ok(_ any, err error) {
 	f.t.Helper()
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 }
 
 // errorOf takes the results of a command that must not.
@@ -110,7 +111,7 @@ func (f *fixture) wantRecheck() {
 
 func count[T any](f *fixture, table store.Table[T]) (n int) {
 	f.t.Helper()
-	storetest.Must(f.t, f.Store.View(func(tx *store.Tx) error {
+	expect.Must(f.t, f.Store.View(func(tx *store.Tx) error {
 		n = len(table.Keys(tx, ""))
 		return nil
 	}))
@@ -121,7 +122,7 @@ func count[T any](f *fixture, table store.Table[T]) (n int) {
 func (f *fixture) wantNotAudited(secret string) {
 	f.t.Helper()
 	list, err := f.Authz.AuditLog(f.as("admin"), authz.AuditFilter{Limit: 100})
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	for _, entry := range list {
 		if strings.Contains(entry.Action+entry.Error, secret) {
 			f.t.Errorf("the audit log has %+v", entry)

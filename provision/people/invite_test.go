@@ -8,8 +8,8 @@ import (
 
 	"dodo/provision/authz"
 	"dodo/store"
-	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const notValid = "this invitation is not valid"
@@ -18,7 +18,7 @@ const notValid = "this invitation is not valid"
 func (f *fixture) invite(by string, req NewInvite) string {
 	f.t.Helper()
 	invite, err := f.CreateInvite(f.as(by), req)
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	return invite.Token
 }
 
@@ -30,11 +30,11 @@ func TestAnInvitationWorksOnceAndOutlastsARefusal(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	token := f.invite("owner", NewInvite{Env: "home"})
-	storetest.WantRefusal(t, errorOf(f.join("ana", token+"x", "ana")), errs.Denied, notValid)
-	storetest.WantRefusal(t, errorOf(f.join("ana", token, "owner")), errs.Exists, "the user name owner is taken")
-	storetest.WantRefusal(t, errorOf(f.join("ana", token, token)),
+	expect.Refused(t, errorOf(f.join("ana", token+"x", "ana")), errs.Denied, notValid)
+	expect.Refused(t, errorOf(f.join("ana", token, "owner")), errs.Exists, "the user name owner is taken")
+	expect.Refused(t, errorOf(f.join("ana", token, token)),
 		errs.Invalid, "the second word must be the user name")
-	storetest.WantRefusal(t, errorOf(f.join("writer", token, "ana")),
+	expect.Refused(t, errorOf(f.join("writer", token, "ana")),
 		errs.Conflict, "your key belongs to the user writer")
 
 	got, err := f.join("ana", " "+strings.ToUpper(token), "ana")
@@ -42,7 +42,7 @@ func TestAnInvitationWorksOnceAndOutlastsARefusal(t *testing.T) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	f.ok(f.as("ana").Env("home", store.Read))
-	storetest.WantRefusal(t, errorOf(f.join("ben", token, "ben")), errs.Denied, notValid)
+	expect.Refused(t, errorOf(f.join("ben", token, "ben")), errs.Denied, notValid)
 	f.wantNotAudited(token)
 }
 
@@ -67,11 +67,11 @@ func TestOnlyAServerAdminInvitesToCreateEnvironments(t *testing.T) {
 	for _, req := range []NewInvite{
 		{}, {Envs: new(0)}, {Env: "home", Envs: new(1)}, {Env: "home", Domains: []string{"corp.test"}},
 	} {
-		storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("owner"), req)),
+		expect.Refused(t, errorOf(f.CreateInvite(f.as("owner"), req)),
 			errs.Denied, "only a server admin may let someone")
 	}
 	tooLong := NewInvite{Life: maxInviteLife + time.Second}
-	storetest.WantRefusal(t, errorOf(f.CreateInvite(f.as("admin"), tooLong)), errs.Limit, "90 days at most")
+	expect.Refused(t, errorOf(f.CreateInvite(f.as("admin"), tooLong)), errs.Limit, "90 days at most")
 }
 
 func TestAnInvitationLapsesWithItsMakersRightOrWithTime(t *testing.T) {
@@ -88,7 +88,7 @@ func TestAnInvitationLapsesWithItsMakersRightOrWithTime(t *testing.T) {
 	f.ok(f.Grant(f.as("owner"), "home", "deputy", store.Write))
 	f.ok(f.SetUser(f.as("admin"), "owner", demote))
 	for _, token := range lapsed {
-		storetest.WantRefusal(t, errorOf(f.join("ana", token, "ana")), errs.Denied, notValid)
+		expect.Refused(t, errorOf(f.join("ana", token, "ana")), errs.Denied, notValid)
 	}
 	f.ok(f.join("ana", kept, "ana"))
 }
@@ -104,10 +104,10 @@ func TestAnInvitationIsSeenAndRevokedByThoseWhoCouldMakeIt(t *testing.T) {
 		}
 	}
 	for _, c := range [][2]string{{"writer", toHome}, {"owner", toServer}, {"admin", ""}} {
-		storetest.WantRefusal(t, errorOf(f.RevokeInvite(f.as(c[0]), c[1])),
+		expect.Refused(t, errorOf(f.RevokeInvite(f.as(c[0]), c[1])),
 			errs.NotFound, "there is no such invitation")
 	}
 	f.ok(f.RevokeInvite(f.as("owner"), toHome))
-	storetest.WantRefusal(t, errorOf(f.join("ana", toHome, "ana")), errs.Denied, notValid)
+	expect.Refused(t, errorOf(f.join("ana", toHome, "ana")), errs.Denied, notValid)
 	f.wantNotAudited(toHome)
 }

@@ -10,16 +10,17 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // addDevice gives an SSH user an account in home, and a device.
 func (f *fixture) addDevice(user string) {
 	f.t.Helper()
 	_, public, err := vpn.NewKey()
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	storetest.Update(f.t, f.Store, func(tx *store.Tx) {
 		member, err := auth.ForUser(tx, home, user)
-		storetest.Must(f.t, err)
+		expect.Must(f.t, err)
 		f.ok(f.VPN.Add(tx, home, store.Device{Name: user + "-phone", Member: member.ID, PublicKey: public}))
 	})
 }
@@ -27,7 +28,7 @@ func (f *fixture) addDevice(user string) {
 func (f *fixture) wantLinks(want ...string) {
 	f.t.Helper()
 	links, err := f.MemberLinks(f.as("owner"), "home")
-	storetest.Must(f.t, err)
+	expect.Must(f.t, err)
 	var got []string
 	for _, link := range links {
 		got = append(got, link.Kind+" "+link.Member)
@@ -50,7 +51,7 @@ func TestAUsersAccountAndDevicesGoWithTheirLastRole(t *testing.T) {
 	}
 	f.ok(f.Grant(f.as("owner"), "home", "writer", store.Read))
 	wantLeft(2)
-	storetest.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
+	expect.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
 	wantLeft(1)
 	f.wantRecheck()
 	f.ok(f.RemoveMember(f.as("owner"), "home", "deputy"))
@@ -82,29 +83,29 @@ func TestAMemberIsNewOrReturns(t *testing.T) {
 	}
 	want(true, false)
 	want(false, false)
-	storetest.WantRefusal(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})),
+	expect.Refused(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})),
 		errs.Exists, "so --new cannot make one")
 	f.ok(f.RemoveMember(f.as("owner"), "home", "ana"))
-	storetest.WantRefusal(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)),
+	expect.Refused(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)),
 		errs.NotFound, `has no member "ana"`)
 	want(true, true)
 
-	storetest.WantRefusal(t, errorOf(invite(NewMember{Email: "ben"})), errs.Invalid, "is not an email address")
-	storetest.WantRefusal(t, errorOf(invite(NewMember{Groups: []string{"crew"}})), errs.NotFound, "crew")
-	storetest.WantRefusal(t, errorOf(invite(NewMember{Life: 2 * maxInviteLife})), errs.Limit, "90 days at most")
+	expect.Refused(t, errorOf(invite(NewMember{Email: "ben"})), errs.Invalid, "is not an email address")
+	expect.Refused(t, errorOf(invite(NewMember{Groups: []string{"crew"}})), errs.NotFound, "crew")
+	expect.Refused(t, errorOf(invite(NewMember{Life: 2 * maxInviteLife})), errs.Limit, "90 days at most")
 }
 
 func TestWithdrawingALinkKeepsItsTokenOutOfTheAuditLog(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	link, err := f.InviteMember(f.as("owner"), "home", NewMember{})
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	token := path.Base(link.URL)
 	for which, code := range map[string]errs.Code{token: errs.NotFound, link.URL: ""} {
 		actor := f.as("owner")
 		actor.Describe("member withdraw home", which)
 		_, err := f.WithdrawLinks(actor, "home", which)
-		storetest.WantRefusal(t, err, code, "has no open link with that id")
+		expect.Refused(t, err, code, "has no open link with that id")
 		if err != nil {
 			actor.Refused(err)
 		}
@@ -125,14 +126,14 @@ func TestAGroupStaysWhileItDecidesAnything(t *testing.T) {
 	}
 	f.wantRecheck()
 	_, err = f.SetInGroup(owner, "home", "admins", []string{"deputy"}, false)
-	storetest.WantRefusal(t, err, errs.Conflict, "deputy is in admins as an admin of home")
-	storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "admins")),
+	expect.Refused(t, err, errs.Conflict, "deputy is in admins as an admin of home")
+	expect.Refused(t, errorOf(f.DeleteGroup(owner, "home", "admins")),
 		errs.Conflict, "every environment has the group")
 
 	guarded := store.Revision{Access: store.Access{Groups: []string{"crew"}}}
 	for _, wiki := range []store.App{{Name: "wiki", Applied: guarded}, {Name: "wiki", Desired: guarded}} {
 		storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Put(tx, "home/wiki", wiki) })
-		storetest.WantRefusal(t, errorOf(f.DeleteGroup(owner, "home", "crew")),
+		expect.Refused(t, errorOf(f.DeleteGroup(owner, "home", "crew")),
 			errs.Conflict, "crew decides who opens wiki")
 	}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Apps.Delete(tx, "home/wiki") })

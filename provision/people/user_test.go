@@ -7,6 +7,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var (
@@ -25,12 +26,12 @@ func TestOnlyServerAdminsManageUsers(t *testing.T) {
 		errorOf(f.Keys(f.as("owner"), "writer")),
 		errorOf(f.AddKeys(f.as("owner"), "admin", keyFile("spare"))),
 	} {
-		storetest.WantRefusal(t, err, errs.Denied, "only a server admin may do that")
+		expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 	}
 	// Nor does a misspelling tell others who there is.
-	storetest.WantRefusal(t, errorOf(f.Grant(f.as("owner"), "home", "writr", store.Read)),
+	expect.Refused(t, errorOf(f.Grant(f.as("owner"), "home", "writr", store.Read)),
 		errs.NotFound, `no user "writr"; `)
-	storetest.WantRefusal(t, errorOf(f.Grant(f.as("admin"), "home", "writr", store.Read)),
+	expect.Refused(t, errorOf(f.Grant(f.as("admin"), "home", "writr", store.Read)),
 		errs.NotFound, `mean "writer"?`)
 }
 
@@ -38,11 +39,11 @@ func TestANewUserHasAFreeNameAndOneEnvironment(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for _, name := range []string{"owner", "join", "dodo", "admin"} {
-		storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), name, UserSettings{})),
+		expect.Refused(t, errorOf(f.CreateUser(f.as("admin"), name, UserSettings{})),
 			errs.Exists, name+" is taken")
 	}
 	// That is how a member in a portal is named.
-	storetest.WantRefusal(t, errorOf(f.CreateUser(f.as("admin"), "ana@home", UserSettings{})),
+	expect.Refused(t, errorOf(f.CreateUser(f.as("admin"), "ana@home", UserSettings{})),
 		errs.Invalid, "user name")
 	ana, err := f.CreateUser(f.as("admin"), "ana", UserSettings{Domains: &[]string{"Ana.Test"}})
 	if err != nil || ana.Admin || ana.Envs != 1 || !slices.Equal(ana.Domains, []string{"ana.test"}) {
@@ -55,15 +56,15 @@ func TestTheLastAdminWhoHasAKeyStays(t *testing.T) {
 	f := newFixture(t)
 	f.ok(f.CreateUser(f.as("admin"), "ana", promote))
 	const reason = "that would remove the last admin who has a key"
-	storetest.WantRefusal(t, errorOf(f.SetUser(f.as("admin"), "admin", demote)), errs.Conflict, reason)
-	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, reason)
-	storetest.WantRefusal(t, errorOf(f.RemoveKey(f.as("admin"), fingerprintOf("admin"))),
+	expect.Refused(t, errorOf(f.SetUser(f.as("admin"), "admin", demote)), errs.Conflict, reason)
+	expect.Refused(t, errorOf(f.DeleteUser(f.as("admin"), "admin")), errs.Conflict, reason)
+	expect.Refused(t, errorOf(f.RemoveKey(f.as("admin"), fingerprintOf("admin"))),
 		errs.Conflict, "an admin's last key")
 
 	f.ok(f.AddKeys(f.as("admin"), "ana", keyFile("ana")))
 	f.ok(f.SetUser(f.as("admin"), "admin", demote))
 	f.wantRecheck()
-	storetest.WantRefusal(t, f.as("admin").NeedAdmin(), errs.Denied, "only a server admin")
+	expect.Refused(t, f.as("admin").NeedAdmin(), errs.Denied, "only a server admin")
 }
 
 func TestADeletedUserLeavesOnlyTheirEnvironments(t *testing.T) {
@@ -84,7 +85,7 @@ func TestADeletedUserLeavesOnlyTheirEnvironments(t *testing.T) {
 	}
 
 	f.ok(f.SetUser(f.as("admin"), "deputy", promote))
-	storetest.WantRefusal(t, errorOf(f.DeleteUser(f.as("admin"), "admin")),
+	expect.Refused(t, errorOf(f.DeleteUser(f.as("admin"), "admin")),
 		errs.Conflict, "you own home; first pass each on")
 }
 
@@ -95,10 +96,10 @@ func TestKeysLeftInTheDataFolderRestoreTheAdmin(t *testing.T) {
 	if found, err := HasAdmin(f.Store); found || err != nil {
 		t.Fatalf("there is an admin: %v, %v", found, err)
 	}
-	storetest.WantRefusal(t, LeaveAdminKeys(f.Store.Dir(), []byte("junk")), errs.Invalid, "not a whole public key")
-	storetest.Must(t, LeaveAdminKeys(f.Store.Dir(), keyFile("rescue")))
+	expect.Refused(t, LeaveAdminKeys(f.Store.Dir(), []byte("junk")), errs.Invalid, "not a whole public key")
+	expect.Must(t, LeaveAdminKeys(f.Store.Dir(), keyFile("rescue")))
 	f.AdmitLeftKeys()
-	storetest.Must(t, f.as("rescue").NeedAdmin())
+	expect.Must(t, f.as("rescue").NeedAdmin())
 
 	f.ok(f.RemoveKey(f.as("admin"), fingerprintOf("rescue")))
 	f.AdmitLeftKeys()

@@ -6,6 +6,7 @@ import (
 	"dodo/provision/plan"
 	pt "dodo/provision/provisiontest"
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 const (
@@ -58,9 +59,9 @@ func TestAnAmendmentLeavesTheFailedChangeWaiting(t *testing.T) {
 	stop := p.Commit("home", web(next+stopped))
 
 	app := p.App("home", "web")
-	pt.Equal(t, "the jobs", []string{app.Job, app.JobOfChange()}, []string{stop.ID, failed.ID})
-	pt.Equal(t, "the failure", app.Error, "it crashed")
-	pt.Equal(t, "stopped under the change", app.StoppedUnderChange(), true)
+	expect.Equal(t, "the jobs", []string{app.Job, app.JobOfChange()}, []string{stop.ID, failed.ID})
+	expect.Equal(t, "the failure", app.Error, "it crashed")
+	expect.Equal(t, "stopped under the change", app.StoppedUnderChange(), true)
 }
 
 func TestAChangeThatHasNotRunIsNotAppliedStopped(t *testing.T) {
@@ -87,5 +88,5 @@ func TestALostAppStartsAsItLastRan(t *testing.T) {
 		app.LoseData()
 	})
 	planned := p.expect(plan.StartAsIs{App: "web"}, nil, "rebuild web")
-	pt.Equal(t, "the revision", planned.Rebuild[0].Revision, ran)
+	expect.Equal(t, "the revision", planned.Rebuild[0].Revision, ran)
 }

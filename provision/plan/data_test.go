@@ -11,6 +11,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // setData gives the app web the data that it would have had, had it been ready before these steps.
@@ -104,13 +105,13 @@ func TestAnIntentThatChangesDataSurvivesInItsStoredForm(t *testing.T) {
 	} {
 		pending, isStored := plan.PendingOf(intent)
 		data, err := json.Marshal(pending)
-		pt.Must(t, err)
+		expect.Must(t, err)
 		if !isStored || string(data) != stored {
 			t.Errorf("%#v is stored as %s, want %s", intent, data, stored)
 		}
 		var read store.Pending
-		pt.Must(t, json.Unmarshal([]byte(stored), &read))
-		pt.Equal(t, stored, plan.IntentOf(read), intent)
+		expect.Must(t, json.Unmarshal([]byte(stored), &read))
+		expect.Equal(t, stored, plan.IntentOf(read), intent)
 	}
 	for _, intent := range []plan.Intent{nil, plan.Redo{App: "web"}, plan.ReuseData{App: "web"}, plan.RollBack{}} {
 		if pending, isStored := plan.PendingOf(intent); isStored || plan.IntentOf(pending) != nil {

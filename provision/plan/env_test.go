@@ -9,6 +9,7 @@ import (
 	pt "dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // at is an app with one website, such as "subdomain: www".
@@ -79,7 +80,7 @@ func TestAPathThatOnlyStartsLikeAGuardedOneIsNotBelowIt(t *testing.T) {
 func TestGroupsMustExistAndKeepSomebodyOut(t *testing.T) {
 	p := startHome(t)
 	_, err := p.People.CreateGroup(p.Admin, "home", "family")
-	pt.Must(t, err)
+	expect.Must(t, err)
 	optional := hello + "auth: optional\ngroups: [family]\n"
 
 	p.refuses(nil, pt.Files{"apps/web.yaml": hello + "auth: required\ngroups: [famly]\n"}, errs.NotFound, `"famly"`)
@@ -128,7 +129,7 @@ func TestOnlyAnAdminChangesTheSettings(t *testing.T) {
 	writer.refuses(nil, settings("email: a@example.test\n"), errs.Denied, "changing email needs admin access to home")
 	writer.refuses(nil, settings("repair: paused\n"), errs.Denied, "changing repair needs admin access to home")
 	writer.expect(nil, settings("# only other words\n"), "")
-	pt.Equal(t, "paused", admin.expect(nil, settings("repair: paused\n"), "").RepairPaused, true)
+	expect.Equal(t, "paused", admin.expect(nil, settings("repair: paused\n"), "").RepairPaused, true)
 
 	admin.refuses(nil, settings("repair: never\n"), errs.Invalid, `repair is either on or paused, not "never"`)
 	admin.refuses(nil, settings("email: nobody\n"), errs.Invalid, "env.yaml:2")

@@ -11,6 +11,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const (
@@ -37,7 +38,7 @@ func startFleet(t *testing.T) planner {
 
 func (p planner) editInfraApp(cluster, name string, edit func(*store.App)) {
 	p.t.Helper()
-	pt.Must(p.t, target.EditApp(p.Store, target.RefToApp(target.Infra{ClusterName: cluster}, name), edit))
+	expect.Must(p.t, target.EditApp(p.Store, target.RefToApp(target.Infra{ClusterName: cluster}, name), edit))
 }
 
 // inBerlin returns the files of berlin's own apps, each with a list of needs.
@@ -66,8 +67,8 @@ func TestAMistakeInTheFleetIsReportedOnceEvenIfNoClusterMatches(t *testing.T) {
 	p := startFleet(t)
 	for _, clusters := range []string{"all", "region=asia"} {
 		_, err := p.plan(nil, pt.Files{"apps/a.yaml": "source: charts/none\nclusters: " + clusters + "\n"})
-		pt.Refused(t, err, errs.NotFound, "apps/a.yaml:1")
-		pt.Equal(t, "the reports", strings.Count(fmt.Sprint(err), "has no charts/none/Chart.yaml"), 1)
+		expect.Refused(t, err, errs.NotFound, "apps/a.yaml:1")
+		expect.Equal(t, "the reports", strings.Count(fmt.Sprint(err), "has no charts/none/Chart.yaml"), 1)
 	}
 	p.refuses(nil, pt.Files{"apps/a.yaml": plain}, errs.Invalid, "clusters is missing")
 	p.refuses(nil, pt.Files{"apps/a.yaml": plain + "clusters: a b c\n"}, errs.Invalid, "apps/a.yaml:2")
@@ -120,7 +121,7 @@ func outline(t *task.Task) string {
 func (p planner) tasks(files pt.Files) (first *task.Task) {
 	p.t.Helper()
 	planned, err := p.plan(nil, files)
-	pt.Must(p.t, err)
+	expect.Must(p.t, err)
 	p.View(func(tx *store.Tx) { first = planned.Tasks(tx)[0] })
 	return first
 }
@@ -128,19 +129,19 @@ func (p planner) tasks(files pt.Files) (first *task.Task) {
 func TestAppsComeInTheOrderOfTheirNeedsAndGoInReverse(t *testing.T) {
 	p := startFleet(t)
 	files := inBerlin(map[string]string{"a": "c", "b": "", "c": "b", "free": ""})
-	pt.Equal(t, "installs", outline(p.tasks(files)), "Install free | Install b > Install c > Install a")
+	expect.Equal(t, "installs", outline(p.tasks(files)), "Install free | Install b > Install c > Install a")
 
 	p.Commit("infra", inBerlin(map[string]string{"b": ""}))
 	// The need that this job does not install is waited for.
 	later := p.tasks(inBerlin(map[string]string{"c": "b"}))
-	pt.Equal(t, "the first step", later.Tasks[0].Tasks[0].Title, "Wait for b")
+	expect.Equal(t, "the first step", later.Tasks[0].Tasks[0].Title, "Wait for b")
 
 	p.editInfraApp("berlin", "b", func(app *store.App) { app.Released(app.Desired, nil) })
 	p.Commit("infra", files)
 	for path := range files {
 		files[path] = ""
 	}
-	pt.Equal(t, "removals", outline(p.tasks(files)), "Remove free | Remove a > Remove c > Remove b")
+	expect.Equal(t, "removals", outline(p.tasks(files)), "Remove free | Remove a > Remove c > Remove b")
 }
 
 func TestEveryNeedMustBeMetAndNoneMayLoop(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 const hello = "source: hello\n"
@@ -36,7 +37,7 @@ func (p planner) plan(intent plan.Intent, files pt.Files) (plan.Plan, error) {
 	p.t.Helper()
 	changes := p.Git.Changes
 	ws, err := changes.LockFor(p.t.Context(), p.actor, p.name, store.Write, new(source.Session))
-	pt.Must(p.t, err)
+	expect.Must(p.t, err)
 	defer ws.Unlock()
 	tree := ws.Head.Clone()
 	files.WriteTo(tree)
@@ -50,15 +51,15 @@ func (p planner) plan(intent plan.Intent, files pt.Files) (plan.Plan, error) {
 func (p planner) expect(intent plan.Intent, files pt.Files, want string) plan.Plan {
 	p.t.Helper()
 	planned, err := p.plan(intent, files)
-	pt.Must(p.t, err)
-	pt.Equal(p.t, "the plan", summary(planned), want)
+	expect.Must(p.t, err)
+	expect.Equal(p.t, "the plan", summary(planned), want)
 	return planned
 }
 
 func (p planner) refuses(intent plan.Intent, files pt.Files, code errs.Code, reasons ...string) {
 	p.t.Helper()
 	_, err := p.plan(intent, files)
-	pt.Refused(p.t, err, code, reasons...)
+	expect.Refused(p.t, err, code, reasons...)
 }
 
 func summary(planned plan.Plan) string {
@@ -93,7 +94,7 @@ func TestOnlyAnAppThatWouldRunDifferentlyGetsATask(t *testing.T) {
 	p.expect(nil, pt.Files{"apps/web.yaml": hello + "values: {message: hi}\n"}, "install web")
 	p.expect(nil, pt.Files{"apps/web.yaml": "", "apps/new.yaml": hello}, "install new, remove web")
 	planned := p.expect(nil, pt.Files{"charts/own/values.yaml": "a: b\n"}, "install own")
-	pt.Equal(t, "the objects", planned.Objects, map[string][]string{"own": {"ConfigMap/own"}})
+	expect.Equal(t, "the objects", planned.Objects, map[string][]string{"own": {"ConfigMap/own"}})
 }
 
 func TestAMistakeIsPlacedInItsFile(t *testing.T) {
@@ -113,7 +114,7 @@ func TestAChartThatDoesNotRenderIsRefusedWithoutTheAppsSecrets(t *testing.T) {
 	files["charts/own/templates/fail.yaml"] = `{{ fail (print "bad token " .Values.token) }}`
 	files["apps/own.yaml"] = "source: charts/own\nsecrets: {token: token}\n"
 	_, err := p.plan(nil, files)
-	pt.Refused(t, err, errs.Invalid, "the chart of own does not render", "bad token")
+	expect.Refused(t, err, errs.Invalid, "the chart of own does not render", "bad token")
 	if strings.Contains(fmt.Sprint(err), "hunter2") {
 		t.Errorf("the secret is in: %v", err)
 	}
@@ -127,7 +128,7 @@ func TestAtMostTenMistakesAreReported(t *testing.T) {
 			files[fmt.Sprintf("apps/app%d.yaml", i)] = "values: {}\n"
 		}
 		_, err := p.plan(nil, files)
-		pt.Equal(t, "the mistakes", strings.Count(fmt.Sprint(err), "source is missing"), want)
+		expect.Equal(t, "the mistakes", strings.Count(fmt.Sprint(err), "source is missing"), want)
 	}
 }
 
@@ -141,7 +142,7 @@ func TestNothingRefusesACommitThatIsOnMain(t *testing.T) {
 func TestAPlanGeneratesTheSecretsThatANewAppNeeds(t *testing.T) {
 	p := startHome(t)
 	planned := p.expect(nil, pt.Files{"apps/db.yaml": "source: postgresql\n"}, "install db")
-	pt.Equal(t, "its secrets", planned.Install[0].Revision.Secrets, []string{"db.password"})
-	pt.Equal(t, "in the plan's tree", planned.Tree.Has("secrets/db.password.age"), true)
-	pt.Equal(t, "on main", p.Main("home").Has("secrets/db.password.age"), false)
+	expect.Equal(t, "its secrets", planned.Install[0].Revision.Secrets, []string{"db.password"})
+	expect.Equal(t, "in the plan's tree", planned.Tree.Has("secrets/db.password.age"), true)
+	expect.Equal(t, "on main", p.Main("home").Has("secrets/db.password.age"), false)
 }

@@ -14,6 +14,7 @@ import (
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // signIn adds a member to home, and returns what a request of theirs may call, with its context.
@@ -66,7 +67,7 @@ func TestAMemberWithNoRoleSeesOnlyTheWebsitesThatAreOpenToThem(t *testing.T) {
 	} {
 		ops, ctx := signIn(t, s, c.member)
 		list, err := ops.Apps(ctx)
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		var names []string
 		for _, app := range list {
 			names = append(names, app.Name)
@@ -94,10 +95,10 @@ func TestAMemberWithNoRoleChangesNothingAndIsAudited(t *testing.T) {
 		errorOf(ops.DropChange(ctx, "web")),
 		errorOf(ops.Remove(ctx, "web", true)),
 	} {
-		provisiontest.Refused(t, err, errs.Denied, "only the admins of home may do that")
+		expect.Refused(t, err, errs.Denied, "only the admins of home may do that")
 	}
-	provisiontest.Refused(t, errorOf(ops.Retry(home.Job)), errs.NotFound, "there is no job")
-	provisiontest.Refused(t, ops.Follow(ctx, home.Job, func(web.Task) {}), errs.NotFound, "there is no job")
+	expect.Refused(t, errorOf(ops.Retry(home.Job)), errs.NotFound, "there is no job")
+	expect.Refused(t, ops.Follow(ctx, home.Job, func(web.Task) {}), errs.NotFound, "there is no job")
 
 	// All of these were one request, which has one entry.
 	got, err := s.Authz.AuditLog(s.Admin, authz.AuditFilter{User: "guest@home", Limit: 10})
@@ -113,14 +114,14 @@ func TestAMemberHasOnlyTheirOwnDevices(t *testing.T) {
 	ana, _ := signIn(t, s, store.Member{Name: "ana"})
 	ben, _ := signIn(t, s, store.Member{Name: "ben"})
 	config, _, err := ana.AddDevice("phone", "")
-	provisiontest.Must(t, err)
-	provisiontest.Contains(t, config, "[Peer]")
+	expect.Must(t, err)
+	expect.Contains(t, config, "[Peer]")
 	if list, err := ben.Devices(); err != nil || len(list) > 0 {
 		t.Errorf("ben sees %+v, %v", list, err)
 	}
-	provisiontest.Refused(t, ben.RemoveDevice("phone"), errs.Denied, "only the admins of home may do that")
-	provisiontest.Refused(t, ben.RemoveDevice("phon"), errs.NotFound, `home has no device "phon"; `)
-	provisiontest.Must(t, ana.RemoveDevice("phone"))
+	expect.Refused(t, ben.RemoveDevice("phone"), errs.Denied, "only the admins of home may do that")
+	expect.Refused(t, ben.RemoveDevice("phon"), errs.NotFound, `home has no device "phon"; `)
+	expect.Must(t, ana.RemoveDevice("phone"))
 }
 
 func TestARequestEndsWhenItsMemberIsRemoved(t *testing.T) {
@@ -129,9 +130,9 @@ func TestARequestEndsWhenItsMemberIsRemoved(t *testing.T) {
 	s.CreateEnv("home")
 	ops, ctx := signIn(t, s, store.Member{Name: "ana"})
 	_, err := s.People.RemoveMember(s.Admin, "home", "ana")
-	provisiontest.Must(t, err)
-	provisiontest.Eventually(t, "the request's end", func() bool { return ctx.Err() != nil })
+	expect.Must(t, err)
+	expect.Eventually(t, "the request's end", func() bool { return ctx.Err() != nil })
 	for _, err := range []error{context.Cause(ctx), errorOf(ops.Apps(t.Context())), errorOf(ops.Devices())} {
-		provisiontest.Refused(t, err, errs.Denied, "your access has been removed")
+		expect.Refused(t, err, errs.Denied, "your access has been removed")
 	}
 }

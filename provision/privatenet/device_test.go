@@ -11,6 +11,7 @@ import (
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestOnlyAnAdminHandlesAnothersDevice(t *testing.T) {
@@ -19,13 +20,13 @@ func TestOnlyAnAdminHandlesAnothersDevice(t *testing.T) {
 	s.CreateEnv("home")
 	will := s.NewUserIn("home", "will", store.Write)
 	_, err := s.People.InviteMember(s.Admin, "home", people.NewMember{Name: "gran"})
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 
 	forGran := privatenet.NewDevice{Name: "tablet", Member: "gran"}
 	_, err = s.Network.AddDevice(will, "home", forGran)
-	provisiontest.Refused(t, err, errs.Denied, "this needs admin access to home")
+	expect.Refused(t, err, errs.Denied, "this needs admin access to home")
 	_, err = s.Network.AddDevice(s.NewUser("otto"), "home", privatenet.NewDevice{Name: "phone"})
-	provisiontest.Refused(t, err, errs.NotFound, `there is no environment "home"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
 	if d, err := s.Network.AddDevice(s.Admin, "home", forGran); d.Member != "gran" {
 		t.Errorf("an admin got %+v, %v", d, err)
 	}
@@ -34,13 +35,13 @@ func TestOnlyAnAdminHandlesAnothersDevice(t *testing.T) {
 	}
 
 	_, err = s.Network.RemoveDevice(will, "home", "tablet")
-	provisiontest.Refused(t, err, errs.Denied, "this needs admin access to home")
+	expect.Refused(t, err, errs.Denied, "this needs admin access to home")
 	_, err = s.Network.RemoveDevice(will, "home", "phone")
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	_, err = s.Network.RemoveDevice(s.Admin, "home", "tablet")
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	_, err = s.Network.RemoveDevice(s.Admin, "home", "tablet")
-	provisiontest.Refused(t, err, errs.NotFound, `home has no device "tablet"`)
+	expect.Refused(t, err, errs.NotFound, `home has no device "tablet"`)
 }
 
 func TestADevicesPrivateKeyIsShownOnceOrNever(t *testing.T) {
@@ -48,15 +49,15 @@ func TestADevicesPrivateKeyIsShownOnceOrNever(t *testing.T) {
 	s := provisiontest.Start(t)
 	home := s.CreateEnv("home")
 	_, public, err := vpn.NewKey()
-	provisiontest.Must(t, err)
+	expect.Must(t, err)
 	for _, req := range []privatenet.NewDevice{{Name: "phone"}, {Name: "laptop", PublicKey: public}} {
 		d, err := s.Network.AddDevice(s.Admin, "home", req)
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		hasKey := strings.Contains(d.Config, "\nPrivateKey = ")
 		if hasKey != (req.PublicKey == "") || !home.Range.Contains(netip.MustParseAddr(d.Address)) {
 			t.Errorf("got %+v", d)
 		}
-		provisiontest.Contains(t, d.Warning, "only on the server's own machine")
+		expect.Contains(t, d.Warning, "only on the server's own machine")
 	}
 	if list, err := s.Network.Devices(s.Admin, "home"); len(list) != 2 || list[0].Config+list[1].Config != "" {
 		t.Errorf("the list is %+v, %v", list, err)

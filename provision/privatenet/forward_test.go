@@ -11,6 +11,7 @@ import (
 	"dodo/provision/provisiontest"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // The portal is reached through a pipe, and with no cluster there are no pods, so nothing here opens a socket.
@@ -21,23 +22,23 @@ func TestAForwardLeadsOnlyIntoTheUsersOwnNetworks(t *testing.T) {
 	rita := s.NewUserIn("home", "rita", store.Read)
 	for _, host := range []string{"Portal.home.dodo.test.", vpn.Gateway(home).String()} {
 		conn, err := s.Network.Forward(t.Context(), rita, host, 80)
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		_, err = fmt.Fprintf(conn, "GET / HTTP/1.0\r\nHost: %s\r\n\r\n", home.Portal())
-		provisiontest.Must(t, err)
+		expect.Must(t, err)
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		provisiontest.Must(t, err)
-		provisiontest.Contains(t, response.Header.Get("Location"), "https://"+home.Portal())
+		expect.Must(t, err)
+		expect.Contains(t, response.Header.Get("Location"), "https://"+home.Portal())
 		_ = response.Body.Close()
 		_ = conn.Close()
 	}
 	for _, host := range []string{shop.Portal(), "web.p." + shop.Domain, vpn.Gateway(shop).String(), "web"} {
 		_, err := s.Network.Forward(t.Context(), rita, host, 80)
-		provisiontest.Refused(t, err, errs.Invalid, "dodo forwards only to apps")
+		expect.Refused(t, err, errs.Invalid, "dodo forwards only to apps")
 	}
 	_, err := s.Network.Forward(t.Context(), rita, "db.shop", 5432)
-	provisiontest.Refused(t, err, errs.NotFound, `there is no environment "shop"`)
+	expect.Refused(t, err, errs.NotFound, `there is no environment "shop"`)
 	_, err = s.Network.Forward(t.Context(), rita, "db.home", 5432)
-	provisiontest.Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 }
 
 func TestADeviceIsAnsweredOnlyWhereSomethingIsServed(t *testing.T) {

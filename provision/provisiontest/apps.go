@@ -9,6 +9,7 @@ import (
 	"dodo/provision/jobs"
 	"dodo/store"
 	"dodo/store/repo"
+	"dodo/store/util/expect"
 )
 
 // Files are texts by their paths. An empty text stands for a file to delete.
@@ -77,7 +78,7 @@ func (s *Server) CommitBehind(repository string, files Files) string {
 	tree := s.Main(repository)
 	files.WriteTo(tree)
 	commit, err := s.Repos.Get(repository).Commit(tree, repo.Author{Name: "somebody"}, "Edit files behind dodo")
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return commit
 }
 
@@ -85,7 +86,7 @@ func (s *Server) CommitBehind(repository string, files Files) string {
 func (s *Server) App(env, name string) store.App {
 	s.t.Helper()
 	record, _, err := store.Apps.Read(s.Store, store.Key(env, name))
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return record
 }
 

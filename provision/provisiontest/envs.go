@@ -10,6 +10,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
+	"dodo/store/util/expect"
 )
 
 // CreateEnv creates an environment of the admin's, with the domain NAME.dodo.test, and waits until it is ready.
@@ -23,15 +24,15 @@ func (s *Server) CreateEnv(name string) store.Env {
 func (s *Server) Env(name string) store.Env {
 	s.t.Helper()
 	env, err := s.Admin.Env(name, store.Read)
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return env
 }
 
 // Wait takes what a command returns, which must be a job, and returns that job once it has ended.
 func (s *Server) Wait(job jobs.Job, err error) jobs.Job {
 	s.t.Helper()
-	Must(s.t, err)
-	ctx, cancel := context.WithTimeout(s.t.Context(), Patience)
+	expect.Must(s.t, err)
+	ctx, cancel := context.WithTimeout(s.t.Context(), expect.Patience)
 	defer cancel()
 	job, err = s.Jobs.Follow(ctx, s.Admin, job.ID, func(jobs.Job) {})
 	if err != nil {
@@ -54,7 +55,7 @@ func (s *Server) Done(job jobs.Job, err error) jobs.Job {
 func (s *Server) Main(repository string) *repo.Tree {
 	s.t.Helper()
 	tree, err := target.HeadTree(s.Repos.Get(repository))
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return tree
 }
 
@@ -62,7 +63,7 @@ func (s *Server) Main(repository string) *repo.Tree {
 func (s *Server) File(repository, path string) string {
 	s.t.Helper()
 	data, err := s.Main(repository).Read(path)
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return string(data)
 }
 
@@ -70,7 +71,7 @@ func (s *Server) File(repository, path string) string {
 func (s *Server) Secret(env, name string) string {
 	s.t.Helper()
 	value, err := s.Secrets.Get(s.Admin, target.EnvNamed(env), name)
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return string(value)
 }
 

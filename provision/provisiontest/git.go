@@ -14,6 +14,7 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/jobs"
 	"dodo/store/repo"
+	"dodo/store/util/expect"
 )
 
 // Clone is a user's copy of a repository, worked on with the git program. That reaches the server by git's own
@@ -39,11 +40,11 @@ func (c *Clone) Commit(files Files) {
 	for name, text := range files {
 		path := filepath.Join(c.Dir, name)
 		if text == "" {
-			Must(t, os.Remove(path))
+			expect.Must(t, os.Remove(path))
 			continue
 		}
-		Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		Must(t, os.WriteFile(path, []byte(text), 0o600))
+		expect.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		expect.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	}
 	c.OK("add", "--all")
 	c.OK("commit", "--message", "Edit files in a clone")

@@ -9,22 +9,23 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/people"
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 // NewKey returns a new public key, as a line of authorized_keys.
 func NewKey(t testing.TB) string {
 	t.Helper()
 	public, _, err := ed25519.GenerateKey(nil)
-	Must(t, err)
+	expect.Must(t, err)
 	key, err := ssh.NewPublicKey(public)
-	Must(t, err)
+	expect.Must(t, err)
 	return string(ssh.MarshalAuthorizedKey(key))
 }
 
 func (s *Server) admit(adminKey string) {
 	s.t.Helper()
 	_, err := people.AdmitAdmin(s.Store, []byte(adminKey))
-	Must(s.t, err)
+	expect.Must(s.t, err)
 }
 
 // As returns a new actor for a user, as each command has.
@@ -39,7 +40,7 @@ func (s *Server) As(user string) *authz.Actor {
 		}
 	})
 	actor, err := s.Authz.As(caller)
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return actor
 }
 
@@ -47,9 +48,9 @@ func (s *Server) As(user string) *authz.Actor {
 func (s *Server) NewUser(name string) *authz.Actor {
 	s.t.Helper()
 	_, err := s.People.CreateUser(s.Admin, name, people.UserSettings{})
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	_, err = s.People.AddKeys(s.Admin, name, []byte(NewKey(s.t)))
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return s.As(name)
 }
 
@@ -58,6 +59,6 @@ func (s *Server) NewUserIn(env, name string, role store.Role) *authz.Actor {
 	s.t.Helper()
 	actor := s.NewUser(name)
 	_, err := s.People.Grant(s.Admin, env, name, role)
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return actor
 }

@@ -21,6 +21,7 @@ import (
 	"dodo/provision/release"
 	"dodo/store"
 	"dodo/store/repo"
+	"dodo/store/util/expect"
 )
 
 // BaseDomain is reserved, so no name server is asked about it.
@@ -63,8 +64,8 @@ func StartWithAdmin(t *testing.T, adminKey string, configure ...func(*provision.
 	t.Helper()
 	slog.SetLogLoggerLevel(slog.LevelWarn) // a line for each job would bury a failure
 	st, err := store.Open(t.TempDir(), "")
-	Must(t, err)
-	t.Cleanup(func() { Must(t, st.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, st.Close()) })
 	s := &Server{Store: st, t: t, config: provision.Config{
 		BaseDomain: BaseDomain,
 		PublicIPs:  []netip.Addr{netip.MustParseAddr("127.0.0.1")},
@@ -93,11 +94,11 @@ func (s *Server) Restart(meanwhile ...func()) {
 func (s *Server) start() {
 	s.t.Helper()
 	zones, err := dns.Open(s.Store, dns.Secondaries{})
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	s.config.VPN, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	s.Server, err = provision.Start(s.config, s.Store, zones)
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	s.Repos = s.Git.Repos
 	s.Admin = s.As(people.FirstAdmin)
 }
@@ -114,7 +115,7 @@ func (s *Server) stop() {
 // View reads the store.
 func (s *Server) View(read func(*store.Tx)) {
 	s.t.Helper()
-	Must(s.t, s.Store.View(func(tx *store.Tx) error {
+	expect.Must(s.t, s.Store.View(func(tx *store.Tx) error {
 		read(tx)
 		return nil
 	}))
@@ -123,7 +124,7 @@ func (s *Server) View(read func(*store.Tx)) {
 // Update writes to the store, to set up a state that only a cluster or a crash would bring about.
 func (s *Server) Update(write func(*store.Tx)) {
 	s.t.Helper()
-	Must(s.t, s.Store.Update(func(tx *store.Tx) error {
+	expect.Must(s.t, s.Store.Update(func(tx *store.Tx) error {
 		write(tx)
 		return nil
 	}))

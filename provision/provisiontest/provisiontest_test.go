@@ -9,6 +9,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestTheServerRendersChartsAndOutlivesARestart(t *testing.T) {
@@ -19,8 +20,8 @@ func TestTheServerRendersChartsAndOutlivesARestart(t *testing.T) {
 		Settings: appedit.Settings{Source: apps.ImageChart, Image: appedit.ImageSettings{Image: "example.test/web:1"}},
 	}
 	_, err := s.Apps.Install(t.Context(), s.NewUserIn("home", "rita", store.Read), install)
-	Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 	s.Done(s.Apps.Install(t.Context(), s.Admin, install))
 	s.Restart()
-	Contains(t, s.File("home", "apps/web.yaml"), "example.test/web")
+	expect.Contains(t, s.File("home", "apps/web.yaml"), "example.test/web")
 }

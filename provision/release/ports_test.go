@@ -3,7 +3,6 @@ package release
 import (
 	"fmt"
 	"maps"
-	"strings"
 	"testing"
 
 	"dodo/apps"
@@ -11,20 +10,14 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
-
-func refused(t *testing.T, err error, code errs.Code, reason string) {
-	t.Helper()
-	if err == nil || errs.CodeOf(err) != code || !strings.Contains(err.Error(), reason) {
-		t.Errorf("got %v, want the code %s and %q", err, code, reason)
-	}
-}
 
 func published(t *testing.T, typed ...string) (ports []apps.Published) {
 	t.Helper()
 	for _, one := range typed {
 		port, err := apps.ParsePublished(one)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		ports = append(ports, port)
 	}
 	return ports
@@ -32,10 +25,10 @@ func published(t *testing.T, typed ...string) (ports []apps.Published) {
 
 func TestAnAppKeepsItsPortsUntilItFreesThemOrTheClusterHasTakenThem(t *testing.T) {
 	ports := PortRange{First: 1, Last: 4}
-	storetest.Must(t, storetest.Open(t).Update(func(tx *store.Tx) error {
+	expect.Must(t, storetest.Open(t).Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, "a", store.App{})
 		store.Apps.Put(tx, "b", store.App{})
-		expect := func(app string, taken map[int]bool, want map[string]int, typed ...string) {
+		wantPorts := func(app string, taken map[int]bool, want map[string]int, typed ...string) {
 			t.Helper()
 			got, err := ports.allocate(tx, app, published(t, typed...), taken)
 			record, _ := store.Apps.Get(tx, app)
@@ -43,16 +36,16 @@ func TestAnAppKeepsItsPortsUntilItFreesThemOrTheClusterHasTakenThem(t *testing.T
 				t.Errorf("%s: got %v and %v, recorded %v, want %v", app, got, err, record.Ports, want)
 			}
 		}
-		expect("a", nil, map[string]int{"dns": 1, "ssh": 2}, "tcp:dns", "udp:dns", "tcp:ssh")
-		expect("a", nil, map[string]int{"dns": 1, "ssh": 2}, "tcp:ssh", "tcp:dns")
-		expect("b", map[int]bool{3: true}, map[string]int{"web": 4}, "tcp:web")
-		expect("a", map[int]bool{1: true}, map[string]int{"dns": 3, "ssh": 2}, "tcp:dns", "tcp:ssh")
+		wantPorts("a", nil, map[string]int{"dns": 1, "ssh": 2}, "tcp:dns", "udp:dns", "tcp:ssh")
+		wantPorts("a", nil, map[string]int{"dns": 1, "ssh": 2}, "tcp:ssh", "tcp:dns")
+		wantPorts("b", map[int]bool{3: true}, map[string]int{"web": 4}, "tcp:web")
+		wantPorts("a", map[int]bool{1: true}, map[string]int{"dns": 3, "ssh": 2}, "tcp:dns", "tcp:ssh")
 
 		_, err := ports.allocate(tx, "b", published(t, "tcp:more"), map[int]bool{1: true})
-		refused(t, err, errs.Limit, "all ports of this server's range are published")
+		expect.Refused(t, err, errs.Limit, "all ports of this server's range are published")
 		FreePorts(tx, "a", []string{"dns"})
-		expect("b", map[int]bool{1: true}, map[string]int{"web": 4, "more": 2}, "tcp:web", "tcp:more")
-		expect("a", nil, map[string]int{"dns": 3})
+		wantPorts("b", map[int]bool{1: true}, map[string]int{"web": 4, "more": 2}, "tcp:web", "tcp:more")
+		wantPorts("a", nil, map[string]int{"dns": 3})
 		return nil
 	}))
 }
@@ -63,14 +56,15 @@ func TestOnlyNewPortsCountAgainstTheLimits(t *testing.T) {
 		return []*appspec.App{{Name: "web", Published: published(t, typed...)}}
 	}
 	one := PortRange{First: 1, Last: 1}
-	storetest.Must(t, one.Check(st, nil, wanting("tcp:dns", "udp:dns")))
-	refused(t, one.Check(st, nil, wanting("tcp:dns", "tcp:ssh")), errs.Limit, "all ports of this server's range")
+	expect.Must(t, one.Check(st, nil, wanting("tcp:dns", "udp:dns")))
+	expect.Refused(t, one.Check(st, nil, wanting("tcp:dns", "tcp:ssh")), errs.Limit, "all ports of this server's range")
 
 	held := map[string]int{}
 	for i := range maxPorts - 1 {
 		held[fmt.Sprint(i)] = 100 + i
 	}
 	records, many := map[string]store.App{"web": {Ports: held}}, PortRange{First: 1, Last: 1000}
-	storetest.Must(t, many.Check(st, records, wanting("tcp:1", "tcp:new")))
-	refused(t, many.Check(st, records, wanting("tcp:new", "tcp:newer")), errs.Limit, "may publish 50 ports at most")
+	expect.Must(t, many.Check(st, records, wanting("tcp:1", "tcp:new")))
+	expect.Refused(t, many.Check(st, records, wanting("tcp:new", "tcp:newer")),
+		errs.Limit, "may publish 50 ports at most")
 }

@@ -10,6 +10,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var (
@@ -27,7 +28,7 @@ func newSteps(t *testing.T) *Steps {
 
 func (s *Steps) put(t *testing.T, record store.App) {
 	t.Helper()
-	storetest.Must(t, s.Store.Update(func(tx *store.Tx) error {
+	expect.Must(t, s.Store.Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, berlin.Ref().AppKey(record.Name), record)
 		return nil
 	}))
@@ -36,7 +37,7 @@ func (s *Steps) put(t *testing.T, record store.App) {
 func (s *Steps) get(t *testing.T, name string) store.App {
 	t.Helper()
 	record, _, err := store.Apps.Read(s.Store, berlin.Ref().AppKey(name))
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	return record
 }
 
@@ -86,9 +87,9 @@ func TestARetryNeverUndoesALaterChange(t *testing.T) {
 	s.put(t, store.App{Name: "web", Desired: next})
 	expect(first, old)
 	_, err := s.Wanted(retry, web.At(old))
-	refused(t, err, errs.Conflict, "a newer change to web has replaced this one")
+	expect.Refused(t, err, errs.Conflict, "a newer change to web has replaced this one")
 	_, err = s.Wanted(retry, web)
-	refused(t, err, errs.Conflict, "a newer change to web has replaced this one")
+	expect.Refused(t, err, errs.Conflict, "a newer change to web has replaced this one")
 
 	s.put(t, store.App{Name: "web", Desired: next, Lost: old})
 	expect(retry, old)
@@ -101,7 +102,7 @@ func TestARetryNeverUndoesALaterChange(t *testing.T) {
 	record.PlanData(store.PurgeData, "4", "")
 	s.put(t, record)
 	_, err = s.Wanted(first, web.At(old))
-	refused(t, err, errs.Conflict, "the purge of web did not finish")
+	expect.Refused(t, err, errs.Conflict, "the purge of web did not finish")
 }
 
 func TestAFailedChangeIsNotTriedOnAStoppedApp(t *testing.T) {
@@ -109,7 +110,7 @@ func TestAFailedChangeIsNotTriedOnAStoppedApp(t *testing.T) {
 	stopped.Stopped = true
 	s.put(t, store.App{Name: "web", Applied: old, Desired: stopped, ChangeJob: "5"})
 	err := s.Install(t.Context(), &task.Run{Retried: true}, web.At(next))
-	refused(t, err, errs.Conflict, "web is stopped, so the change that failed cannot be tried")
+	expect.Refused(t, err, errs.Conflict, "web is stopped, so the change that failed cannot be tried")
 }
 
 func TestAJobThatFailsMarksOnlyTheAppsThatItLeftShort(t *testing.T) {
@@ -124,7 +125,7 @@ func TestAJobThatFailsMarksOnlyTheAppsThatItLeftShort(t *testing.T) {
 		}
 		job.Tasks = append(job.Tasks, group)
 	}
-	storetest.Must(t, s.Store.Update(func(tx *store.Tx) error {
+	expect.Must(t, s.Store.Update(func(tx *store.Tx) error {
 		s.jobEnded(tx, job)
 		return nil
 	}))
@@ -153,7 +154,7 @@ func TestARemovalForgetsAnAppUnlessItIsWantedAgain(t *testing.T) {
 		{store.App{Name: "web", Applied: old, Desired: next}, store.App{Name: "web", Desired: next}},
 	} {
 		s.put(t, c.record)
-		storetest.Must(t, s.forget(t.Context(), &task.Run{JobID: "5"}, web))
+		expect.Must(t, s.forget(t.Context(), &task.Run{JobID: "5"}, web))
 		if got := s.get(t, "web"); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("got %+v, want %+v", got, c.want)
 		}
@@ -163,7 +164,7 @@ func TestARemovalForgetsAnAppUnlessItIsWantedAgain(t *testing.T) {
 func TestANeedThatNoJobInstallsIsNotWaitedFor(t *testing.T) {
 	s, needs := newSteps(t), needsArgs{berlin.Ref(), []string{"web"}}
 	s.put(t, store.App{Name: "web", Desired: old})
-	refused(t, s.awaitNeeds(t.Context(), nil, needs), errs.Conflict, "web is not installed")
+	expect.Refused(t, s.awaitNeeds(t.Context(), nil, needs), errs.Conflict, "web is not installed")
 	s.put(t, store.App{Name: "web", Desired: old, Applied: old})
-	storetest.Must(t, s.awaitNeeds(t.Context(), nil, needs))
+	expect.Must(t, s.awaitNeeds(t.Context(), nil, needs))
 }

@@ -13,6 +13,7 @@ import (
 	"dodo/store/repo"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var home = target.OfEnv(store.Env{ID: "id1", Name: "home"})
@@ -24,21 +25,21 @@ func newVault(t *testing.T) (*store.Store, Vault, *repo.Tree) {
 	t.Helper()
 	st := storetest.Open(t)
 	v, err := Open(st, home)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	repos, err := repo.Open(st.Dir())
-	storetest.Must(t, err)
-	storetest.Must(t, repos.Get("home").Init())
+	expect.Must(t, err)
+	expect.Must(t, repos.Get("home").Init())
 	tree, err := repos.Get("home").At("")
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	v.WriteRecipient(tree)
-	storetest.Must(t, v.Put(tree, "db-password", []byte(secret)))
+	expect.Must(t, v.Put(tree, "db-password", []byte(secret)))
 	return st, v, tree
 }
 
 func fileAt(t *testing.T, tree *repo.Tree, path string) []byte {
 	t.Helper()
 	file, err := tree.Read(path)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	return file
 }
 
@@ -54,7 +55,7 @@ func TestASecretOpensOnlyInItsOwnRepository(t *testing.T) {
 	storetest.Update(t, st, func(tx *store.Tx) { Forget(tx, home) })
 	for _, at := range []target.Target{target.OfEnv(store.Env{ID: "id2", Name: "home"}), target.Fleet, home} {
 		_, err := ReadText(st, at, tree, "db-password")
-		storetest.WantRefusal(t, err, errs.Invalid, "secrets/db-password.age:1: it does not decrypt")
+		expect.Refused(t, err, errs.Invalid, "secrets/db-password.age:1: it does not decrypt")
 	}
 }
 
@@ -62,11 +63,11 @@ func TestOnlyANewValueChangesTheFile(t *testing.T) {
 	t.Parallel()
 	st, _, tree := newVault(t)
 	before := tree.Clone()
-	storetest.Must(t, Put(st, home, tree, "db-password", []byte(secret)))
+	expect.Must(t, Put(st, home, tree, "db-password", []byte(secret)))
 	if changed := tree.Changed(before); len(changed) > 0 {
 		t.Errorf("the same value changed %v", changed)
 	}
-	storetest.Must(t, Put(st, home, tree, "db-password", []byte("other")))
+	expect.Must(t, Put(st, home, tree, "db-password", []byte("other")))
 	if got, err := ReadText(st, home, tree, "db-password"); got != "other" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -78,10 +79,10 @@ func TestAPushBringsOnlyWhatDodoCanDecrypt(t *testing.T) {
 	encrypted := func(size int) string {
 		var file strings.Builder
 		w, err := v.Encrypt(&file)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		_, err = w.Write(make([]byte, size))
-		storetest.Must(t, err)
-		storetest.Must(t, w.Close())
+		expect.Must(t, err)
+		expect.Must(t, w.Close())
 		return file.String()
 	}
 	armored, recipient := string(fileAt(t, base, Path("db-password"))), string(fileAt(t, base, recipientPath))
@@ -105,16 +106,16 @@ func TestAPushBringsOnlyWhatDodoCanDecrypt(t *testing.T) {
 		tree := base.Clone()
 		tree.Write(c.path, []byte(c.content))
 		err := errors.Join(CheckFiles(st, home, tree, []string{c.path})...)
-		storetest.WantRefusal(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 		if err != nil && strings.Contains(err.Error(), secret) {
 			t.Errorf("the refusal quotes the file: %v", err)
 		}
 	}
 
 	base.Delete(Path("db-password"))
-	storetest.Must(t, errors.Join(CheckFiles(st, home, base, []string{Path("db-password")})...))
+	expect.Must(t, errors.Join(CheckFiles(st, home, base, []string{Path("db-password")})...))
 	base.Delete(recipientPath)
-	storetest.WantRefusal(t, errors.Join(CheckFiles(st, home, base, []string{recipientPath})...),
+	expect.Refused(t, errors.Join(CheckFiles(st, home, base, []string{recipientPath})...),
 		errs.Invalid, "restore it")
 }
 
@@ -123,21 +124,21 @@ func TestANameIsNeverQuotedAsItMayBeTheSecret(t *testing.T) {
 	_, v, tree := newVault(t)
 	for _, name := range []string{"pass word", "../env", ".hidden", strings.Repeat("z", 251)} {
 		err := v.Put(tree, name, nil)
-		storetest.WantRefusal(t, err, errs.Invalid, "a secret's name has only letters, digits")
+		expect.Refused(t, err, errs.Invalid, "a secret's name has only letters, digits")
 		if err != nil && strings.Contains(err.Error(), name) {
 			t.Errorf("got %v", err)
 		}
 	}
 	_, err := v.Text(tree, "db-passwort")
-	storetest.WantRefusal(t, err, errs.NotFound, `there is no secret of that name (did you mean "db-password"?)`)
+	expect.Refused(t, err, errs.NotFound, `there is no secret of that name (did you mean "db-password"?)`)
 }
 
 func TestAnAppOwnsOnlyTheSecretsNamedAfterIt(t *testing.T) {
 	t.Parallel()
 	_, v, tree := newVault(t)
 	own := apps.GeneratedName("db", "password")
-	storetest.Must(t, v.Put(tree, own, nil))
-	storetest.Must(t, v.Put(tree, apps.GeneratedName("db-2", "password"), nil))
+	expect.Must(t, v.Put(tree, own, nil))
+	expect.Must(t, v.Put(tree, apps.GeneratedName("db-2", "password"), nil))
 	if got := OwnedBy(tree, "db"); !slices.Equal(got, []string{own}) {
 		t.Errorf("of %v, db owns %v", Names(tree), got)
 	}

@@ -10,6 +10,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var home = target.EnvNamed("home")
@@ -23,23 +24,23 @@ func TestASecretIsCommittedEncryptedAndComesBackExactly(t *testing.T) {
 	s := pt.StartHome(t)
 	const value = "hunter2\r\n\x00\xff"
 	s.SetSecret("home", "token", value)
-	pt.Equal(t, "the value", s.Secret("home", "token"), value)
-	pt.Equal(t, "it is in the clear", strings.Contains(s.File("home", "secrets/token.age"), "hunter2"), false)
+	expect.Equal(t, "the value", s.Secret("home", "token"), value)
+	expect.Equal(t, "it is in the clear", strings.Contains(s.File("home", "secrets/token.age"), "hunter2"), false)
 
 	before := s.Main("home").Commit
 	s.SetSecret("home", "token", value)
-	pt.Equal(t, "main, after the same value", s.Main("home").Commit, before)
+	expect.Equal(t, "main, after the same value", s.Main("home").Commit, before)
 }
 
 func TestABadSecretIsRefused(t *testing.T) {
 	t.Parallel()
 	s := pt.StartHome(t)
 	_, err := s.Secrets.Set(t.Context(), s.Admin, named("../token"), []byte("value"))
-	pt.Refused(t, err, errs.Invalid, "a secret's name has only letters")
+	expect.Refused(t, err, errs.Invalid, "a secret's name has only letters")
 	_, err = s.Secrets.Set(t.Context(), s.Admin, named("token"), nil)
-	pt.Refused(t, err, errs.Invalid, "standard input is empty", "ssh dodo secret set home token < FILE")
+	expect.Refused(t, err, errs.Invalid, "standard input is empty", "ssh dodo secret set home token < FILE")
 	_, err = s.Secrets.Set(t.Context(), s.Admin, named("token"), make([]byte, secretfile.MaxSecret+1))
-	pt.Refused(t, err, errs.Limit, "the secret is larger than the limit")
+	expect.Refused(t, err, errs.Limit, "the secret is larger than the limit")
 }
 
 func TestAReaderSeesNamesAndNoValues(t *testing.T) {
@@ -51,13 +52,13 @@ func TestAReaderSeesNamesAndNoValues(t *testing.T) {
 	rita := s.NewUserIn("home", "rita", store.Read)
 
 	list, err := s.Secrets.List(rita, home)
-	pt.Must(t, err)
+	expect.Must(t, err)
 	want := []secrets.Secret{{Name: "spare", Apps: []string{}}, {Name: "token", Apps: []string{"web"}}}
-	pt.Equal(t, "the list", list, want)
+	expect.Equal(t, "the list", list, want)
 	_, err = s.Secrets.Get(rita, home, "token")
-	pt.Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 	_, err = s.Secrets.List(rita, target.AllInfra)
-	pt.Refused(t, err, errs.Denied, "only a server admin")
+	expect.Refused(t, err, errs.Denied, "only a server admin")
 }
 
 func TestReadingASecretIsAudited(t *testing.T) {
@@ -67,11 +68,11 @@ func TestReadingASecretIsAudited(t *testing.T) {
 	walt := s.NewUserIn("home", "walt", store.Write)
 	walt.Describe("secret get home token")
 	_, err := s.Secrets.Get(walt, home, "token")
-	pt.Must(t, err)
+	expect.Must(t, err)
 	s.View(func(tx *store.Tx) {
 		entries := store.Audit.List(tx, "")
 		last := entries[len(entries)-1]
-		pt.Equal(t, "the entry", last.User+": "+last.Action, "walt: secret get home token")
+		expect.Equal(t, "the entry", last.User+": "+last.Action, "walt: secret get home token")
 	})
 }
 
@@ -83,8 +84,8 @@ func TestANewValueRestartsOnlyTheAppsThatUseIt(t *testing.T) {
 	before := s.App("home", "web").Desired
 	job := s.Done(s.Secrets.Set(t.Context(), s.Admin, named("token"), []byte("second")))
 	web := s.App("home", "web")
-	pt.Equal(t, "the jobs", []string{web.Job, s.App("home", "other").Job}, []string{job.ID, first.ID})
-	pt.Equal(t, "its pods stay", web.Desired.Roll == before.Roll, false)
+	expect.Equal(t, "the jobs", []string{web.Job, s.App("home", "other").Job}, []string{job.ID, first.ID})
+	expect.Equal(t, "its pods stay", web.Desired.Roll == before.Roll, false)
 }
 
 func TestASecretStaysWhileAnAppRunsWithIt(t *testing.T) {
@@ -94,17 +95,17 @@ func TestASecretStaysWhileAnAppRunsWithIt(t *testing.T) {
 	s.Commit("home", pt.Files{"apps/web.yaml": usingToken})
 	s.MarkRunning("home", "web")
 	_, err := s.Secrets.Remove(t.Context(), s.Admin, named("token"))
-	pt.Refused(t, err, errs.Conflict, "the secret token is used by web")
+	expect.Refused(t, err, errs.Conflict, "the secret token is used by web")
 
 	s.Commit("home", pt.Files{"apps/web.yaml": "source: hello\n"})
 	s.MarkFailed("home", "web")
 	_, err = s.Secrets.Remove(t.Context(), s.Admin, named("token"))
-	pt.Refused(t, err, errs.Conflict, "the secret token is used by web")
+	expect.Refused(t, err, errs.Conflict, "the secret token is used by web")
 
 	s.Commit("home", pt.Files{"apps/web.yaml": ""})
 	s.Done(s.Secrets.Remove(t.Context(), s.Admin, named("token")))
 	_, err = s.Secrets.Get(s.Admin, home, "token")
-	pt.Refused(t, err, errs.NotFound, `home has no secret "token"`)
+	expect.Refused(t, err, errs.NotFound, `home has no secret "token"`)
 	_, err = s.Secrets.Remove(t.Context(), s.Admin, named("token"))
-	pt.Refused(t, err, errs.NotFound, `home has no secret "token"`)
+	expect.Refused(t, err, errs.NotFound, `home has no secret "token"`)
 }

@@ -15,6 +15,7 @@ import (
 	pt "dodo/provision/provisiontest"
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 // chartServer is a chart repository on loopback, with the chart web at 1.0.0 and 2.0.0.
@@ -87,7 +88,7 @@ func (c *chartServer) whileDownloading(command func() error, meanwhile func()) e
 	case err := <-ended:
 		c.t.Fatalf("the command has downloaded nothing: %v", err)
 	}
-	stuck := time.AfterFunc(pt.Patience/2, release)
+	stuck := time.AfterFunc(expect.Patience/2, release)
 	meanwhile()
 	if !stuck.Stop() {
 		c.t.Error("the other change has waited for the download")
@@ -101,7 +102,7 @@ func (c *chartServer) expectDownloads(want int) {
 	c.t.Helper()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	pt.Equal(c.t, "the downloads", c.downloads, want)
+	expect.Equal(c.t, "the downloads", c.downloads, want)
 	c.downloads = 0
 }
 
@@ -122,6 +123,6 @@ func expectKept(t *testing.T, s *pt.Server, version string, want bool) {
 	t.Helper()
 	digest, home := store.Digest(archiveOf(version)), s.Env("home")
 	_, err := s.Store.Chart(digest)
-	pt.Equal(t, "the chart is kept", err == nil, want)
-	s.View(func(tx *store.Tx) { pt.Equal(t, "it is granted", store.IsChartGranted(tx, home.ID, digest), want) })
+	expect.Equal(t, "the chart is kept", err == nil, want)
+	s.View(func(tx *store.Tx) { expect.Equal(t, "it is granted", store.IsChartGranted(tx, home.ID, digest), want) })
 }

@@ -10,6 +10,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestAnInstallThatWaitsForItsSourceHoldsUpNoOtherChange(t *testing.T) {
@@ -18,11 +19,11 @@ func TestAnInstallThatWaitsForItsSourceHoldsUpNoOtherChange(t *testing.T) {
 		_, err := s.Apps.Install(t.Context(), s.Admin, charts.install(""))
 		return err
 	}
-	pt.Must(t, charts.whileDownloading(install, func() { s.Commit("home", pt.Files{"notes": "meanwhile"}) }))
+	expect.Must(t, charts.whileDownloading(install, func() { s.Commit("home", pt.Files{"notes": "meanwhile"}) }))
 	s.Done(s.Jobs.Get(s.Admin, s.App("home", "web").Job))
 
-	pt.Contains(t, s.File("home", "apps/web.yaml"), "version: 2.0.0", "digest: "+store.Digest(archiveOf("2.0.0")))
-	pt.Equal(t, "the other change", s.File("home", "notes"), "meanwhile")
+	expect.Contains(t, s.File("home", "apps/web.yaml"), "version: 2.0.0", "digest: "+store.Digest(archiveOf("2.0.0")))
+	expect.Equal(t, "the other change", s.File("home", "notes"), "meanwhile")
 	charts.expectDownloads(1)
 	expectKept(t, s, "2.0.0", true)
 }
@@ -43,10 +44,10 @@ func TestAnUpdateThatWaitsForItsSourceHoldsUpNoOtherChange(t *testing.T) {
 		}
 		// The other change is to the very app that is being updated.
 		other := pt.Files{"apps/web.yaml": charts.file("1.0.0") + "values: {set: meanwhile}\n"}
-		pt.Must(t, charts.whileDownloading(update, func() { s.Commit("home", other) }))
+		expect.Must(t, charts.whileDownloading(update, func() { s.Commit("home", other) }))
 		s.Done(s.Jobs.Get(s.Admin, s.App("home", "web").Job))
 
-		pt.Contains(t, s.File("home", "apps/web.yaml"), "version: 2.0.0", "set: meanwhile")
+		expect.Contains(t, s.File("home", "apps/web.yaml"), "version: 2.0.0", "set: meanwhile")
 		charts.expectDownloads(1)
 	}
 }
@@ -63,10 +64,10 @@ func TestAPushThatWaitsForItsSourceHoldsUpNoOtherCommand(t *testing.T) {
 	clone := s.Clone("admin", "home")
 	clone.Commit(pt.Files{"apps/a.yaml": charts.file("1.0.0"), "apps/b.yaml": charts.file("1.0.0")})
 	var output string
-	pt.Must(t, charts.whileDownloading(push(clone, &output), func() {
+	expect.Must(t, charts.whileDownloading(push(clone, &output), func() {
 		s.Done(s.Git.Sync(t.Context(), s.Admin, target.EnvNamed("home"), change.Options{}))
 	}))
-	pt.Contains(t, output, "job is done")
+	expect.Contains(t, output, "job is done")
 	charts.expectDownloads(1)
 	expectKept(t, s, "1.0.0", true)
 }
@@ -77,14 +78,14 @@ func TestAPushThatIsOvertakenWhileItWaitsLosesNoCommitAndKeepsNoChart(t *testing
 	clone.Commit(pt.Files{"apps/web.yaml": charts.file("1.0.0")})
 	var output string
 	err := charts.whileDownloading(push(clone, &output), func() { s.Commit("home", pt.Files{"notes": "meanwhile"}) })
-	pt.Equal(t, "the push has failed", err != nil, true)
-	pt.Contains(t, output, "main has moved since your push began")
+	expect.Equal(t, "the push has failed", err != nil, true)
+	expect.Contains(t, output, "main has moved since your push began")
 	charts.expectDownloads(1)
 	expectKept(t, s, "1.0.0", false)
 
 	clone.OK("pull", "--rebase")
-	pt.Contains(t, clone.OK("push"), "job is done")
-	pt.Equal(t, "the other change", s.File("home", "notes"), "meanwhile")
+	expect.Contains(t, clone.OK("push"), "job is done")
+	expect.Equal(t, "the other change", s.File("home", "notes"), "meanwhile")
 }
 
 func TestARightThatIsLostDuringADownloadNoLongerCounts(t *testing.T) {
@@ -97,9 +98,9 @@ func TestARightThatIsLostDuringADownloadNoLongerCounts(t *testing.T) {
 	}
 	err := charts.whileDownloading(install, func() {
 		_, err := s.People.Grant(s.Admin, "home", "walt", store.Read)
-		pt.Must(t, err)
+		expect.Must(t, err)
 	})
-	pt.Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 	expectKept(t, s, "1.0.0", false)
 }
 
@@ -108,13 +109,13 @@ func TestAChangeThatIsNotMadeKeepsNoChart(t *testing.T) {
 	refused := charts.install("1.0.0")
 	refused.Settings.Network = "nowhere"
 	_, err := s.Apps.Install(t.Context(), s.Admin, refused)
-	pt.Refused(t, err, errs.Invalid, "the network is either public or private")
+	expect.Refused(t, err, errs.Invalid, "the network is either public or private")
 	charts.expectDownloads(1)
 
 	dry := charts.install("1.0.0")
 	dry.DryRun = func(change.DryRun) {}
 	_, err = s.Apps.Install(t.Context(), s.Admin, dry)
-	pt.Must(t, err)
+	expect.Must(t, err)
 	charts.expectDownloads(1)
 
 	clone := s.Clone("admin", "home")
@@ -128,6 +129,6 @@ func TestNothingIsDownloadedForSomeoneWhoMayNotWrite(t *testing.T) {
 	s, charts := start(t)
 	allowSource(t, s, charts)
 	_, err := s.Apps.Install(t.Context(), s.NewUserIn("home", "rita", store.Read), charts.install(""))
-	pt.Refused(t, err, errs.Denied, "this needs write access to home")
+	expect.Refused(t, err, errs.Denied, "this needs write access to home")
 	charts.expectDownloads(0)
 }

@@ -11,12 +11,13 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // allowSource lets home's users reach the chart server, although its address is not public.
 func allowSource(t *testing.T, s *pt.Server, charts *chartServer) {
 	t.Helper()
-	pt.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) {
+	expect.Must(t, target.EditEnv(s.Store, s.Env("home"), func(env *store.Env) {
 		env.Sources = []string{charts.Listener.Addr().String()}
 	}))
 }
@@ -39,8 +40,8 @@ func TestEachKindOfSourceGivesItsChartOrSaysWhyNot(t *testing.T) {
 		"web":    {Source: "web", Repo: charts.URL, Version: "^1"},
 	} {
 		chart, err := f.FromSource(t.Context(), spec)
-		pt.Must(t, err)
-		pt.Equal(t, "the chart", chart.Name, name)
+		expect.Must(t, err)
+		expect.Equal(t, "the chart", chart.Name, name)
 	}
 	for _, c := range []struct {
 		spec   apps.Spec
@@ -56,7 +57,7 @@ func TestEachKindOfSourceGivesItsChartOrSaysWhyNot(t *testing.T) {
 		{apps.Spec{Source: "web", Repo: charts.URL, Version: "3.0.0"}, errs.NotFound, "has no version 3.0.0"},
 	} {
 		_, err := f.FromSource(t.Context(), c.spec)
-		pt.Refused(t, err, c.code, c.reason)
+		expect.Refused(t, err, c.code, c.reason)
 	}
 }
 
@@ -66,21 +67,21 @@ func TestAFolderIsPackedAnewWhenItChangesAndWithoutWhatItIgnores(t *testing.T) {
 	files[".helmignore"] = "*.log\n"
 	digest := func() string {
 		chart, err := finder(s, files.Under("charts/own")).OwnChart("charts/own")
-		pt.Must(t, err)
+		expect.Must(t, err)
 		return chart.Digest
 	}
 	first := digest()
 	files["build.log"] = "ignored"
-	pt.Equal(t, "the digest", digest(), first)
+	expect.Equal(t, "the digest", digest(), first)
 	files["values.yaml"] = "a: b\n"
-	pt.Equal(t, "the digest is the same", digest() == first, false)
+	expect.Equal(t, "the digest is the same", digest() == first, false)
 }
 
 func TestAPrivateAddressIsOnlyForServerAdminsOrOnceAllowed(t *testing.T) {
 	s, charts := start(t)
 	walt := s.NewUserIn("home", "walt", store.Write)
 	_, err := s.Apps.Install(t.Context(), walt, charts.install(""))
-	pt.Refused(t, err, errs.Denied, "ssh dodo env set home --allow-source 127.0.0.1")
+	expect.Refused(t, err, errs.Denied, "ssh dodo env set home --allow-source 127.0.0.1")
 	charts.expectDownloads(0)
 	allowSource(t, s, charts)
 	s.Done(s.Apps.Install(t.Context(), walt, charts.install("")))
@@ -94,14 +95,14 @@ func TestADigestGivesNoEnvironmentAChartThatItCouldNotDownload(t *testing.T) {
 	pinned := charts.file("1.0.0") + "digest: " + store.Digest(archiveOf("1.0.0")) + "\n"
 
 	_, err := s.Change(s.Admin, "home", pt.Files{"apps/web.yaml": pinned + "credentials: half\n"})
-	pt.Refused(t, err, errs.Invalid, "the secret half must hold USER:PASSWORD")
+	expect.Refused(t, err, errs.Invalid, "the secret half must hold USER:PASSWORD")
 	s.Commit("home", pt.Files{"apps/web.yaml": pinned + "credentials: login\n"})
 	s.Commit("home", pt.Files{"apps/again.yaml": pinned})
 	charts.expectDownloads(1)
 
 	s.CreateEnv("other")
 	_, err = s.Change(s.Admin, "other", pt.Files{"apps/web.yaml": pinned})
-	pt.Refused(t, err, errs.Denied, "the server refuses the credentials")
+	expect.Refused(t, err, errs.Denied, "the server refuses the credentials")
 }
 
 func TestAnAppKeepsItsVeryChart(t *testing.T) {
@@ -112,15 +113,15 @@ func TestAnAppKeepsItsVeryChart(t *testing.T) {
 
 	digest := "digest: " + s.App("home", "web").Desired.Digest + "\n"
 	_, err := s.Change(s.Admin, "home", pt.Files{"apps/web.yaml": charts.file("2.0.0") + digest})
-	pt.Refused(t, err, errs.Invalid, "the digest pins version 1.0.0")
+	expect.Refused(t, err, errs.Invalid, "the digest pins version 1.0.0")
 	unknown := "digest: " + store.Digest([]byte("other")) + "\n"
 	_, err = s.Change(s.Admin, "home", pt.Files{"apps/web.yaml": charts.file("1.0.0") + unknown})
-	pt.Refused(t, err, errs.Invalid, "the source has no chart with that digest")
+	expect.Refused(t, err, errs.Invalid, "the source has no chart with that digest")
 }
 
 func TestALostCopyComesBackOnlyIfTheSourceStillHasIt(t *testing.T) {
 	s, charts := start(t)
-	loseCopies := func() { pt.Must(t, os.RemoveAll(filepath.Join(s.Store.Dir(), "charts"))) }
+	loseCopies := func() { expect.Must(t, os.RemoveAll(filepath.Join(s.Store.Dir(), "charts"))) }
 	s.Commit("home", pt.Files{"apps/web.yaml": charts.file("1.0.0")})
 	loseCopies()
 	s.Commit("home", pt.Files{"apps/web.yaml": charts.file("1.0.0") + "values: {a: b}\n"})
@@ -129,5 +130,5 @@ func TestALostCopyComesBackOnlyIfTheSourceStillHasIt(t *testing.T) {
 	loseCopies()
 	charts.requirePassword("new")
 	_, err := s.Change(s.Admin, "home", pt.Files{"apps/web.yaml": charts.file("1.0.0")})
-	pt.Refused(t, err, errs.Damaged, source.ErrChartLost.Error(), "does not give web 1.0.0 again")
+	expect.Refused(t, err, errs.Damaged, source.ErrChartLost.Error(), "does not give web 1.0.0 again")
 }

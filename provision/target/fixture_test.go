@@ -5,7 +5,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/repo"
-	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 var (
@@ -17,17 +17,17 @@ var (
 func newRepo(t *testing.T, paths ...string) (*repo.Repo, *repo.Tree) {
 	t.Helper()
 	repos, err := repo.Open(t.TempDir())
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	r := repos.Get("test")
-	storetest.Must(t, r.Init())
+	expect.Must(t, r.Init())
 	tree, err := r.At("")
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	for _, path := range paths {
 		tree.Write(path, []byte("source: hello\n"))
 	}
 	_, err = r.Commit(tree, repo.Author{Name: "ana", Email: "ana@home.test"}, "Begin")
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	tree, err = HeadTree(r)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	return r, tree
 }

@@ -8,6 +8,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/storetest"
+	"dodo/store/util/expect"
 )
 
 func TestRefsAreSpelledAsInStoredJobs(t *testing.T) {
@@ -23,9 +24,9 @@ func TestRefsAreSpelledAsInStoredJobs(t *testing.T) {
 		pinned:                                              RefToApp(OfEnv(home), "web").At(revision),
 	} {
 		written, err := json.Marshal(ref)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		read := reflect.New(reflect.TypeOf(ref))
-		storetest.Must(t, json.Unmarshal([]byte(stored), read.Interface()))
+		expect.Must(t, json.Unmarshal([]byte(stored), read.Interface()))
 		if string(written) != stored || !reflect.DeepEqual(read.Elem().Interface(), ref) {
 			t.Errorf("%s is written as %s, and read as %+v", stored, written, read.Elem())
 		}
@@ -59,7 +60,7 @@ func TestARefNamesNoLaterEnvironmentOfTheSameName(t *testing.T) {
 	st, ref := storetest.Open(t), OfEnv(home).Ref()
 	storetest.Update(t, st, func(tx *store.Tx) { store.Envs.Put(tx, "home", home) })
 	at, err := ref.Load(st)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 
 	storetest.Update(t, st, func(tx *store.Tx) {
 		store.Envs.Edit(tx, "home", func(env *store.Env) { env.ID = "id2" })

@@ -9,6 +9,7 @@ import (
 	"dodo/store"
 	"dodo/store/storetest"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestOnlyAWholeEnvironmentTakesChanges(t *testing.T) {
@@ -26,7 +27,7 @@ func TestOnlyAWholeEnvironmentTakesChanges(t *testing.T) {
 	} {
 		env := home
 		env.State, env.Revision = c.state, c.revision
-		storetest.WantRefusal(t, CheckChangeable(env), c.code, c.reason)
+		expect.Refused(t, CheckChangeable(env), c.code, c.reason)
 	}
 }
 
@@ -53,7 +54,7 @@ func TestANameOrSelectorFindsItsClusters(t *testing.T) {
 			}
 		}
 		_, err := FindInfra(tx, "egde")
-		storetest.WantRefusal(t, err, errs.NotFound, `there is no cluster "egde" (did you mean "edge"?)`)
+		expect.Refused(t, err, errs.NotFound, `there is no cluster "egde" (did you mean "edge"?)`)
 	})
 }
 
@@ -65,17 +66,17 @@ func TestEachTargetHasItsOwnApps(t *testing.T) {
 		store.Apps.Put(tx, "infra:edge/proxy", store.App{Name: "proxy"})
 		store.Apps.Put(tx, "infra:core/disk", store.App{Name: "disk"})
 		_, err := FindApp(tx, OfEnv(home), "web")
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		_, err = FindApp(tx, OfEnv(home), "wiky")
-		storetest.WantRefusal(t, err,
+		expect.Refused(t, err,
 			errs.NotFound, `home has no app "wiky"; list its apps with: ssh dodo app list home`)
 		_, err = FindApp(tx, edge, "disk")
-		storetest.WantRefusal(t, err,
+		expect.Refused(t, err,
 			errs.NotFound, `edge has no app "disk"; list its apps with: ssh dodo infra list edge`)
 	})
 	// All clusters have one repository, and so one set of secrets.
 	shared, err := ReadSharedApps(st, edge)
-	storetest.Must(t, err)
+	expect.Must(t, err)
 	keys := slices.Sorted(maps.Keys(shared.Installed))
 	if !slices.Equal(keys, []string{"infra:core/disk", "infra:edge/proxy"}) {
 		t.Fatalf("edge shares its repository with %v", keys)
@@ -98,7 +99,7 @@ func TestAFileThatOnlyLooksLikeAnAppIsRefused(t *testing.T) {
 		"apps/c/d.yaml:1: dodo would ignore",
 		`apps/portal.yaml:1: the app name "portal" is reserved`,
 	} {
-		storetest.WantRefusal(t, mistakes[i], errs.Invalid, reason)
+		expect.Refused(t, mistakes[i], errs.Invalid, reason)
 	}
 }
 
@@ -125,7 +126,7 @@ func TestASnapshotOfTheFleetHasAnAppForEachSharedFile(t *testing.T) {
 		Fleet.SetRevision(tx, head.Commit)
 		store.Apps.Put(tx, "infra:edge/own", store.App{Name: "own"})
 		snapshot, err := TakeSnapshot(tx, r, Fleet)
-		storetest.Must(t, err)
+		expect.Must(t, err)
 		if _, ok := snapshot.Apps["shared"]; !ok || len(snapshot.Apps) != 1 {
 			t.Errorf("the fleet has %v", snapshot.Apps)
 		}
@@ -133,7 +134,7 @@ func TestASnapshotOfTheFleetHasAnAppForEachSharedFile(t *testing.T) {
 			t.Errorf("it is at %q", got)
 		}
 		_, err = snapshot.TreeAt("HEAD~5")
-		storetest.WantRefusal(t, err, errs.NotFound, "see the revisions with: ssh dodo infra history")
+		expect.Refused(t, err, errs.NotFound, "see the revisions with: ssh dodo infra history")
 		if _, err := TakeSnapshot(tx, r, OfEnv(home)); !errors.Is(err, ErrEnvGone) {
 			t.Errorf("an environment that is gone gave %v", err)
 		}
@@ -148,8 +149,8 @@ func TestWhatIsPendingGoesWithTheNextCommit(t *testing.T) {
 		infra, _ := store.InfraPending.Get(tx, "edge")
 		return [2]store.Pending{env.Pending, infra}
 	}
-	storetest.Must(t, OfEnv(home).SetPending(st, purge))
-	storetest.Must(t, edge.SetPending(st, purge))
+	expect.Must(t, OfEnv(home).SetPending(st, purge))
+	expect.Must(t, edge.SetPending(st, purge))
 	storetest.Update(t, st, func(tx *store.Tx) {
 		if got := pending(tx); got != [2]store.Pending{purge, purge} {
 			t.Errorf("before the commit: %+v", got)

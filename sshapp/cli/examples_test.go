@@ -10,12 +10,13 @@ import (
 	"dodo/sshapp/cli/envcmd"
 	"dodo/sshapp/cmdline"
 	"dodo/sshapp/internal/sshtest"
+	"dodo/store/util/expect"
 )
 
 // The script runs each example, or says what it would need.
 func TestEveryExampleParsesAndIsRun(t *testing.T) {
 	script, err := os.ReadFile("../../cmd/dodo/e2e/testdata/fleet/examples.txtar")
-	sshtest.Must(t, err)
+	expect.Must(t, err)
 	for _, cmd := range sshtest.Verbs(sshtest.Tree()) {
 		if cmd.Example == "" {
 			t.Errorf("%s has no example", cmd.CommandPath())

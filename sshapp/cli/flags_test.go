@@ -9,6 +9,7 @@ import (
 
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/internal/sshtest"
+	"dodo/store/util/expect"
 )
 
 // twoValues returns two that a flag accepts.
@@ -36,8 +37,8 @@ func TestEveryRepeatedFlagCountsOrIsRefused(t *testing.T) {
 			flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 			flags.Var(f.Value, f.Name, "")
 			command.RefuseRepeats(flags)
-			sshtest.Must(t, flags.Set(f.Name, first))
-			sshtest.Must(t, flags.Set(f.Name, first))
+			expect.Must(t, flags.Set(f.Name, first))
+			expect.Must(t, flags.Set(f.Name, first))
 			err := flags.Set(f.Name, second)
 			kept := f.Value.String()
 			counts := err == nil && strings.Contains(kept, first) && strings.Contains(kept, second)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"dodo/sshapp/internal/sshtest"
+	"dodo/store/util/expect"
 )
 
 // screen keeps all that the dashboard has drawn.
@@ -24,7 +25,7 @@ func (s *screen) Write(p []byte) (int, error) {
 
 func (s *screen) await(t *testing.T, word string) {
 	t.Helper()
-	sshtest.Eventually(t, word, func() bool {
+	expect.Eventually(t, word, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return bytes.Contains(s.drawn.Bytes(), []byte(word))
@@ -36,19 +37,19 @@ func TestAFormRunsItsCommand(t *testing.T) {
 	ssh, shown := admin.With("-tt").Command(""), new(screen)
 	ssh.Stdout = shown
 	keyboard, err := ssh.StdinPipe()
-	sshtest.Must(t, err)
-	sshtest.Must(t, ssh.Start())
+	expect.Must(t, err)
+	expect.Must(t, ssh.Start())
 	press := func(keys string) {
 		_, err := io.WriteString(keyboard, keys)
-		sshtest.Must(t, err)
+		expect.Must(t, err)
 	}
 
 	shown.await(t, "Welcome.")
 	press("nhome\r")
 	shown.await(t, "home.dodo.test")
-	sshtest.Eventually(t, "the audit entry", func() bool {
+	expect.Eventually(t, "the audit entry", func() bool {
 		return strings.Contains(admin.OK("audit"), "env create home")
 	})
 	press("\x03")
-	sshtest.Must(t, ssh.Wait())
+	expect.Must(t, ssh.Wait())
 }

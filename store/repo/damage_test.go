@@ -10,29 +10,23 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // withCommits returns a repository with a commit for each content of the file "note".
 func withCommits(t *testing.T, contents ...string) (r *Repo, commits []string) {
 	t.Helper()
 	repos, err := Open(t.TempDir())
-	must(t, err)
+	expect.Must(t, err)
 	r = repos.Get("home")
-	must(t, r.Init())
+	expect.Must(t, r.Init())
 	head := ""
 	for _, content := range contents {
 		tree, err := r.At(head)
-		must(t, err)
+		expect.Must(t, err)
 		tree.Write("note", []byte(content))
 		head, err = r.Commit(tree, Author{"ana", "ana@example.org"}, content)
-		must(t, err)
+		expect.Must(t, err)
 		commits = append(commits, head)
 	}
 	return r, commits
@@ -55,12 +49,12 @@ func TestASnapshotReportsDamage(t *testing.T) {
 			return r.setRef("refs/heads/side", plumbing.NewHash(strings.Repeat("1", 40)))
 		}, true},
 		"a corrupt file": {func(r *Repo, _ string) error {
-			must(t, os.Remove(objectPath(r, oldFile)))
+			expect.Must(t, os.Remove(objectPath(r, oldFile)))
 			return os.WriteFile(objectPath(r, oldFile), []byte("noise"), 0o600)
 		}, true},
 	} {
 		r, commits := withCommits(t, "old", "new")
-		must(t, c.harm(r, commits[1]))
+		expect.Must(t, c.harm(r, commits[1]))
 		err := r.Snapshot(t.Context(), t.TempDir(), commits[1])
 		if c.isDamaged && !errors.Is(err, ErrDamaged) || !c.isDamaged && err != nil {
 			t.Errorf("%s: got %v", name, err)
@@ -70,8 +64,8 @@ func TestASnapshotReportsDamage(t *testing.T) {
 
 func TestASnapshotKeepsAMainThatIsHeld(t *testing.T) {
 	r, commits := withCommits(t, "old", "new")
-	must(t, r.SetMain(commits[0]))
-	must(t, os.Remove(objectPath(r, commits[1])))
+	expect.Must(t, r.SetMain(commits[0]))
+	expect.Must(t, os.Remove(objectPath(r, commits[1])))
 	dir := t.TempDir()
 	if err := r.Snapshot(t.Context(), dir, commits[1]); !errors.Is(err, ErrDamaged) {
 		t.Errorf("got %v", err)
@@ -84,20 +78,20 @@ func TestASnapshotKeepsAMainThatIsHeld(t *testing.T) {
 
 func TestPackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 	r, commits := withCommits(t, "old", "new")
-	must(t, r.SetMain(commits[0]))
+	expect.Must(t, r.SetMain(commits[0]))
 	r.SuspectGarbage()
 
-	must(t, r.Pack(t.Context(), commits[1]))
+	expect.Must(t, r.Pack(t.Context(), commits[1]))
 	if r.Lacks(commits[1]) {
 		t.Fatal("the commit that was applied is deleted")
 	}
 	r.receiving.RLock()
-	must(t, r.Pack(t.Context(), commits[0]))
+	expect.Must(t, r.Pack(t.Context(), commits[0]))
 	r.receiving.RUnlock()
 	if r.Lacks(commits[1]) {
 		t.Fatal("a commit is deleted that a push under way may have brought")
 	}
-	must(t, r.Pack(t.Context(), commits[0]))
+	expect.Must(t, r.Pack(t.Context(), commits[0]))
 	if !r.Lacks(commits[1]) || r.Lacks(commits[0]) {
 		t.Fatal("what is left is not just main")
 	}
@@ -106,7 +100,7 @@ func TestPackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 func TestRepairLeavesTheLocksOfAPushUnderWay(t *testing.T) {
 	r, commits := withCommits(t, "one")
 	const lock = "refs/heads/draft.lock"
-	must(t, os.WriteFile(r.path(lock), nil, 0o600))
+	expect.Must(t, os.WriteFile(r.path(lock), nil, 0o600))
 	r.receiving.RLock()
 	repaired, err := r.Repair(t.Context(), commits[0])
 	r.receiving.RUnlock()

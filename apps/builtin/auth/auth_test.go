@@ -7,6 +7,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var home = store.Env{ID: "h1", Name: "home", Domain: "home.test"}
@@ -15,20 +16,13 @@ var home = store.Env{ID: "h1", Name: "home", Domain: "home.test"}
 func inStore(t *testing.T, test func(tx *store.Tx)) {
 	t.Helper()
 	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	defer func() { must(t, st.Close()) }()
-	must(t, st.Update(func(tx *store.Tx) error {
+	expect.Must(t, err)
+	defer func() { expect.Must(t, st.Close()) }()
+	expect.Must(t, st.Update(func(tx *store.Tx) error {
 		store.Users.Put(tx, "owner", store.User{Name: "owner", Admin: true})
 		test(tx)
 		return nil
 	}))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantRefusal(t *testing.T, err error, reason string) {
@@ -50,7 +44,7 @@ func wantCode(t *testing.T, err error, code errs.Code, reason string) {
 func addMember(t *testing.T, tx *store.Tx, member store.Member) store.Member {
 	t.Helper()
 	member, err := Save(tx, home, member)
-	must(t, err)
+	expect.Must(t, err)
 	return member
 }
 
@@ -59,7 +53,7 @@ func addLink(t *testing.T, tx *store.Tx, member store.Member, signIn bool) strin
 	t.Helper()
 	link := store.Link{Member: member, SignIn: signIn, By: "owner", Expires: time.Now().Add(time.Hour)}
 	address, err := NewLink(tx, home, link)
-	must(t, err)
+	expect.Must(t, err)
 	return address[strings.LastIndex(address, "/")+1:]
 }
 

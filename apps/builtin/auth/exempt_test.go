@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"dodo/store/util/expect"
 )
 
 func TestExemptURLs(t *testing.T) {
@@ -18,7 +20,7 @@ func TestExemptURLs(t *testing.T) {
 	} {
 		for uri := range strings.FieldsSeq(uris) {
 			u, err := url.ParseRequestURI(uri)
-			must(t, err)
+			expect.Must(t, err)
 			if got := isExemptURL(u, []string{"/api", "/~ana"}); got != want {
 				t.Errorf("%s is exempt: %v, want %v", uri, got, want)
 			}

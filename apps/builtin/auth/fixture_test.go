@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 const portalURL = "https://portal.home.test"
@@ -26,8 +27,8 @@ func secretOf(app string) string { return "secret-of-" + app }
 
 func newFixture(t *testing.T) *fixture {
 	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, st.Close()) })
 	f := &fixture{T: t}
 	clientSecret := func(_ store.Env, app string, _ store.Revision) (string, error) { return secretOf(app), nil }
 	f.service = New(st, clientSecret, func(*store.Tx) { f.signOuts++ })
@@ -36,7 +37,7 @@ func newFixture(t *testing.T) *fixture {
 			store.Envs.Put(tx, env.Name, env)
 			store.Domains.Put(tx, store.DomainKey(env.Domain), env.Name)
 		}
-		must(t, CreateGroup(tx, home, "crew"))
+		expect.Must(t, CreateGroup(tx, home, "crew"))
 		f.ana = addMember(t, tx, store.Member{Name: "ana", Email: "ana@example.org", Groups: []string{"crew"}})
 		f.ben = addMember(t, tx, store.Member{Name: "ben"})
 	})
@@ -45,7 +46,7 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) update(change func(*store.Tx)) {
 	f.Helper()
-	must(f.T, f.service.store.Update(func(tx *store.Tx) error {
+	expect.Must(f.T, f.service.store.Update(func(tx *store.Tx) error {
 		change(tx)
 		return nil
 	}))
@@ -64,7 +65,7 @@ func (f *fixture) install(name string, access store.Access) string {
 
 func (f *fixture) guarded(host string) Guarded {
 	app, _, err := store.Apps.Read(f.service.store, store.Key(home.Name, strings.TrimSuffix(host, ".home.test")))
-	must(f.T, err)
+	expect.Must(f.T, err)
 	return Guarded{Env: home, Name: app.Name, Access: app.Applied.Access}
 }
 
@@ -98,7 +99,7 @@ type testBrowser struct {
 
 func (f *fixture) browser() *testBrowser {
 	jar, err := cookiejar.New(nil)
-	must(f.T, err)
+	expect.Must(f.T, err)
 	return &testBrowser{fixture: f, jar: jar}
 }
 
@@ -134,7 +135,7 @@ func (b *testBrowser) send(method, address string, headers ...string) page {
 		return p
 	}
 	next, err := r.URL.Parse(w.Header().Get("Location"))
-	must(b.T, err)
+	expect.Must(b.T, err)
 	p.location = next.String()
 	if b.stopAt != "" && strings.HasSuffix(next.Path, b.stopAt) {
 		return p
@@ -148,7 +149,7 @@ func (b *testBrowser) open(address string, headers ...string) page {
 
 func (b *testBrowser) signIn(member store.Member) (who Visitor) {
 	r, w := b.request(http.MethodPost, portalURL+SignInPath), httptest.NewRecorder()
-	must(b.T, b.service.store.Update(func(tx *store.Tx) (err error) {
+	expect.Must(b.T, b.service.store.Update(func(tx *store.Tx) (err error) {
 		who, err = SignIn(tx, w, r, home, member)
 		return err
 	}))

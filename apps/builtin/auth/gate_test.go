@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func TestTheGateLetsInMembersOfItsGroups(t *testing.T) {
@@ -62,7 +63,7 @@ func TestAnAppsCookieOpensNoOtherApp(t *testing.T) {
 	b.signIn(f.ana)
 	b.open(wiki)
 	cookie, err := b.request(http.MethodGet, wiki).Cookie(hostCookie + "-wiki")
-	must(t, err)
+	expect.Must(t, err)
 	f.browser().open(wiki, "Cookie", cookie.String()).shows("app for <ana>")
 	f.browser().open(shop, "Cookie", hostCookie+"-shop="+cookie.Value).shows("sign in first")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func TestGuessesAreLimitedInEachEnvironment(t *testing.T) {
@@ -41,7 +42,7 @@ func TestARightPasswordCostsNoGuess(t *testing.T) {
 	var g guesses
 	for range 200 {
 		refund, err := g.spend(home, "ana", "192.0.2.1")
-		must(t, err)
+		expect.Must(t, err)
 		refund()
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestANewPasswordEndsTheMembersLinks(t *testing.T) {
@@ -16,7 +17,7 @@ func TestANewPasswordEndsTheMembersLinks(t *testing.T) {
 		"on the account page": func(tx *store.Tx, member store.Member) { SetPassword(tx, home, member, "hash", "") },
 		"by a link": func(tx *store.Tx, member store.Member) {
 			_, err := UseLink(tx, home, addLink(t, tx, member, false), "", "hash")
-			must(t, err)
+			expect.Must(t, err)
 		},
 	}
 	for _, setPassword := range ways {
@@ -32,7 +33,7 @@ func TestANewPasswordEndsTheMembersLinks(t *testing.T) {
 				wantRefusal(t, err, "has been used or withdrawn")
 			}
 			_, err := ReadLink(tx, home, other)
-			must(t, err)
+			expect.Must(t, err)
 		})
 	}
 }
@@ -61,7 +62,7 @@ func TestAWelcomeLinkMakesOneMember(t *testing.T) {
 	inStore(t, func(tx *store.Tx) {
 		token := addLink(t, tx, store.Member{Groups: []string{Admins}}, false)
 		member, err := UseLink(tx, home, strings.ToUpper(token), " Ana ", "hash")
-		must(t, err)
+		expect.Must(t, err)
 		if member.Name != "ana" || member.Password != "hash" || !slices.Equal(member.Groups, []string{Admins}) {
 			t.Errorf("got %+v", member)
 		}
@@ -92,7 +93,7 @@ func TestASignInLinkSetsNoPassword(t *testing.T) {
 func TestALinkEndsWithItsTimeOrItsMakersRights(t *testing.T) {
 	inStore(t, func(tx *store.Tx) {
 		address, err := NewLink(tx, home, store.Link{By: "owner", Expires: time.Now().Add(-time.Second)})
-		must(t, err)
+		expect.Must(t, err)
 		_, err = ReadLink(tx, home, path.Base(address))
 		wantRefusal(t, err, "has expired")
 

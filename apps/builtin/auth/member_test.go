@@ -7,6 +7,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestMembersDifferInNameAndAddress(t *testing.T) {
@@ -80,8 +81,8 @@ func TestAnSSHUserTakesOverNobodysAccount(t *testing.T) {
 
 func TestGroups(t *testing.T) {
 	inStore(t, func(tx *store.Tx) {
-		must(t, CreateGroup(tx, home, "crew"))
-		must(t, CheckGroups(tx, home, "crew", Admins))
+		expect.Must(t, CreateGroup(tx, home, "crew"))
+		expect.Must(t, CheckGroups(tx, home, "crew", Admins))
 		wantCode(t, CreateGroup(tx, home, Admins), errs.Exists, "has a group admins already")
 		wantCode(t, CreateGroup(tx, home, "none"), errs.Invalid, "means no group")
 		wantCode(t, CheckGroups(tx, home, "crw"), errs.NotFound, "make it with: ssh dodo group create home crw")
@@ -91,13 +92,13 @@ func TestGroups(t *testing.T) {
 		DeleteGroup(tx, home, "crew")
 		who, _ := Identify(tx, home, ana.ID)
 		link, err := ReadLink(tx, home, token)
-		must(t, err)
+		expect.Must(t, err)
 		if !slices.Equal(who.Groups, []string{Admins}) || len(link.Member.Groups) > 0 {
 			t.Errorf("ana is left in %v, and the link gives %v", who.Groups, link.Member.Groups)
 		}
 
 		for i := range maxGroups - 1 {
-			must(t, CreateGroup(tx, home, fmt.Sprint("g", i)))
+			expect.Must(t, CreateGroup(tx, home, fmt.Sprint("g", i)))
 		}
 		wantCode(t, CreateGroup(tx, home, "more"), errs.Limit, "100 groups at most")
 	})

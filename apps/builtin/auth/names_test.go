@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func TestNamesThatGiteaReserves(t *testing.T) {
@@ -35,14 +36,14 @@ func TestARemovedMemberComesBackAsThemselves(t *testing.T) {
 		wantRefusal(t, err, "the address ana@example.org belonged to a removed member, whose account in gitea")
 
 		again, err := Readmit(tx, home, store.Member{Name: "ana"})
-		must(t, err)
+		expect.Must(t, err)
 		again = addMember(t, tx, again)
 		if again.ID != ana.ID || again.Password != "" || len(again.Groups) > 0 || again.Created.IsZero() {
 			t.Errorf("%+v came back as %+v", ana, again)
 		}
 
 		owner, err := ForUser(tx, home, "owner")
-		must(t, err)
+		expect.Must(t, err)
 		Remove(tx, home, owner)
 		if back, err := ForUser(tx, home, "owner"); err != nil || back.ID != owner.ID {
 			t.Errorf("%+v came back as %+v, %v", owner, back, err)
@@ -54,7 +55,7 @@ func TestAFormerMemberWithNoRecordedID(t *testing.T) {
 	inStore(t, func(tx *store.Tx) {
 		store.FormerMembers.Put(tx, home.Key("owner"), store.FormerMember{User: "owner", Removed: time.Now()})
 		_, err := Readmit(tx, home, store.Member{Name: "owner"})
-		must(t, err)
+		expect.Must(t, err)
 
 		store.Apps.Put(tx, "home/gitea", store.App{Name: "gitea", Applied: clientRevision("a")})
 		_, err = Readmit(tx, home, store.Member{Name: "owner"})

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func TestAClientFollowsTheReleaseInForce(t *testing.T) {
@@ -25,7 +26,7 @@ func TestAClientFollowsTheReleaseInForce(t *testing.T) {
 		inStore(t, func(tx *store.Tx) {
 			store.Apps.Put(tx, "home/tool", c.app)
 			client, err := (&provider{env: home}).client(tx, "tool")
-			must(t, err)
+			expect.Must(t, err)
 			admits := client.admits(Identity{})
 			if admits != c.admits || !slices.Equal(client.RedirectURIs(), c.callbacks) {
 				t.Errorf("%s: admits a member of no group: %v, at %v", what, admits, client.RedirectURIs())

@@ -18,6 +18,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 const (
@@ -33,7 +34,7 @@ var sharedKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.Gen
 func newProvider(t *testing.T) *testBrowser {
 	f := newFixture(t)
 	key, err := sharedKey()
-	must(t, err)
+	expect.Must(t, err)
 	f.update(func(tx *store.Tx) { tx.Seal(sealedName(home, "signing-key"), x509.MarshalPKCS1PrivateKey(key)) })
 	f.install("forge", store.Access{Callbacks: []string{callback}, Groups: []string{"crew"}})
 	f.install("notes", store.Access{Callbacks: []string{"https://notes.home.test/back"}})
@@ -64,7 +65,7 @@ func (b *testBrowser) authorize(changes ...string) page {
 func (p page) result(name string) string {
 	p.Helper()
 	back, err := url.Parse(p.location)
-	must(p.T, err)
+	expect.Must(p.T, err)
 	if !strings.HasPrefix(p.location, callback+"?") || back.Query().Get("state") != "s1" || !back.Query().Has(name) {
 		p.Fatalf("no %s came back from %s (%d), which leads to %q:\n%s", name, p.url, p.status, p.location, p.body)
 	}
@@ -153,13 +154,13 @@ func TestTheCodeFlowGivesASignedIdentity(t *testing.T) {
 	b := newProvider(t)
 	tokens := b.tokens()
 	var keys jose.JSONWebKeySet
-	must(t, json.Unmarshal([]byte(b.open(portalURL+oidcFolder+"keys").body), &keys))
+	expect.Must(t, json.Unmarshal([]byte(b.open(portalURL+oidcFolder+"keys").body), &keys))
 	signed, err := jose.ParseSignedCompact(tokens.IDToken, []jose.SignatureAlgorithm{jose.RS256})
-	must(t, err)
+	expect.Must(t, err)
 	payload, err := signed.Verify(keys)
-	must(t, err)
+	expect.Must(t, err)
 	var claims answer
-	must(t, json.Unmarshal(payload, &claims))
+	expect.Must(t, json.Unmarshal(payload, &claims))
 	if claims.Iss != portalURL || claims.Nonce != "n1" {
 		t.Errorf("the ID token has %s", payload)
 	}
@@ -195,7 +196,7 @@ func TestWhoGetsNoCode(t *testing.T) {
 	other.stopAt = b.stopAt
 	wantError(other.authorize("prompt", "none"), "login_required")
 	signInPage, err := url.Parse(other.authorize().shows("portal page " + SignInPath).url)
-	must(t, err)
+	expect.Must(t, err)
 	other.signIn(b.ben)
 	other.authorize().shows("portal page " + DeniedPath)
 	wantError(other.authorize("prompt", "none"), "access_denied")

@@ -7,6 +7,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestPasswords(t *testing.T) {
@@ -16,7 +17,7 @@ func TestPasswords(t *testing.T) {
 		wantCode(t, err, errs.Invalid, "from 8 to 1024 characters")
 	}
 	hash, err := f.service.HashPassword(t.Context(), "grüne Wiese")
-	must(t, err)
+	expect.Must(t, err)
 	f.update(func(tx *store.Tx) { SetPassword(tx, home, f.ana, hash, "") })
 
 	for _, c := range []struct {
@@ -41,7 +42,7 @@ func TestTheRightPasswordIsRefusedAfterTooManyWrongOnes(t *testing.T) {
 	f := newFixture(t)
 	// A stored hash names its own cost, and this one is cheap.
 	hash, err := f.service.hasher.hash(t.Context(), "right", []byte("some salt"), 8, 1)
-	must(t, err)
+	expect.Must(t, err)
 	f.update(func(tx *store.Tx) { SetPassword(tx, home, f.ana, hash, "") })
 	check := func(password, from string) error {
 		_, err := f.service.CheckPassword(t.Context(), home, "ana", password, from)
@@ -51,5 +52,5 @@ func TestTheRightPasswordIsRefusedAfterTooManyWrongOnes(t *testing.T) {
 		wantCode(t, check("wrong", "192.0.2.1"), errs.Denied, "do not match")
 	}
 	wantCode(t, check("right", "192.0.2.1"), errs.Limit, "too many attempts")
-	must(t, check("right", "192.0.2.2"))
+	expect.Must(t, check("right", "192.0.2.2"))
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func TestWhatEndsASession(t *testing.T) {
@@ -61,7 +62,7 @@ func TestTheOldestSessionGivesWay(t *testing.T) {
 	f.update(func(tx *store.Tx) {
 		for range maxSessions - 1 {
 			_, err := SignIn(tx, httptest.NewRecorder(), f.browser().request(http.MethodPost, portalURL), home, f.ana)
-			must(t, err)
+			expect.Must(t, err)
 		}
 	})
 	if first.visitor() != "" || second.visitor() != "ana" {
@@ -89,9 +90,9 @@ func TestPruneAndForget(t *testing.T) {
 	f.browser().signIn(f.ana)
 	f.update(func(tx *store.Tx) { store.Sessions.Put(tx, home.Key("expired"), store.Session{Member: f.ana.ID}) })
 	secret, err := f.service.SetUp(home)
-	must(t, err)
+	expect.Must(t, err)
 
-	must(t, f.service.Prune())
+	expect.Must(t, f.service.Prune())
 	f.update(func(tx *store.Tx) {
 		if keys := store.Sessions.Keys(tx, ""); len(keys) != 1 || keys[0] == home.Key("expired") {
 			t.Errorf("pruning left %v", keys)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func TestSigningOutLeadsPastTheAppsThatHoldTraces(t *testing.T) {
@@ -44,7 +45,7 @@ func TestSigningOutLeadsPastTheAppsThatHoldTraces(t *testing.T) {
 func TestASignOutTokenNamesOneMember(t *testing.T) {
 	f := newFixture(t)
 	token, err := f.service.SignOutToken(home, f.ana.ID)
-	must(t, err)
+	expect.Must(t, err)
 	for given, want := range map[string]string{token: f.ana.ID, strings.Replace(token, f.ana.ID, f.ben.ID, 1): ""} {
 		if got := f.service.MemberOfSignOutToken(home, given); got != want {
 			t.Errorf("%s names %q, want %q", given, got, want)

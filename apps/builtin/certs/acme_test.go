@@ -20,6 +20,7 @@ import (
 	"github.com/mholt/acmez/v3/acme"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // testCA speaks as much ACME as one order takes, and checks no signature.
@@ -44,7 +45,7 @@ type testCA struct {
 func newTestCA(t *testing.T) (*testCA, ACME) {
 	t.Parallel() // the client waits between its polls
 	ca, err := newCA("home.test", time.Now())
-	must(t, err)
+	expect.Must(t, err)
 	c := &testCA{T: t, ca: ca, verdict: acme.StatusValid, asked: map[string]bool{}, presented: map[string]int{}}
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
@@ -168,9 +169,9 @@ func (c *testCA) issue(r *http.Request) {
 // earlierLeaf is a certificate that the CA has issued before.
 func (c *testCA) earlierLeaf() *x509.Certificate {
 	pair, err := issue(c.ca, names("home.test"), time.Now())
-	must(c.T, err)
+	expect.Must(c.T, err)
 	leaf, err := pair.Leaf()
-	must(c.T, err)
+	expect.Must(c.T, err)
 	return leaf
 }
 
@@ -183,9 +184,9 @@ func refuse(w http.ResponseWriter, status int, kind string) {
 func TestAnOrderCoversTheDomainAndItsWildcards(t *testing.T) {
 	ca, client := newTestCA(t)
 	pair, err := client.Order(t.Context(), "home.test", nil, ca)
-	must(t, err)
+	expect.Must(t, err)
 	for _, name := range []string{"home.test", "wiki.home.test", "wiki.p.home.test"} {
-		must(t, verify(t, ca.ca.Chain, pair, name, time.Now()))
+		expect.Must(t, verify(t, ca.ca.Chain, pair, name, time.Now()))
 	}
 	want := map[string]int{"_acme-challenge.home.test": 2, "_acme-challenge.p.home.test": 1}
 	if !maps.Equal(ca.presented, want) || len(ca.served) > 0 {

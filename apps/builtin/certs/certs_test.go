@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
 
 func verify(t *testing.T, ca []byte, p Pair, name string, at time.Time) error {
@@ -70,29 +71,22 @@ func TestEnsureRenewsOnlyWhenDue(t *testing.T) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openStore(t *testing.T) *store.Store {
 	s, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, s.Close()) })
 	return s
 }
 
 func TestATrustedCertificateIsKeptBesideTheOwnUntilRemoval(t *testing.T) {
 	trusted, err := SelfSigned("home.test")
-	must(t, err)
-	must(t, openStore(t).Update(func(tx *store.Tx) error {
+	expect.Must(t, err)
+	expect.Must(t, openStore(t).Update(func(tx *store.Tx) error {
 		for _, domain := range []string{"home.test", "home.test.example"} {
-			must(t, Reissue(tx, domain, time.Now()))
+			expect.Must(t, Reissue(tx, domain, time.Now()))
 		}
 		renewAt, err := SaveTrusted(tx, "home.test", trusted)
-		must(t, err)
+		expect.Must(t, err)
 		if left := caLife - time.Until(renewAt); (left - caLife/3).Abs() > 2*clockSkew {
 			t.Errorf("it is renewed with %s left of %s", left, caLife)
 		}

@@ -3,12 +3,14 @@ package dns
 import (
 	"strings"
 	"testing"
+
+	"dodo/store/util/expect"
 )
 
 func TestADelegationIsReachableIfOnlyItsDSIsMissing(t *testing.T) {
 	records := func(lines ...string) []Record {
 		list, err := FromLines(lines)
-		must(t, err)
+		expect.Must(t, err)
 		return list
 	}
 	const ns, otherNS = "a.test. NS ns1.a.test.", "a.test. NS ns.example.net."

@@ -19,21 +19,15 @@ import (
 	"github.com/miekg/dns"
 
 	"dodo/store"
+	"dodo/store/util/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newZones(t *testing.T) *Zones {
 	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = st.Close() })
 	zs, err := Open(st, Secondaries{})
-	must(t, err)
+	expect.Must(t, err)
 	return zs
 }
 
@@ -41,10 +35,10 @@ func publish(t *testing.T, zs *Zones, domain string, own []Record, private netip
 	t.Helper()
 	public := []netip.Addr{netip.MustParseAddr("192.0.2.1")}
 	content := Content{Servers: Servers{Public: public}, Ingress: public, Domain: domain, Own: own, Private: private}
-	must(t, zs.GenerateKey(domain))
-	must(t, zs.store.Update(func(tx *store.Tx) error { return zs.Publish(tx, domain, content.Records()) }))
+	expect.Must(t, zs.GenerateKey(domain))
+	expect.Must(t, zs.store.Update(func(tx *store.Tx) error { return zs.Publish(tx, domain, content.Records()) }))
 	z, err := zs.find(domain + ".")
-	must(t, err)
+	expect.Must(t, err)
 	return z
 }
 
@@ -71,10 +65,10 @@ func TestSignaturesOutliveSixtyDaysAndAnEdit(t *testing.T) {
 	check(publish(t, zs, "a.test", nil, netip.Addr{}))
 	now = now.AddDate(0, 0, 60)
 	z, err := zs.find("a.test.")
-	must(t, err)
+	expect.Must(t, err)
 	check(z)
 	rr, err := NewRecord("x.a.test.", "a.test", "TXT", "new", 0)
-	must(t, err)
+	expect.Must(t, err)
 	check(publish(t, zs, "a.test", []Record{rr}, netip.Addr{}))
 }
 
@@ -84,9 +78,9 @@ func TestChallengesOfOneNameAreRemovedSeparately(t *testing.T) {
 	served := func() int {
 		return len(zs.answer(new(dns.Msg).SetQuestion(name+".", dns.TypeTXT)).Answer)
 	}
-	must(t, zs.SetChallenges("a.test", map[string][]string{name: {"apex", "wildcard"}}))
+	expect.Must(t, zs.SetChallenges("a.test", map[string][]string{name: {"apex", "wildcard"}}))
 	both := served()
-	must(t, zs.RemoveChallenge("a.test", name, "apex"))
+	expect.Must(t, zs.RemoveChallenge("a.test", name, "apex"))
 	if one := served(); both != 2 || one != 1 {
 		t.Errorf("served %d values, and then %d", both, one)
 	}
@@ -149,19 +143,19 @@ func startNSD(t *testing.T, zones []*zone) (address string) {
 		t.Skip("NSD is missing; make test fetches it on Debian")
 	}
 	packets, stream, err := listenBoth("127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	address = packets.LocalAddr().String()
-	must(t, errors.Join(packets.Close(), stream.Close()))
+	expect.Must(t, errors.Join(packets.Close(), stream.Close()))
 	dir := t.TempDir()
 	config := fmt.Sprintf(nsdConfig, strings.Replace(address, ":", "@", 1), dir)
 	for _, z := range zones {
 		config += fmt.Sprintf("zone:\n name: %s\n zonefile: %[1]szone\n", z.origin)
 		content := strings.Join(Lines(z.records), "\n") + "\n"
-		must(t, os.WriteFile(filepath.Join(dir, z.origin+"zone"), []byte(content), 0o600))
+		expect.Must(t, os.WriteFile(filepath.Join(dir, z.origin+"zone"), []byte(content), 0o600))
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "conf"), []byte(config), 0o600))
+	expect.Must(t, os.WriteFile(filepath.Join(dir, "conf"), []byte(config), 0o600))
 	nsd := exec.Command(program, "-d", "-c", filepath.Join(dir, "conf"))
-	must(t, nsd.Start())
+	expect.Must(t, nsd.Start())
 	t.Cleanup(func() { _, _ = nsd.Process.Signal(syscall.SIGTERM), nsd.Wait() })
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
@@ -169,7 +163,7 @@ func startNSD(t *testing.T, zones []*zone) (address string) {
 		if _, err := ask(ctx, address, zones[0].origin, dns.TypeSOA, false); err == nil {
 			return address
 		}
-		must(t, ctx.Err())
+		expect.Must(t, ctx.Err())
 	}
 }
 
@@ -192,7 +186,7 @@ func TestAnswersEqualNSDs(t *testing.T) {
 		zones = append(zones, publish(t, zs, domain, randomRecords(r, domain), private))
 	}
 	own, err := Listen("127.0.0.1:0", zs, 0)
-	must(t, err)
+	expect.Must(t, err)
 	defer func() { _ = own.Shutdown(t.Context()) }()
 	peer, client, differing := startNSD(t, zones), dns.Client{Net: "tcp"}, 0
 	kinds := []uint16{dns.TypeA, dns.TypeTXT, dns.TypeMX, dns.TypeCNAME, dns.TypeNS, dns.TypeDS, dns.TypeAAAA}
@@ -200,13 +194,13 @@ func TestAnswersEqualNSDs(t *testing.T) {
 		name := randomName(r, strings.TrimSuffix(zones[i%len(zones)].origin, "."), "a", "b", "C", "d", "p", "*")
 		query := new(dns.Msg).SetQuestion(name, kinds[r.IntN(len(kinds))]).SetEdns0(udpSize, r.IntN(4) > 0)
 		got, err := dns.Exchange(query, own.Addr().String())
-		must(t, err)
+		expect.Must(t, err)
 		if got.Truncated {
 			got, _, err = client.Exchange(query, own.Addr().String())
-			must(t, err)
+			expect.Must(t, err)
 		}
 		want, _, err := client.Exchange(query, peer)
-		must(t, err)
+		expect.Must(t, err)
 		if spellReply(got) != spellReply(want) {
 			differing++
 			t.Errorf("%s\ndodo: %s\nNSD: %s", &query.Question[0], spellReply(got), spellReply(want))
@@ -218,13 +212,13 @@ func TestADeferredZoneIsSignedAtItsNextQuestion(t *testing.T) {
 	zs, signings := newZones(t), 0
 	publish(t, zs, "a.test", nil, netip.Addr{})
 	rr, err := NewRecord("x.a.test.", "a.test", "TXT", "new", 0)
-	must(t, err)
+	expect.Must(t, err)
 	zs.OnStale(func(tx *store.Tx, domain string) error {
 		signings++
 		return zs.Publish(tx, domain, []Record{rr})
 	})
 	for range 3 {
-		must(t, zs.store.Update(func(tx *store.Tx) error {
+		expect.Must(t, zs.store.Update(func(tx *store.Tx) error {
 			zs.Defer(tx, "a.test")
 			return nil
 		}))
@@ -241,13 +235,13 @@ func TestUDPAnswersComeFromTheAddressThatWasAsked(t *testing.T) {
 	zs := newZones(t)
 	publish(t, zs, "a.test", nil, netip.Addr{})
 	server, err := Listen("0.0.0.0:0", zs, 0)
-	must(t, err)
+	expect.Must(t, err)
 	defer func() { _ = server.Shutdown(t.Context()) }()
 	address := fmt.Sprint("127.0.0.9:", netip.MustParseAddrPort(server.Addr().String()).Port())
 	// The second is handed on to the library.
 	for kind, want := range map[uint16]int{dns.TypeA: dns.RcodeSuccess, dns.TypeIXFR: dns.RcodeRefused} {
 		m, err := dns.Exchange(new(dns.Msg).SetQuestion("a.test.", kind), address)
-		must(t, err)
+		expect.Must(t, err)
 		if m.Rcode != want {
 			t.Errorf("got:\n%s", m)
 		}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"dodo/store/util/expect"
 )
 
 func FuzzParseFile(f *testing.F) {
@@ -23,7 +25,7 @@ func FuzzParseFile(f *testing.F) {
 			return
 		}
 		added, err := NewRecord("added.example.org.", "example.org", "A", "192.0.2.9", 0)
-		must(t, err)
+		expect.Must(t, err)
 		file.Add(added)
 		survives(t, file)
 	})
@@ -39,7 +41,7 @@ func FuzzParseExport(f *testing.F) {
 			return
 		}
 		file, err := ParseFile(exampleOrg, nil, nil)
-		must(t, err)
+		expect.Must(t, err)
 		for _, rr := range export.Records() {
 			file.Add(rr)
 		}
@@ -74,7 +76,7 @@ func FuzzNewRecord(f *testing.F) {
 		}
 		if rr, err := NewRecord(name, "example.org", kind, value, 0); err == nil {
 			file, err := ParseFile(exampleOrg, nil, nil)
-			must(t, err)
+			expect.Must(t, err)
 			file.Add(rr)
 			survives(t, file)
 		}
@@ -91,9 +93,9 @@ func FuzzParseTSIG(f *testing.F) {
 		}
 		notify := new(dns.Msg).SetNotify("example.org.").SetTsig(key.name, dns.HmacSHA256, tsigFudge, 0)
 		wire, _, err := dns.TsigGenerate(notify, key.secret, "", false)
-		must(t, err)
+		expect.Must(t, err)
 		var m dns.Msg
-		must(t, m.Unpack(wire))
+		expect.Must(t, m.Unpack(wire))
 		if key.secrets()[m.IsTsig().Hdr.Name] == "" {
 			t.Fatalf("the key %q signs as %q", key.name, m.IsTsig().Hdr.Name)
 		}
@@ -105,17 +107,17 @@ func TestAPanicEndsOneAnswer(t *testing.T) {
 	zs := newZones(t)
 	publish(t, zs, "example.org", nil, netip.Addr{})
 	broken, err := Open(zs.store, Secondaries{})
-	must(t, err)
+	expect.Must(t, err)
 	broken.store = nil
 	server, err := Listen("127.0.0.1:0", broken, 0)
-	must(t, err)
-	defer func() { must(t, server.Shutdown(t.Context())) }()
+	expect.Must(t, err)
+	defer func() { expect.Must(t, server.Shutdown(t.Context())) }()
 	conn, err := net.Dial("tcp", server.Addr().String())
-	must(t, err)
+	expect.Must(t, err)
 	client := &dns.Conn{Conn: conn}
-	defer func() { must(t, client.Close()) }()
+	defer func() { expect.Must(t, client.Close()) }()
 	for _, name := range []string{"example.org.", "example.net."} {
-		must(t, client.WriteMsg(new(dns.Msg).SetQuestion(name, dns.TypeA)))
+		expect.Must(t, client.WriteMsg(new(dns.Msg).SetQuestion(name, dns.TypeA)))
 	}
 	if reply, err := client.ReadMsg(); err != nil || reply.Question[0].Name != "example.net." {
 		t.Errorf("got %v, %v", reply, err)

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"dodo/store/util/expect"
 )
 
 var exampleOrg = []string{"example.org"}
@@ -33,7 +35,7 @@ www.example.org. 300 IN CNAME example.org.`
 	}
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
-		must(t, err)
+		expect.Must(t, err)
 		file, _, err := ParseExport(exampleOrg, data, nil)
 		if err != nil {
 			t.Errorf("%s: %v", path, err)
@@ -73,13 +75,13 @@ $ORIGIN sub.example.org.
 	}
 	ldns.Stdin = strings.NewReader(zone)
 	out, err := ldns.Output()
-	must(t, err)
+	expect.Must(t, err)
 	want, err := FromLines(strings.Split(strings.TrimSpace(string(out)), "\n"))
-	must(t, err)
+	expect.Must(t, err)
 	pushed, err := ParseFile(exampleOrg, []byte(zone), nil)
-	must(t, err)
+	expect.Must(t, err)
 	imported, notes, err := ParseExport(exampleOrg, []byte(zone), nil)
-	must(t, err)
+	expect.Must(t, err)
 	same := func(a, b Record) bool {
 		b = dns.Copy(b)
 		b.Header().Name = strings.ToLower(b.Header().Name)
@@ -173,7 +175,7 @@ func TestServedRecordsKeepTheirMeaning(t *testing.T) {
 		"\\027[1mx.example.org.\t300\tIN\tA\t192.0.2.2",
 	}
 	file, err := ParseFile(exampleOrg, []byte(zone), served)
-	must(t, err)
+	expect.Must(t, err)
 	if got := Lines(file.Records()); !slices.Equal(got, served) {
 		t.Errorf("got %q", got)
 	}
@@ -209,7 +211,7 @@ func TestTypedRecords(t *testing.T) {
 			file := &File{domains: exampleOrg}
 			file.Add(rr)
 			file, err = ParseFile(exampleOrg, file.Bytes(), nil)
-			must(t, err)
+			expect.Must(t, err)
 			return spelled(file.Records()), nil
 		}()
 		if got != c.want && (err == nil || !strings.Contains(err.Error(), c.want)) {

@@ -15,6 +15,7 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 var (
@@ -24,13 +25,6 @@ var (
 
 // openPort is the one port at which the fixture takes calls.
 const openPort = 443
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // fixture is a server on a real store and a loopback socket, with the environments home and work.
 type fixture struct {
@@ -44,16 +38,16 @@ type fixture struct {
 
 func loopbackSocket(t *testing.T) *net.UDPConn {
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	return socket
 }
 
 func newFixture(t *testing.T) *fixture {
 	st, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { must(t, st.Close()) })
-	must(t, st.Update(func(tx *store.Tx) error {
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, st.Close()) })
+	expect.Must(t, st.Update(func(tx *store.Tx) error {
 		for _, env := range []store.Env{home, work} {
 			store.Envs.Put(tx, env.Name, env)
 			store.Ranges.Put(tx, env.Range.String(), env.Name)
@@ -68,7 +62,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) start() {
 	f.socket = loopbackSocket(f.T)
 	server, err := Start(f.store, f.socket, f.handle)
-	must(f.T, err)
+	expect.Must(f.T, err)
 	f.Cleanup(server.Close)
 	f.server = server
 }
@@ -98,7 +92,7 @@ func (f *fixture) add(env store.Env, name, publicKey string) (d store.Device, er
 }
 
 func (f *fixture) remove(env store.Env, name string) {
-	must(f.T, f.store.Update(func(tx *store.Tx) error {
+	expect.Must(f.T, f.store.Update(func(tx *store.Tx) error {
 		f.server.Remove(tx, env, func(d store.Device) bool { return d.Name == name })
 		return nil
 	}))
@@ -106,7 +100,7 @@ func (f *fixture) remove(env store.Env, name string) {
 
 func (f *fixture) newKey() (private, public string) {
 	private, public, err := NewKey()
-	must(f.T, err)
+	expect.Must(f.T, err)
 	return private, public
 }
 
@@ -120,24 +114,24 @@ type client struct {
 func (f *fixture) join(env store.Env, name string) client {
 	private, public := f.newKey()
 	d, err := f.add(env, name, public)
-	must(f.T, err)
+	expect.Must(f.T, err)
 	return f.connect(d, private)
 }
 
 // connect routes every address into the tunnel, as a device's owner can.
 func (f *fixture) connect(d store.Device, private string) client {
 	tunnel, stack, err := netstack.CreateNetTUN([]netip.Addr{d.Address}, nil, mtu)
-	must(f.T, err)
+	expect.Must(f.T, err)
 	peer := device.NewDevice(tunnel, &bind{socket: loopbackSocket(f.T)}, device.NewLogger(device.LogLevelSilent, ""))
 	f.Cleanup(peer.Close)
 	raw := func(key string) []byte {
 		decoded, err := base64.StdEncoding.DecodeString(key)
-		must(f.T, err)
+		expect.Must(f.T, err)
 		return decoded
 	}
-	must(f.T, peer.IpcSet(fmt.Sprintf("private_key=%x\npublic_key=%x\nendpoint=%s\nallowed_ip=0.0.0.0/0\n",
+	expect.Must(f.T, peer.IpcSet(fmt.Sprintf("private_key=%x\npublic_key=%x\nendpoint=%s\nallowed_ip=0.0.0.0/0\n",
 		raw(private), raw(f.server.PublicKey()), f.socket.LocalAddr())))
-	must(f.T, peer.Up())
+	expect.Must(f.T, peer.Up())
 	return client{f.T, d, stack}
 }
 
@@ -151,18 +145,18 @@ func (c client) dial(network string, to netip.Addr, port uint16) (net.Conn, erro
 func (c client) call(network string, to netip.Addr) string {
 	c.Helper()
 	conn, err := c.dial(network, to, openPort)
-	must(c.T, err)
+	expect.Must(c.T, err)
 	_, err = conn.Write([]byte("hello"))
-	must(c.T, err)
+	expect.Must(c.T, err)
 	return c.read(conn)
 }
 
 func (c client) read(conn net.Conn) string {
 	c.Helper()
-	must(c.T, conn.SetReadDeadline(time.Now().Add(20*time.Second)))
+	expect.Must(c.T, conn.SetReadDeadline(time.Now().Add(20*time.Second)))
 	buf := make([]byte, 100)
 	n, err := conn.Read(buf)
-	must(c.T, err)
+	expect.Must(c.T, err)
 	return string(buf[:n])
 }
 
@@ -187,13 +181,13 @@ func TestDevicesReachEachOtherOnlyWithinAnEnvironment(t *testing.T) {
 	f := newFixture(t)
 	phone, tablet, laptop := f.join(home, "phone"), f.join(home, "tablet"), f.join(work, "laptop")
 	inbox, err := tablet.net.ListenUDPAddrPort(netip.AddrPortFrom(tablet.Address, 7))
-	must(t, err)
+	expect.Must(t, err)
 	tablet.call("tcp", Gateway(home))
 	send := func(from client, env store.Env) {
 		conn, err := from.dial("udp", tablet.Address, 7)
-		must(t, err)
+		expect.Must(t, err)
 		_, err = conn.Write([]byte(from.Name))
-		must(t, err)
+		expect.Must(t, err)
 		// A device's packets keep their order, so this answer shows that the one before has been dealt with.
 		from.call("tcp", Gateway(env))
 	}
@@ -226,9 +220,9 @@ func TestKeysDevicesAndHandshakesOutlastARestart(t *testing.T) {
 	f := newFixture(t)
 	private, public := f.newKey()
 	d, err := f.add(home, "phone", public)
-	must(t, err)
+	expect.Must(t, err)
 	f.connect(d, private).call("tcp", Gateway(home))
-	must(t, f.server.SaveHandshakes())
+	expect.Must(t, f.server.SaveHandshakes())
 	key := f.server.PublicKey()
 	f.server.Close()
 
@@ -245,13 +239,13 @@ func TestWhichDevicesAreRefused(t *testing.T) {
 	_, used := f.newKey()
 	_, fresh := f.newKey()
 	_, err := f.add(home, "phone", " "+used+"\n")
-	must(t, err)
-	must(t, f.store.Update(func(tx *store.Tx) error {
+	expect.Must(t, err)
+	expect.Must(t, f.store.Update(func(tx *store.Tx) error {
 		store.Apps.Put(tx, "home/wiki", store.App{Name: "wiki"})
 		return nil
 	}))
 	twin, err := base64.StdEncoding.DecodeString(used)
-	must(t, err)
+	expect.Must(t, err)
 	twin[31] |= 0x80
 	for _, c := range []struct {
 		env       store.Env
@@ -278,7 +272,7 @@ func TestWhichDevicesAreRefused(t *testing.T) {
 
 func TestDevicesAndAppsHaveAddressesOfTheirOwn(t *testing.T) {
 	f := newFixture(t)
-	must(t, f.store.Update(func(tx *store.Tx) error {
+	expect.Must(t, f.store.Update(func(tx *store.Tx) error {
 		for host := byte(firstDevice); host < firstApp; host++ {
 			store.Devices.Put(tx, home.Key(fmt.Sprint(host)), store.Device{Address: at(home.Range, host)})
 		}

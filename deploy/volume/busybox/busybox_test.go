@@ -18,14 +18,9 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"dodo/store/util/expect"
+)
 
 // shell runs a script as the mover does, with no program but busybox.
 type shell func(dir, script string, input []byte) ([]byte, error)
@@ -39,7 +34,7 @@ func busyboxShell(t *testing.T) shell {
 		t.Skip("this needs root and busybox")
 	}
 	bin := t.TempDir()
-	must(t, exec.Command(program, "--install", "-s", bin).Run())
+	expect.Must(t, exec.Command(program, "--install", "-s", bin).Run())
 	return func(dir, script string, input []byte) ([]byte, error) {
 		var complaint bytes.Buffer
 		cmd := exec.Command(filepath.Join(bin, "sh"), "-ec", script)
@@ -70,15 +65,15 @@ func fillAtRandom(t *testing.T, root string, seed uint64) {
 		}
 		switch kind := r.IntN(10); {
 		case kind < 2 && len(path) < 2000:
-			must(t, os.Mkdir(path, 0o700))
+			expect.Must(t, os.Mkdir(path, 0o700))
 			folders = append(folders, path)
 			continue
 		case kind < 4:
-			must(t, os.Symlink([]string{"/nowhere/" + name, "../" + name + "~", name + "~"}[r.IntN(3)], path))
+			expect.Must(t, os.Symlink([]string{"/nowhere/" + name, "../" + name + "~", name + "~"}[r.IntN(3)], path))
 		case kind < 5 && len(others) > 0:
-			must(t, os.Link(others[r.IntN(len(others))], path))
+			expect.Must(t, os.Link(others[r.IntN(len(others))], path))
 		case kind < 6:
-			must(t, unix.Mkfifo(path, 0o600))
+			expect.Must(t, unix.Mkfifo(path, 0o600))
 			pipes = append(pipes, path) // GNU tar loses hard links to these
 			continue
 		default:
@@ -88,12 +83,12 @@ func fillAtRandom(t *testing.T, root string, seed uint64) {
 	}
 	ids := []int{0, 33, 1000, 65534, 3_000_000, 1_000_660_000}
 	for _, path := range slices.Concat(pipes, others, folders) {
-		must(t, os.Lchown(path, ids[r.IntN(len(ids))], ids[r.IntN(len(ids))]))
+		expect.Must(t, os.Lchown(path, ids[r.IntN(len(ids))], ids[r.IntN(len(ids))]))
 		if _, notLink := os.Readlink(path); notLink != nil {
-			must(t, unix.Chmod(path, r.Uint32N(0o10000)))
+			expect.Must(t, unix.Chmod(path, r.Uint32N(0o10000)))
 		}
 		at := unix.Timespec{Sec: 1 + r.Int64N(1<<31)}
-		must(t, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW))
+		expect.Must(t, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW))
 	}
 }
 
@@ -105,13 +100,13 @@ func writeAtRandom(t *testing.T, r *rand.Rand, path string) {
 		size = batchSize + []int{-1, 0, 1, batchSize}[r.IntN(4)]
 	}
 	file, err := os.Create(path)
-	must(t, err)
-	must(t, file.Truncate(int64(size)))
+	expect.Must(t, err)
+	expect.Must(t, file.Truncate(int64(size)))
 	write := func(at, length int) {
 		data := make([]byte, length)
 		_, _ = rand.NewChaCha8([32]byte{byte(r.Uint32())}).Read(data)
 		_, err := file.WriteAt(data, int64(at))
-		must(t, err)
+		expect.Must(t, err)
 	}
 	if r.IntN(2) == 0 {
 		write(0, size)
@@ -120,7 +115,7 @@ func writeAtRandom(t *testing.T, r *rand.Rand, path string) {
 		at := r.IntN(size)
 		write(at, min(size-at, r.IntN(3*blockSize)))
 	}
-	must(t, file.Close())
+	expect.Must(t, file.Close())
 }
 
 // described is all that a restore must keep of an entry, and the room that it takes.
@@ -131,10 +126,10 @@ type described struct {
 
 func describe(t *testing.T, root string) map[string]described {
 	all, firstName := map[string]described{}, map[uint64]string{}
-	must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		must(t, err)
+	expect.Must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		expect.Must(t, err)
 		var st unix.Stat_t
-		must(t, unix.Lstat(path, &st))
+		expect.Must(t, unix.Lstat(path, &st))
 		name := strings.TrimPrefix(path, root)
 		if firstName[st.Ino] == "" {
 			firstName[st.Ino] = name
@@ -144,7 +139,7 @@ func describe(t *testing.T, root string) map[string]described {
 			st.Mode, st.Uid, st.Gid, st.Mtim.Sec, st.Nlink, firstName[st.Ino], target)}
 		if entry.Type().IsRegular() {
 			content, err := os.ReadFile(path)
-			must(t, err)
+			expect.Must(t, err)
 			d = described{fmt.Sprintf("%s, content %x", d.facts, sha256.Sum256(content)), st.Blocks}
 		}
 		all[name] = d
@@ -156,16 +151,16 @@ func describe(t *testing.T, root string) map[string]described {
 // unpackInput packs a folder, and returns what UnpackScript is then sent.
 func unpackInput(t *testing.T, run shell, dir string) []byte {
 	packed, err := run(dir, PackScript, nil)
-	must(t, err)
+	expect.Must(t, err)
 	var input bytes.Buffer
 	u := NewUnpacker(&input)
-	must(t, ReadPacked(bytes.NewReader(packed), func(h *tar.Header, content io.Reader) error {
+	expect.Must(t, ReadPacked(bytes.NewReader(packed), func(h *tar.Header, content io.Reader) error {
 		h.Uname, h.Gname, h.Format = "", "", tar.FormatGNU // as a backup keeps it
-		must(t, u.WriteHeader(h))
+		expect.Must(t, u.WriteHeader(h))
 		_, err := io.Copy(u, content)
 		return err
 	}))
-	must(t, u.Close())
+	expect.Must(t, u.Close())
 	return input.Bytes()
 }
 
@@ -176,12 +171,12 @@ func TestAVolumeComesBackAsFromGNUTar(t *testing.T) {
 		fillAtRandom(t, original, seed)
 		fillAtRandom(t, restored, seed+100)
 		_, err := run(restored, UnpackScript, unpackInput(t, run, original))
-		must(t, err)
+		expect.Must(t, err)
 		_, err = run(restored, SwapScript, nil)
-		must(t, err)
+		expect.Must(t, err)
 		gnu := `tar -C "$1" --format=posix --sparse --numeric-owner -cf - . | ` +
 			`tar -C "$2" --delay-directory-restore -xpf -`
-		must(t, exec.Command("sh", "-c", gnu, "sh", original, byGNU).Run())
+		expect.Must(t, exec.Command("sh", "-c", gnu, "sh", original, byGNU).Run())
 
 		got := describe(t, restored)
 		for source, dir := range map[string]string{"the original": original, "GNU tar's copy": byGNU} {
@@ -202,7 +197,7 @@ func TestInputThatIsCutOffLeavesNothing(t *testing.T) {
 	run := busyboxShell(t)
 	original, restored := t.TempDir(), t.TempDir()
 	fillAtRandom(t, original, 7)
-	must(t, os.WriteFile(filepath.Join(restored, "old"), nil, 0o600))
+	expect.Must(t, os.WriteFile(filepath.Join(restored, "old"), nil, 0o600))
 	input := unpackInput(t, run, original)
 	for _, length := range []int{0, len(input) / 3, bytes.LastIndex(input, []byte("trap"))} {
 		if _, err := run(restored, UnpackScript, input[:length]); err == nil {
@@ -216,7 +211,7 @@ func TestInputThatIsCutOffLeavesNothing(t *testing.T) {
 
 func TestAPackThatIsCutOffIsNoticed(t *testing.T) {
 	packed, err := busyboxShell(t)(t.TempDir(), PackScript, nil)
-	must(t, err)
+	expect.Must(t, err)
 	err = ReadPacked(bytes.NewReader(packed[:512]), func(*tar.Header, io.Reader) error { return nil })
 	if !errors.Is(err, ErrCutOff) {
 		t.Errorf("got %v, want %v", err, ErrCutOff)

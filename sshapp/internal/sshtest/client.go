@@ -14,8 +14,8 @@ import (
 	"github.com/charmbracelet/keygen"
 	gossh "golang.org/x/crypto/ssh"
 
-	"dodo/provision/provisiontest"
 	"dodo/sshapp/cli"
+	"dodo/store/util/expect"
 )
 
 // Client is the OpenSSH client with one key, and with none of the machine's settings.
@@ -33,7 +33,7 @@ type Client struct {
 func (s *Server) NewClient(name string) *Client {
 	s.t.Helper()
 	pair, err := keygen.New(filepath.Join(s.dir, name), keygen.WithKeyType(keygen.Ed25519), keygen.WithWrite())
-	Must(s.t, err)
+	expect.Must(s.t, err)
 	return &Client{PublicKey: pair.AuthorizedKey(), Signer: pair.Signer(), server: s, options: []string{
 		"-F", "none", "-i", name, "-p", strconv.Itoa(s.addr.Port),
 		"-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR",
@@ -68,7 +68,7 @@ func (c Client) Input(input string) *Client {
 
 // Command returns ssh, ready to send line. It ends with the test.
 func (c *Client) Command(line string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(c.server.t.Context(), provisiontest.Patience)
+	ctx, cancel := context.WithTimeout(c.server.t.Context(), expect.Patience)
 	c.server.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "ssh", slices.Concat(c.options, []string{"--", "127.0.0.1", line})...)
 	cmd.Dir, cmd.Env = c.server.dir, append(os.Environ(), "TERM=xterm")
@@ -88,7 +88,7 @@ func (c *Client) Run(line string) Result {
 	cmd := c.Command(line)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.input), &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-		Must(c.server.t, err)
+		expect.Must(c.server.t, err)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
@@ -111,7 +111,7 @@ func (c *Client) OK(line string, want ...string) string {
 // JSON runs a command that must succeed with --json, and decodes its result.
 func (c *Client) JSON(line string, into any) {
 	c.server.t.Helper()
-	Must(c.server.t, json.Unmarshal([]byte(c.OK(line+" --json")), into))
+	expect.Must(c.server.t, json.Unmarshal([]byte(c.OK(line+" --json")), into))
 }
 
 // Fails runs a command that must end with this exit code, and with an error in text that holds reason.

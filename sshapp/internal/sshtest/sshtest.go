@@ -16,6 +16,7 @@ import (
 	"dodo/sshapp/cli"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
+	"dodo/store/util/expect"
 )
 
 // Server is a running dodo under the domain dodo.test, about which no name server is asked.
@@ -32,29 +33,23 @@ type Server struct {
 func Start(t *testing.T, configure ...func(*provision.Config)) *Server {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	expect.Must(t, err)
 	s := &Server{t: t, dir: t.TempDir(), addr: listener.Addr().(*net.TCPAddr)}
 	s.Admin = s.NewClient("admin")
 	behind := provisiontest.StartWithAdmin(t, s.Admin.PublicKey, configure...)
 
 	config := sshapp.Config{Version: "1.2.3", Host: "127.0.0.1", Port: s.addr.Port}
 	server, err := sshapp.New(config, behind.Store, &behind.Services)
-	Must(t, err)
+	expect.Must(t, err)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Shutdown(context.Background()) })
 	return s
 }
 
-// Must ends the test if there is an error.
-func Must(t *testing.T, err error) {
-	t.Helper()
-	provisiontest.Must(t, err)
-}
-
 // Eventually waits until done reports true.
 func Eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	provisiontest.Eventually(t, what, done)
+	expect.Eventually(t, what, done)
 }
 
 // Verbs returns all commands below cmd that the help lists, but for the nouns.

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 // answerWith gives each connection the next banner, and all later ones the last.
 func answerWith(t *testing.T, banners ...string) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for i := 0; ; i++ {
@@ -29,13 +30,14 @@ func answerWith(t *testing.T, banners ...string) (address string) {
 }
 
 func TestWaitingGoesOnUntilDodoAnswers(t *testing.T) {
-	must(t, waitForSSH(t.Context(), answerWith(t, "", "SSH-2.0-dodo\r\n"), time.Minute))
+	expect.Must(t, waitForSSH(t.Context(), answerWith(t, "", "SSH-2.0-dodo\r\n"), time.Minute))
 }
 
 func TestAnotherSSHServerIsNotTakenForDodo(t *testing.T) {
 	address := answerWith(t, "SSH-2.0-OpenSSH_9.2\r\n")
 	err := waitForSSH(t.Context(), address, 2*probeInterval)
-	wantRefusal(t, err, errs.Unavailable, "the service does not answer on "+address+"; `journalctl -u dodo` says why")
+	expect.Refused(t, err,
+		errs.Unavailable, "the service does not answer on "+address+"; `journalctl -u dodo` says why")
 }
 
 func TestFindingTheServiceUser(t *testing.T) {
@@ -43,8 +45,9 @@ func TestFindingTheServiceUser(t *testing.T) {
 	if user, err := m.ensureServiceUser(); user != nil || err != nil {
 		t.Fatalf("with no passwd file, got %v (%v)", user, err)
 	}
-	must(t, os.Mkdir(m.path("/etc"), 0o755))
-	must(t, os.WriteFile(m.path("/etc/passwd"), []byte("nododo:x:1:1::/:\ndodo:x:990:991::/var/lib/dodo:\n"), 0o644))
+	expect.Must(t, os.Mkdir(m.path("/etc"), 0o755))
+	expect.Must(t, os.WriteFile(m.path("/etc/passwd"),
+		[]byte("nododo:x:1:1::/:\ndodo:x:990:991::/var/lib/dodo:\n"), 0o644))
 	if user, err := m.ensureServiceUser(); user == nil || *user != (account{990, 991}) {
 		t.Errorf("got %v (%v)", user, err)
 	}

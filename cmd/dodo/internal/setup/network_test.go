@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
 
 func TestChoosingListeners(t *testing.T) {
@@ -36,12 +37,12 @@ func TestChoosingListeners(t *testing.T) {
 
 func TestATakenAddressIsNamed(t *testing.T) {
 	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	taken := listener{"DNS_LISTEN", netip.MustParseAddrPort(socket.LocalAddr().String()), []string{"udp"}}
 	free := listener{"SSH_LISTEN", netip.MustParseAddrPort("127.0.0.1:0"), []string{"tcp"}}
-	must(t, checkFree([]listener{free}))
+	expect.Must(t, checkFree([]listener{free}))
 	err = checkFree([]listener{free, taken})
-	wantRefusal(t, err, errs.Conflict, "another program listens on "+taken.addr.String())
-	wantRefusal(t, err, errs.Conflict, "set DODO_DNS_LISTEN in /etc/dodo/dodo.env")
-	must(t, socket.Close())
+	expect.Refused(t, err, errs.Conflict, "another program listens on "+taken.addr.String())
+	expect.Refused(t, err, errs.Conflict, "set DODO_DNS_LISTEN in /etc/dodo/dodo.env")
+	expect.Must(t, socket.Close())
 }

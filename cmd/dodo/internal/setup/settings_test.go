@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"dodo/store/util/expect"
 )
 
 func TestSettingsFollowANewAddress(t *testing.T) {
@@ -25,9 +27,9 @@ func TestTheFlagsReplaceOnlyTheirOwnSettings(t *testing.T) {
 	saved := "\ufeff# Mine\r\nDODO_BASE_DOMAIN=first.example\r\nDODO_BASE_DOMAIN=last.example\r\n" +
 		"DODO_ACME_DIRECTORY=\r\nDODO_ACME_EMAIL='you@example.org'\r\n" +
 		"DODO_PUBLIC_IP=192.0.2.9\r\nDODO_DNS_LISTEN=192.0.2.9:53\r\n"
-	must(t, os.WriteFile(path, []byte(saved), 0o600))
+	expect.Must(t, os.WriteFile(path, []byte(saved), 0o600))
 	s, err := readSettings(path)
-	must(t, err)
+	expect.Must(t, err)
 	mergeInputs(s, inputs{domain: "example.org", email: "you@example.org", publicIP: netip.MustParseAddr("192.0.2.1")})
 	want := []string{
 		"# Mine",

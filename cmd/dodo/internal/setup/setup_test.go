@@ -13,27 +13,14 @@ import (
 
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantRefusal(t *testing.T, err error, code errs.Code, words string) {
-	t.Helper()
-	if errs.CodeOf(err) != code || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v (%s), want %q (%s)", err, errs.CodeOf(err), words, code)
-	}
-}
 
 // testOptions are sound, except that their kubeconfig is missing.
 func testOptions(t *testing.T) Options {
 	dir := t.TempDir()
 	_, err := keygen.New(filepath.Join(dir, "admin"), keygen.WithKeyType(keygen.Ed25519), keygen.WithWrite())
-	must(t, err)
+	expect.Must(t, err)
 	return Options{
 		Domain:         "Example.org",
 		Email:          "you@example.org",
@@ -48,7 +35,7 @@ func testOptions(t *testing.T) Options {
 func testMachine(t *testing.T, moreSettings ...string) (machine, inputs) {
 	options := testOptions(t)
 	in, err := readInputs(options)
-	must(t, err)
+	expect.Must(t, err)
 	in.publicIP = netip.MustParseAddr("127.0.0.1")
 	m := machine{root: options.Root}
 	s := settings{append([]string{
@@ -57,13 +44,13 @@ func testMachine(t *testing.T, moreSettings ...string) (machine, inputs) {
 		"DODO_HTTP_LISTEN=127.0.0.1:8000",
 		"DODO_VPN_LISTEN=127.0.0.1:5100",
 	}, moreSettings...)}
-	must(t, s.write(m.path(SettingsPath)))
+	expect.Must(t, s.write(m.path(SettingsPath)))
 	return m, in
 }
 
 func planAndApply(t *testing.T, m machine, in inputs) (identity, error) {
 	p, err := makePlan(m, in)
-	must(t, err)
+	expect.Must(t, err)
 	return apply(t.Context(), m, p, []byte("a kubeconfig, which is only stored"))
 }
 
@@ -83,7 +70,7 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 	} {
 		options := testOptions(t)
 		c.spoil(&options)
-		wantRefusal(t, Run(t.Context(), options, io.Discard), c.code, c.words)
+		expect.Refused(t, Run(t.Context(), options, io.Discard), c.code, c.words)
 		if _, err := os.Stat(options.Root); !os.IsNotExist(err) {
 			t.Errorf("%s: the root was made (%v)", c.words, err)
 		}
@@ -93,9 +80,9 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 func TestApplyingAgainKeepsTheKeys(t *testing.T) {
 	m, in := testMachine(t, "DODO_MASTER_KEY=/etc/dodo/master.key")
 	first, err := planAndApply(t, m, in)
-	must(t, err)
+	expect.Must(t, err)
 	second, err := planAndApply(t, m, in)
-	must(t, err)
+	expect.Must(t, err)
 	hasKey := strings.HasPrefix(first.hostKeyFingerprint, "SHA256:")
 	if !hasKey || first.hostKeyFingerprint != second.hostKeyFingerprint {
 		t.Errorf("the host key was %q, then %q", first.hostKeyFingerprint, second.hostKeyFingerprint)
@@ -106,7 +93,7 @@ func TestApplyingAgainKeepsTheKeys(t *testing.T) {
 	}
 	for _, path := range []string{SettingsPath, DataPath, backupPath, "/etc/dodo/master.key"} {
 		info, err := os.Stat(m.path(path))
-		must(t, err)
+		expect.Must(t, err)
 		if info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("others can open %s, which has the mode %s", path, info.Mode())
 		}
@@ -116,16 +103,16 @@ func TestApplyingAgainKeepsTheKeys(t *testing.T) {
 func TestARunningServerKeepsItsSettings(t *testing.T) {
 	m, in := testMachine(t)
 	_, err := planAndApply(t, m, in)
-	must(t, err)
+	expect.Must(t, err)
 	st, err := store.Open(m.path(DataPath), "")
-	must(t, err)
-	defer func() { must(t, st.Close()) }()
+	expect.Must(t, err)
+	defer func() { expect.Must(t, st.Close()) }()
 
 	in.domain = "other.example"
 	_, err = planAndApply(t, m, in)
-	wantRefusal(t, err, errs.Conflict, "a dodo is running on "+m.path(DataPath))
+	expect.Refused(t, err, errs.Conflict, "a dodo is running on "+m.path(DataPath))
 	s, err := readSettings(m.path(SettingsPath))
-	must(t, err)
+	expect.Must(t, err)
 	if got := s.get("BASE_DOMAIN"); got != "example.org" {
 		t.Errorf("the domain became %s", got)
 	}
@@ -134,13 +121,13 @@ func TestARunningServerKeepsItsSettings(t *testing.T) {
 func TestABadSecondaryNamesTheSettings(t *testing.T) {
 	m, in := testMachine(t, "DODO_DNS_SECONDARY=192.0.2.53,ns.example")
 	_, err := makePlan(m, in)
-	wantRefusal(t, err, errs.Invalid, m.path(SettingsPath)+`: --dns-secondary: "ns.example" is not an address`)
+	expect.Refused(t, err, errs.Invalid, m.path(SettingsPath)+`: --dns-secondary: "ns.example" is not an address`)
 }
 
 func TestTheReportOfADryRun(t *testing.T) {
 	m, in := testMachine(t, "DODO_CHART_MIRROR=https://ana:hunter2@charts.example", "DODO_DNS_SECONDARY=192.0.2.53")
 	p, err := makePlan(m, in)
-	must(t, err)
+	expect.Must(t, err)
 	text := report{machine: m, plan: p, identity: previewIdentity(p), dryRun: true}.String()
 	for _, want := range []string{
 		"dodo.env would have:\n\n    DODO_BASE_DOMAIN=example.org\n",

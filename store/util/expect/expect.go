@@ -1,4 +1,5 @@
-package provisiontest
+// Package expect has the checks that the tests of many packages share.
+package expect
 
 import (
 	"reflect"
@@ -20,9 +21,13 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Refused checks that an error has a code, and a text that holds each of the reasons.
+// Refused checks that an error has a code, and a text that holds each of the reasons. With no code, it wants no
+// error, which suits a table of cases.
 func Refused(t testing.TB, err error, code errs.Code, reasons ...string) {
 	t.Helper()
+	if code == "" && err == nil {
+		return
+	}
 	if err == nil {
 		t.Errorf("want the refusal %q, got none", reasons)
 		return
@@ -46,12 +51,13 @@ func Contains(t testing.TB, text string, parts ...string) {
 // Eventually waits until done reports true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	poll, deadline := time.Tick(10*time.Millisecond), time.After(Patience)
 	for !done() {
-		if time.Now().After(deadline) {
+		select {
+		case <-poll:
+		case <-deadline:
 			t.Fatalf("still waiting for %s", what)
 		}
-		time.Sleep(10 * time.Millisecond)
 	}
 }
 
