@@ -77,7 +77,7 @@ func TestNoLaterChangeSupersedesAPurge(t *testing.T) {
 func TestARetryNeverUndoesALaterChange(t *testing.T) {
 	s := newSteps(t)
 	first, retry := &task.Run{JobID: "5"}, &task.Run{JobID: "5", Retried: true}
-	expect := func(run *task.Run, want store.Revision) {
+	wantRevision := func(run *task.Run, want store.Revision) {
 		t.Helper()
 		app, err := s.Wanted(run, web.At(old))
 		if err != nil || app.Ref.Revision.Hash != want.Hash {
@@ -85,19 +85,19 @@ func TestARetryNeverUndoesALaterChange(t *testing.T) {
 		}
 	}
 	s.put(t, store.App{Name: "web", Desired: next})
-	expect(first, old)
+	wantRevision(first, old)
 	_, err := s.Wanted(retry, web.At(old))
 	expect.Refused(t, err, errs.Conflict, "a newer change to web has replaced this one")
 	_, err = s.Wanted(retry, web)
 	expect.Refused(t, err, errs.Conflict, "a newer change to web has replaced this one")
 
 	s.put(t, store.App{Name: "web", Desired: next, Lost: old})
-	expect(retry, old)
+	wantRevision(retry, old)
 
 	withNewSecret := store.Revision{Hash: "old, with a new secret", SpecHash: old.SpecHash}
 	record := store.App{Name: "web", Desired: withNewSecret}
 	s.put(t, record)
-	expect(retry, withNewSecret)
+	wantRevision(retry, withNewSecret)
 
 	record.PlanData(store.PurgeData, "4", "")
 	s.put(t, record)
