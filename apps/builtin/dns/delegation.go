@@ -3,95 +3,33 @@ package dns
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/miekg/dns"
 
 	"dodo/store/util/errs"
 )
 
-// Resolver is where dodo starts to look at the world's DNS, as HOST:PORT. Empty
-// is this machine's.
-type Resolver string
-
-var reservedDomains = []string{
-	"test", "example", "invalid", "localhost", "local", "internal", "home.arpa",
-	"example.com", "example.net", "example.org",
-}
-
-// Asks reports whether there is anybody to ask about a domain. No registrar has reserved names.
-func (r Resolver) Asks(domain string) bool {
-	return r != "" || ZoneOf(dns.Fqdn(domain), reservedDomains) == ""
-}
-
-func (r Resolver) address() (string, error) {
-	if r != "" {
-		return string(r), nil
-	}
-	config, err := dns.ClientConfigFromFile("/etc/resolv.conf")
-	if err != nil || len(config.Servers) == 0 {
-		return "", errs.Unavailable.Errorf("this machine has no resolver").Hint("give dodo one with --dns-resolver")
-	}
-	return net.JoinHostPort(config.Servers[0], config.Port), nil
-}
-
-func (r Resolver) ask(ctx context.Context, name string, kind uint16) (*dns.Msg, error) {
-	address, err := r.address()
-	if err != nil {
-		return nil, err
-	}
-	return ask(ctx, address, name, kind, true)
-}
-
-func ask(ctx context.Context, server, name string, kind uint16, recurse bool) (*dns.Msg, error) {
-	query := new(dns.Msg).SetQuestion(name, kind).SetEdns0(udpSize, false)
-	query.RecursionDesired = recurse
-	client := dns.Client{Timeout: 3 * time.Second}
-	reply, _, err := client.ExchangeContext(ctx, query, server)
-	if err != nil {
-		return reply, err
-	}
-	if reply.Truncated {
-		client.Net = "tcp"
-		reply, _, err = client.ExchangeContext(ctx, query, server)
-		if err != nil {
-			return reply, err
-		}
-	}
-	if reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
-		return reply, errs.Unavailable.Errorf("it answers %s for %s", dns.RcodeToString[reply.Rcode], name)
-	}
-	return reply, nil
-}
-
-// ofType picks a name's records from anywhere in a reply; with no name, anybody's.
-func ofType[T dns.RR](reply *dns.Msg, name string) (found []T) {
-	if reply == nil {
-		return nil
-	}
-	for _, rr := range slices.Concat(reply.Answer, reply.Ns, reply.Extra) {
-		if typed, ok := rr.(T); ok && (name == "" || strings.EqualFold(rr.Header().Name, name)) {
-			found = append(found, typed)
-		}
-	}
-	return found
+// mark is the record by which dodo knows its own zone in a resolver's answer. It is of the type that a CA asks for.
+func mark(ds *DS) Record {
+	name := fmt.Sprintf("_dodo-%d.%s", ds.KeyTag, ds.Hdr.Name)
+	return &dns.TXT{Hdr: header(name, dns.TypeTXT, negativeTTL), Txt: []string{strings.ToLower(ds.Digest)}}
 }
 
 // Reaches returns why a resolver does not get dodo's answers for a domain, or nil if it does.
-func (r Resolver) Reaches(ctx context.Context, ds *dns.DS) error {
-	reply, err := r.ask(ctx, ds.Hdr.Name, dns.TypeDNSKEY)
+func (r Resolver) Reaches(ctx context.Context, ds *DS) error {
+	want := mark(ds)
+	found, err := r.lookUp(ctx, want.Header().Name, dns.TypeTXT)
 	if err != nil {
 		return errs.Unavailable.Errorf("the resolver fails: %w", err)
 	}
-	for _, key := range ofType[*dns.DNSKEY](reply, ds.Hdr.Name) {
-		if isDigestOf(key, ds) {
-			return nil
-		}
+	if !slices.ContainsFunc(found, func(rr Record) bool { return dns.IsDuplicate(rr, want) }) {
+		return errs.Conflict.Errorf("it is not delegated to dodo yet")
 	}
-	return errs.Conflict.Errorf("it is not delegated to dodo yet")
+	return nil
 }
 
 func isDigestOf(key *PublicKey, ds *DS) bool {
@@ -197,13 +135,12 @@ func (f *Findings) add(problem string) {
 
 func (r Resolver) parentServers(ctx context.Context, origin string) (servers []string, err error) {
 	for zone := parent(origin); zone != ""; zone = parent(zone) {
-		reply, err := r.ask(ctx, zone, dns.TypeNS)
+		names, err := r.lookUp(ctx, zone, dns.TypeNS)
 		if err != nil {
 			return nil, err
 		}
-		names := ofType[*dns.NS](reply, zone)
 		for _, ns := range names[:min(len(names), 3)] {
-			servers = append(servers, r.serverAddresses(ctx, ns.Ns)...)
+			servers = append(servers, r.serverAddresses(ctx, Value(ns))...)
 		}
 		if len(servers) > 0 {
 			return servers, nil
@@ -215,11 +152,9 @@ func (r Resolver) parentServers(ctx context.Context, origin string) (servers []s
 // serverAddresses returns those of both kinds of IP, as this machine may have only one.
 func (r Resolver) serverAddresses(ctx context.Context, name string) (servers []string) {
 	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
-		found, _ := r.ask(ctx, name, kind) // another name may do
-		for _, rr := range ofType[dns.RR](found, name) {
-			if rr.Header().Rrtype == kind {
-				servers = append(servers, net.JoinHostPort(Value(rr), "53"))
-			}
+		found, _ := r.lookUp(ctx, name, kind) // another name may do
+		for _, rr := range found {
+			servers = append(servers, net.JoinHostPort(Value(rr), "53"))
 		}
 	}
 	return servers
@@ -232,10 +167,9 @@ func (r Resolver) wouldLose(ctx context.Context, origin string, served []Record)
 		{Name: origin, Qtype: dns.TypeTXT},
 		{Name: "_dmarc." + origin, Qtype: dns.TypeTXT},
 	} {
-		reply, _ := r.ask(ctx, q.Name, q.Qtype) // what does not resolve cannot be lost
-		for _, rr := range ofType[dns.RR](reply, q.Name) {
-			isServed := slices.ContainsFunc(served, func(own Record) bool { return Same(own, rr) })
-			if rr.Header().Rrtype == q.Qtype && !isServed {
+		live, _ := r.lookUp(ctx, q.Name, q.Qtype) // what does not resolve cannot be lost
+		for _, rr := range live {
+			if !slices.ContainsFunc(served, func(own Record) bool { return Same(own, rr) }) {
 				warnings = append(warnings, "live now, and lost by delegating unless you add it here: "+Spell(rr))
 			}
 		}

@@ -42,7 +42,7 @@ func (zs *Zones) renew(origin string) error {
 				return err
 			}
 		}
-		if stored, ok := table.Get(tx, origin); ok && zs.due(stored.Signed) {
+		if stored, ok := table.Get(tx, origin); ok && (zs.due(stored.Signed) || !stored.Marked) {
 			return zs.sign(tx, origin, stored)
 		}
 		return nil

@@ -1,6 +1,7 @@
 package dns
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 
 // challengeLabel is where a CA looks for the proof that dodo holds a name.
 const challengeLabel = "_acme-challenge."
+
+// markLabel is where dodo looks for the proof that a resolver gets its answers.
+var markLabel = regexp.MustCompile(`^_dodo-\d+\.$`)
 
 var signersTypes = []uint16{
 	dns.TypeSOA, dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM,
@@ -29,7 +33,9 @@ type Rules struct {
 func (r Rules) IsManaged(rr Record) bool {
 	name, kind := rr.Header().Name, rr.Header().Rrtype
 	origin := dns.Fqdn(ZoneOf(name, r.Domains))
-	return slices.Contains(signersTypes, kind) || name == origin && (kind == dns.TypeNS || kind == dns.TypeDS) ||
+	isMark := markLabel.MatchString(strings.TrimSuffix(name, origin))
+	return isMark || slices.Contains(signersTypes, kind) ||
+		name == origin && (kind == dns.TypeNS || kind == dns.TypeDS) ||
 		name == "ns1."+origin || name == "ns2."+origin || name == challengeLabel+origin && kind != dns.TypeTXT
 }
 

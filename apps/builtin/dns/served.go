@@ -68,7 +68,7 @@ func (zs *Zones) load(origin string) (z *zone, err error) {
 			return err
 		}
 		z = newZone(origin, records)
-		z.signed, z.stale = stored.Signed, stale.Has(tx, origin)
+		z.signed, z.stale = stored.Signed, stale.Has(tx, origin) || !stored.Marked
 		zs.served[origin] = z
 		return nil
 	})

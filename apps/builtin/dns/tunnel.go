@@ -89,7 +89,7 @@ func (t Tunnel) forward(ctx context.Context, query *dns.Msg, isUDP bool) (*dns.M
 	if query.Opcode != dns.OpcodeQuery || isTransfer(query.Question[0]) {
 		return nil, errors.ErrUnsupported
 	}
-	address, err := t.Upstream.address()
+	addresses, err := t.Upstream.addresses()
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +97,6 @@ func (t Tunnel) forward(ctx context.Context, query *dns.Msg, isUDP bool) (*dns.M
 	if isUDP {
 		client.Net = "udp"
 	}
-	m, _, err := client.ExchangeContext(ctx, query, address)
+	m, _, err := client.ExchangeContext(ctx, query, addresses[0])
 	return m, err
 }

@@ -26,6 +26,8 @@ type storedZone struct {
 	// Challenges are the values of a CA's TXT records, by name.
 	Challenges map[string][]string `json:"challenges,omitempty"`
 	Wire       []byte              `json:"wire"`
+	// Marked is false for a zone that an older dodo signed, which lacks its mark.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // Zones keeps, signs and renews the zones. Domains have no final dot.
@@ -158,6 +160,7 @@ func (zs *Zones) sign(tx *store.Tx, origin string, stored storedZone) error {
 			content = append(content, &dns.TXT{Hdr: header(dns.Fqdn(name), dns.TypeTXT, 0), Txt: []string{value}})
 		}
 	}
+	content, stored.Marked = append(content, mark(k.public.ToDS(dns.SHA256))), true
 	// A serial from the clock also rises past that of a deleted zone of this name.
 	stored.Signed = zs.now().UTC()
 	stored.Serial = max(stored.Serial+1, uint32(stored.Signed.Unix()))
