@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # dir and tools are set by the script cluster
+# shellcheck shell=bash disable=SC2154 # the script cluster sets the variables
 # No registry can be reached from the local cluster. Each image is therefore made
 # here from the real program, as conda-forge or Debian builds it, and laid out
 # like its makers' image: the same user, paths, entry point and variables.
@@ -27,6 +27,44 @@ recipe_traefik() {
 		exec "$@"
 	E
 }
+
+recipe_cluster-dns() {
+	ref=localhost/coredns:1
+	cp "$tools/bin/coredns" "$root/bin/"
+	entrypoint='["coredns"]'
+}
+
+# It forwards ports 80 and 443 to the Service that its argument names.
+recipe_servicelb() {
+	ref=localhost/servicelb:1
+	cp /usr/sbin/nft "$root/bin/"
+	ldd /usr/sbin/nft | grep -o '/[^ ]*' | xargs cp -L --parents -t "$root"
+	entrypoint='["/forward"]'
+	script /forward <<-'E'
+		until service=$(nslookup -type=a "$1" | sed -n 's/^Address: //p' | grep .); do sleep 0.3; done
+		set -e
+		sysctl -w net.ipv4.ip_forward=1
+		nft "table ip lb {
+		chain in { type nat hook prerouting priority -100; tcp dport { 80, 443 } dnat to $service; }
+		chain out { type nat hook postrouting priority 100; ip daddr $service masquerade; }
+		}"
+		touch /tmp/forwarding
+		exec sleep 2147483647
+	E
+}
+
+# The version that the catalogue asks for. Only the next patch release is served as a Go module, and it takes that name.
+metallb_version=0.16.1
+
+metallb_part() {
+	ref=quay.io/metallb/$1:v$metallb_version
+	build_parts
+	cp "$parts/$1" "$root/"
+	entrypoint="[\"/$1\"]"
+}
+
+recipe_metallb-controller() { metallb_part controller; }
+recipe_metallb-speaker() { metallb_part speaker; }
 
 recipe_postgresql() {
 	ref=docker.io/library/postgres:17.10
@@ -177,11 +215,14 @@ pack() {
 	rm -r "$work"
 }
 
-import() { nsenter -t "$(pid)" -m -n -p -- ctr -n k8s.io images import - <"$1" >/dev/null; }
+import() {
+	nsenter -t "$(pid)" -m -n -p -- ctr -n k8s.io images import - <"$1" >/dev/null
+	[ ! -d "$dir-second" ] || (use_dir "$dir-second" && import "$1")
+}
 
 # Images are kept with the tools, by the text of their recipe.
 archive_of() {
-	declare -F "recipe_$1" >/dev/null || refuse "there is no image for $1; see $(dirname "$self")/images.sh"
+	declare -F "recipe_$1" >/dev/null || refuse "there is no image for $1; see $here/images.sh"
 	echo "$tools/images/$1-$(declare -f "recipe_$1" base_root account conda pack | sha256sum | cut -c1-12).tar"
 }
 
