@@ -47,7 +47,7 @@ func (s *Store) KeepChart(archive []byte) error {
 	if kept, err := os.ReadFile(path); err == nil && bytes.Equal(kept, archive) {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := MakeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return WriteFile(path, archive, 0o600)

@@ -81,6 +81,14 @@ func TestALostStoreIsNotMadeAnew(t *testing.T) {
 	}
 }
 
+func TestHalfARestoreIsNoNewServer(t *testing.T) {
+	dir := t.TempDir()
+	expect.Must(t, MakeFolder(filepath.Join(dir, RestoringFolder, ReposFolder)))
+	_, err := Open(dir, "")
+	expect.Refused(t, err, errs.Damaged, "was cut off", "run `dodo restore` again")
+	expect.Equal(t, "a store was made", Exists(dir), false)
+}
+
 func TestAFirstStartThatWasCutOffStartsAgain(t *testing.T) {
 	for name, content := range map[string]string{
 		FileName:          "",

@@ -21,6 +21,25 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return Sync(filepath.Dir(path))
 }
 
+// MakeFolder is os.MkdirAll for dodo's user alone, and returns once the new folders are on the disk.
+func MakeFolder(path string) error {
+	parent := filepath.Dir(filepath.Clean(path))
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return os.MkdirAll(path, 0o700) // which says what is wrong, if anything
+	}
+	if err := MakeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	// A folder that dodo may write to and not read cannot be synced.
+	if err := Sync(parent); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
+}
+
 // moveInto fills and closes a temporary file, and renames it to path.
 func moveInto(path string, f *os.File, data []byte, mode fs.FileMode) error {
 	_, writeErr := f.Write(data)

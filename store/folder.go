@@ -13,8 +13,13 @@ import (
 	"dodo/store/util/errs"
 )
 
-// ReposFolder holds the git repositories, in the data folder.
-const ReposFolder = "repos"
+// These are in the data folder.
+const (
+	// ReposFolder holds the git repositories.
+	ReposFolder = "repos"
+	// RestoringFolder is where a restore is made ready.
+	RestoringFolder = "restoring"
+)
 
 // Exists reports whether dir is a data folder already, if only one that has lost its store.
 func Exists(dir string) bool {
@@ -34,9 +39,17 @@ func lacksStore(dir string) bool {
 	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
 }
 
-// CheckNotLost refuses a data folder in which a server has run, and whose store is gone.
+// CheckNotLost refuses a data folder in which a server has run, and whose store is gone,
+// and one whose restore has not ended.
 func CheckNotLost(dir string) error {
-	if lacksStore(dir) && hasHistory(dir) {
+	if !lacksStore(dir) {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(dir, RestoringFolder)); err == nil {
+		return errs.Damaged.Errorf("a restore into %s was cut off, or is still running", dir).
+			Hint("once it has ended, empty that folder and run `dodo restore` again")
+	}
+	if hasHistory(dir) {
 		return lostError(dir)
 	}
 	return nil
@@ -63,8 +76,8 @@ func ensureFile(dir string) error {
 	if !lacksStore(dir) {
 		return nil
 	}
-	if hasHistory(dir) {
-		return lostError(dir)
+	if err := CheckNotLost(dir); err != nil {
+		return err
 	}
 	fresh := filepath.Join(dir, FileName+".new")
 	if err := os.RemoveAll(fresh); err != nil {

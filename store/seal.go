@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -90,6 +91,8 @@ func (s *Store) loadMasterKey(path string) error {
 		_, _ = rand.Read(key) // never fails
 		data = []byte(hex.EncodeToString(key) + "\n")
 		err = WriteFile(path, data, 0o600)
+	case err == nil && !used:
+		syncOwnKey(path)
 	}
 	if err != nil {
 		return fmt.Errorf("master key: %w", err)
@@ -114,6 +117,15 @@ func (s *Store) loadMasterKey(path string) error {
 			Hint("name the right one with --master-key")
 	}
 	return err
+}
+
+// syncOwnKey is for a key that the operator may have written a moment ago. It may as well
+// be in a pipe or on a disk that is read-only, where a sync fails and is not needed.
+func syncOwnKey(path string) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		_ = Sync(path)
+		_ = Sync(filepath.Dir(path))
+	}
 }
 
 // MasterKey returns the path and content of the key's file.

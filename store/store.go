@@ -59,7 +59,7 @@ func Open(dir, masterKey string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := MakeFolder(dir); err != nil {
 		return nil, errs.Invalid.Errorf("create the data folder: %w", err).Hint("choose another with --data")
 	}
 	if err := ensureFile(dir); err != nil {

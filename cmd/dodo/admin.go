@@ -31,11 +31,22 @@ func ensureAdmin(st *store.Store, keyFile string) error {
 	if added {
 		return nil
 	}
-	_, err = keygen.New(generatedKeyPath(st), keygen.WithKeyType(keygen.Ed25519), keygen.WithWrite())
-	if err != nil {
+	if err := generateKey(generatedKeyPath(st)); err != nil {
 		return fmt.Errorf("make a key for the admin: %w", err)
 	}
 	return addAdminKeys(st, generatedKeyPath(st)+".pub")
+}
+
+// generateKey puts a pair of keys on the disk. It keeps the private key of a start that was cut off.
+func generateKey(path string) error {
+	pair, err := keygen.New(path, keygen.WithKeyType(keygen.Ed25519))
+	if err != nil {
+		return err
+	}
+	if err := store.WriteFile(path, pair.RawPrivateKey(), 0o600); err != nil {
+		return err
+	}
+	return store.WriteFile(path+".pub", []byte(pair.AuthorizedKey()+"\n"), 0o600)
 }
 
 // addKeysFromHome gives the admin the keys in ~/.ssh, and reports whether any was usable.

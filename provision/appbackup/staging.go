@@ -36,7 +36,7 @@ func (s *Staging) path(name string) string { return filepath.Join(s.Store.Dir(),
 
 // Add reads and checks a backup for an environment, and returns the name under which it is staged.
 func (s *Staging) Add(ctx context.Context, env store.Env, from io.Reader) (string, apps.Backup, error) {
-	if err := os.MkdirAll(s.path(""), 0o700); err != nil {
+	if err := store.MakeFolder(s.path("")); err != nil {
 		return "", apps.Backup{}, err
 	}
 	name := rand.Text()

@@ -17,9 +17,6 @@ import (
 	"dodo/store/util/errs"
 )
 
-// restoring is the folder in which a restore is made ready.
-const restoring = "restoring"
-
 // Restore makes a data folder from a backup. It writes nothing until it has read all of it.
 func Restore(from io.ReadSeeker, identities []age.Identity, dir string) (m archive.Manifest, err error) {
 	if err := checkEmpty(dir); err != nil {
@@ -32,12 +29,12 @@ func Restore(from io.ReadSeeker, identities []age.Identity, dir string) (m archi
 	if _, err := from.Seek(0, io.SeekStart); err != nil {
 		return m, errs.Invalid.Errorf("the backup is read twice, so it must be a file: %w", err)
 	}
-	stage := filepath.Join(dir, restoring)
+	stage := filepath.Join(dir, store.RestoringFolder)
 	if err := os.RemoveAll(stage); err != nil {
 		return m, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
-	if err := os.MkdirAll(stage, 0o700); err != nil {
+	if err := store.MakeFolder(stage); err != nil {
 		return m, err
 	}
 	if err := archive.Unpack(from, identities, stage); err != nil {
@@ -55,7 +52,7 @@ func checkEmpty(dir string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.Name() != "lost+found" && entry.Name() != restoring {
+		if entry.Name() != "lost+found" && entry.Name() != store.RestoringFolder {
 			return errs.Conflict.Errorf("%s is not empty, and a restore replaces nothing", dir).
 				Hint("stop dodo and move that folder aside, or choose another with --data")
 		}

@@ -85,5 +85,6 @@ func (s *Service) admitLeftKeys() error {
 		return err
 	}
 	_, err = AdmitAdmin(s.Store, keyFile)
-	return errors.Join(err, os.Remove(path))
+	// If a power cut brought the file back, it would admit a key that has been removed since.
+	return errors.Join(err, os.Remove(path), store.Sync(s.Store.Dir()))
 }

@@ -1,9 +1,10 @@
 package repo
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -11,8 +12,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"dodo/store/util/errs"
 )
@@ -31,7 +32,12 @@ func (r *Repo) Commit(t *Tree, by Author, message string) (string, error) {
 }
 
 func (r *Repo) commit(t *Tree, by Author, message string) (hash plumbing.Hash, err error) {
-	w := objectWriter{storage: r.storage(), dir: filepath.Join(r.dir, "objects"), tree: t}
+	w := objectWriter{dir: r.path("objects"), tree: t, written: newObjects{}}
+	defer func() {
+		if err != nil {
+			w.discard()
+		}
+	}()
 	now := time.Now()
 	commit := &object.Commit{
 		Author:    object.Signature{Name: by.Name, Email: by.Email, When: now},
@@ -49,18 +55,16 @@ func (r *Repo) commit(t *Tree, by Author, message string) (hash plumbing.Hash, e
 	if err != nil {
 		return hash, err
 	}
-	// go-git syncs nothing, and main must never point at what a crash can lose.
-	if err := syncAll(append(w.written, w.dir)...); err != nil {
+	if err := r.storeObjects(w.written); err != nil {
 		return hash, err
 	}
 	return hash, r.setRef(Main, hash)
 }
 
 type objectWriter struct {
-	storage *filesystem.Storage
 	dir     string
 	tree    *Tree
-	written []string
+	written newObjects
 }
 
 // writeTree writes the folder dir, given the sorted paths of all files in it.
@@ -106,23 +110,42 @@ func (w *objectWriter) writeBlob(data []byte) error {
 	return err
 }
 
+// write puts an object into a temporary file, of a name that git gc deletes if a crash leaves it.
 func (w *objectWriter) write(encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
-	o := w.storage.NewEncodedObject()
+	o := new(plumbing.MemoryObject)
 	if err := encode(o); err != nil {
 		return plumbing.ZeroHash, err
 	}
 	hash := o.Hash()
-	if w.tree.folders[hash] {
+	name := hash.String()[:2] + "/" + hash.String()[2:]
+	if w.tree.folders[hash] || w.written[name] != "" {
 		return hash, nil
 	}
-	folder := filepath.Join(w.dir, hash.String()[:2])
-	path := filepath.Join(folder, hash.String()[2:])
-	// A power cut before the sync can have left this object empty.
-	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
-		if err := os.Remove(path); err != nil {
-			return hash, err
-		}
+	file, err := os.CreateTemp(w.dir, "tmp_obj_")
+	if err != nil {
+		return hash, err
 	}
-	w.written = append(w.written, path, folder)
-	return w.storage.SetEncodedObject(o)
+	w.written[name] = file.Name()
+	return hash, errors.Join(writeLoose(file, o), file.Close())
+}
+
+func writeLoose(file *os.File, o plumbing.EncodedObject) error {
+	content, err := o.Reader()
+	if err != nil {
+		return err
+	}
+	loose := objfile.NewWriter(file)
+	if err := loose.WriteHeader(o.Type(), o.Size()); err != nil {
+		return err
+	}
+	if _, err := io.Copy(loose, content); err != nil {
+		return err
+	}
+	return loose.Close()
+}
+
+func (w *objectWriter) discard() {
+	for _, path := range w.written {
+		_ = os.Remove(path) // it may have been stored
+	}
 }

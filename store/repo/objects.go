@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -25,7 +27,26 @@ func (r *Repo) objects() *objects { return &objects{stores: []*filesystem.Storag
 func openStorage(dir billy.Filesystem) *filesystem.Storage {
 	// Larger objects are streamed, so asking for one's size does not load it.
 	options := filesystem.Options{LargeObjectThreshold: maxFileSize}
-	return filesystem.NewStorageWithOptions(dir, cache.NewObjectLRU(4*cache.MiByte), options)
+	return filesystem.NewStorageWithOptions(indexedPacks{dir}, cache.NewObjectLRU(4*cache.MiByte), options)
+}
+
+// indexedPacks hides a pack that has no index, as when a crash comes between
+// the two. git passes over such a pack, while go-git would then read no pack at all.
+type indexedPacks struct{ billy.Filesystem }
+
+func (f indexedPacks) ReadDir(dir string) ([]fs.FileInfo, error) {
+	files, err := f.Filesystem.ReadDir(dir)
+	if dir != "objects/pack" {
+		return files, err
+	}
+	names := map[string]bool{}
+	for _, file := range files {
+		names[file.Name()] = true
+	}
+	return slices.DeleteFunc(files, func(file fs.FileInfo) bool {
+		name, isPack := strings.CutSuffix(file.Name(), ".pack")
+		return isPack && !names[name+".idx"]
+	}), err
 }
 
 func isNotFound(err error) bool {

@@ -78,9 +78,10 @@ func (r *Repo) Pack(ctx context.Context, applied string) error {
 	}
 	r.packed = time.Now()
 	// Looking for deltas between large files takes seconds each, with the Lock held.
-	gc := r.command(ctx, "-c", "pack.threads=1", "-c", "core.bigFileThreshold=5m", "gc", "--quiet", prune)
+	// Without --force, the gc.pid of before a reboot can name some other process, and stop gc for 12 hours.
+	gc := r.command(ctx, "-c", "pack.threads=1", "-c", "core.bigFileThreshold=5m", "gc", "--quiet", "--force", prune)
 	if out, err := gc.CombinedOutput(); err != nil {
 		return fmt.Errorf("git gc: %w: %s", err, out)
 	}
-	return nil
+	return r.syncExisting("objects/pack", "packed-refs", ".")
 }

@@ -28,7 +28,7 @@ var hookScript []byte
 func (rs *Repos) hookDir() string { return filepath.Join(rs.dir, ".hooks") }
 
 func (rs *Repos) writeHooks() error {
-	if err := os.MkdirAll(rs.hookDir(), 0o700); err != nil {
+	if err := store.MakeFolder(rs.hookDir()); err != nil {
 		return err
 	}
 	for _, name := range []string{"pre-receive", "post-receive"} {
@@ -54,7 +54,9 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 		return errs.Unavailable.Errorf("dodo cannot run its git hooks (%w)", err).
 			Hint("its data folder must not be mounted noexec")
 	}
+	// git would sync loose objects one by one, which storePushed does side by side.
 	cmd := r.command(ctx, "-c", "core.hooksPath="+r.repos.hookDir(), "-c", "receive.fsckObjects=true",
+		"-c", "core.fsync=reference",
 		"-c", "receive.autogc=false", "-c", "receive.advertisePushOptions=true", "receive-pack", ".")
 	requests, hookOut, err := os.Pipe()
 	if err != nil {
@@ -86,8 +88,9 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 		return err
 	}
 	closeAll(hookOut, hookIn)
-	// unmoved counts the refs whose objects git has stored, and which it has not moved.
-	unmoved := 0
+	// accepted are the refs whose objects have been stored, and moved those that git has then reported.
+	var accepted, moved []RefUpdate
+	var unsynced error
 	for lines := bufio.NewScanner(requests); lines.Scan(); {
 		hook := lines.Text()
 		push := r.readPush(lines)
@@ -98,7 +101,7 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 		verdict := "accept"
 		switch hook {
 		case "post-receive":
-			unmoved -= len(push.Refs)
+			moved, unsynced = push.Refs, r.syncRefs(push.Refs)
 			if push.dropsCommits() {
 				r.SuspectGarbage()
 			}
@@ -109,15 +112,25 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 				verdict = "refuse"
 				break
 			}
-			unmoved += len(push.Refs)
+			accepted = push.Refs
+			if err := r.storePushed(push); err != nil {
+				_, _ = fmt.Fprintf(push.Remote, "error: store the push: %v\nNothing was changed.", err) // as below
+				verdict = "refuse"
+				break
+			}
 			r.unlockMain(push)
 		}
 		_, _ = fmt.Fprintln(answers, verdict) // with no hook left, git has ended
 	}
 	closeAll(answers, requests)
 	err = t.wait()
-	if unmoved > 0 && !errors.Is(err, ErrRemoved) {
+	if len(moved) < len(accepted) && !errors.Is(err, ErrRemoved) {
 		r.SuspectGarbage()
+		// git may have been cut off after it had moved them.
+		unsynced = errors.Join(unsynced, r.syncRefs(accepted))
+	}
+	if unsynced != nil {
+		return fmt.Errorf("the push may not be on the disk: %w", unsynced)
 	}
 	if len(refused) > 0 {
 		return <-refused

@@ -73,7 +73,7 @@ func (r *Repo) faults(applied string) (faults []fault) {
 	}
 	if r.isMissing("refs") {
 		faults = append(faults, fault{"the folder refs was missing", func() error {
-			return os.MkdirAll(r.path("refs"), 0o700)
+			return store.MakeFolder(r.path("refs"))
 		}})
 	}
 	if r.isMainBroken() && !r.Lacks(applied) {
@@ -107,10 +107,12 @@ func (r *Repo) leftovers() (faults []fault) {
 		}
 		folder, base := filepath.Split(name)
 		isQuarantine := folder == "objects/" && strings.HasPrefix(base, quarantinePrefix)
-		if isQuarantine || strings.HasSuffix(base, ".lock") || name == "packed-refs.new" {
+		// A push keeps gc off its pack until it has moved the refs.
+		isKeep := folder == "objects/pack/" && strings.HasSuffix(base, ".keep")
+		if isQuarantine || isKeep || strings.HasSuffix(base, ".lock") || name == "packed-refs.new" {
 			faults = append(faults, fault{name + " was left over", func() error { return os.RemoveAll(r.path(name)) }})
 		}
-		if entry.IsDir() && folder == "objects/" && base != "info" {
+		if entry.IsDir() && folder == "objects/" && base != "info" && base != "pack" {
 			return fs.SkipDir
 		}
 		return nil

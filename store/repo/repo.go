@@ -93,7 +93,7 @@ func (r *Repo) Init() error {
 	if _, err := git.InitWithOptions(r.storage(), nil, git.InitOptions{DefaultBranch: Main}); err != nil {
 		return fmt.Errorf("create the repository: %w", err)
 	}
-	return syncAll(r.path("HEAD"), r.path("config"), r.path("refs"), r.dir, r.repos.dir)
+	return r.syncExisting("HEAD", "config", "objects", "refs", ".", "..")
 }
 
 // Remove deletes the repository. Its transfers end with ErrRemoved.
@@ -102,7 +102,10 @@ func (r *Repo) Remove() error {
 		t.(*transfer).abort()
 	}
 	r.garbage.Store(false)
-	return os.RemoveAll(r.dir)
+	if err := os.RemoveAll(r.dir); err != nil {
+		return err
+	}
+	return r.syncExisting("..")
 }
 
 // Head returns the commit that main points to, or nothing.
@@ -125,21 +128,10 @@ func (r *Repo) storage() *filesystem.Storage {
 
 func (r *Repo) setRef(name string, commit plumbing.Hash) error {
 	path := r.path(name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := store.MakeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return store.WriteFile(path, []byte(commit.String()+"\n"), 0o600)
-}
-
-// syncAll syncs side by side, so that the file system can share the work.
-func syncAll(paths ...string) error {
-	results := make([]error, len(paths))
-	var wg sync.WaitGroup
-	for i, path := range paths {
-		wg.Go(func() { results[i] = store.Sync(path) })
-	}
-	wg.Wait()
-	return errors.Join(results...)
 }
 
 // Short abbreviates a commit as git does.

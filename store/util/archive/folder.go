@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"dodo/store"
 )
 
@@ -37,7 +39,8 @@ func (f Folder) list() (all []saved) {
 		for _, layout := range []string{wholeName, partialName} {
 			taken, other := time.Parse(layout, entry.Name())
 			info, gone := entry.Info()
-			if other != nil || gone != nil || !info.Mode().IsRegular() {
+			// An empty one is a name that was claimed, and no backup.
+			if other != nil || gone != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 				continue
 			}
 			path := filepath.Join(f.Dir, entry.Name())
@@ -105,7 +108,7 @@ func (f Folder) Prune(keep int) error {
 
 // Begin opens the file that a backup is written to, until Finish gives it its name.
 func (f Folder) Begin() (*os.File, error) {
-	if err := os.MkdirAll(f.Dir, 0o700); err != nil {
+	if err := store.MakeFolder(f.Dir); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(filepath.Join(f.Dir, ".dodo-unfinished-"+f.Series), os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
@@ -123,18 +126,29 @@ func (f Folder) Finish(file *os.File, m Manifest) (string, error) {
 	}
 	for at := m.Created; ; at = at.Add(time.Second) {
 		path := filepath.Join(f.Dir, at.Format(layout))
-		// Not every network file system can rename without replacing, so the name is claimed first.
-		claim, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+		err := renameUnlessTaken(file.Name(), path)
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		}
 		if err != nil {
 			return "", err
 		}
-		_ = claim.Close() // it is empty
-		if err := os.Rename(file.Name(), path); err != nil {
-			return "", errors.Join(err, os.Remove(path))
-		}
 		return path, store.Sync(f.Dir)
 	}
+}
+
+func renameUnlessTaken(from, to string) error {
+	if unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE) == nil {
+		return nil
+	}
+	// Not every network file system can do that. There the name is claimed first, which a crash can leave empty.
+	claim, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_ = claim.Close() // it is empty
+	if err := os.Rename(from, to); err != nil {
+		return errors.Join(err, os.Remove(to))
+	}
+	return nil
 }

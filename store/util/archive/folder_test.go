@@ -98,3 +98,13 @@ func TestOnlyAServersOwnBackupsArePruned(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestANameThatWasOnlyClaimedIsNoBackup(t *testing.T) {
+	f := Folder{Dir: t.TempDir(), Series: "ours"}
+	if err := os.WriteFile(filepath.Join(f.Dir, "dodo-20260101T000000Z.age"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if held := f.Summary(); held != (Summary{}) {
+		t.Errorf("the folder holds %+v", held)
+	}
+}
