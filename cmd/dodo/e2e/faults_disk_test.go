@@ -18,20 +18,38 @@ type smallDisk struct {
 	refusals int
 }
 
-// mountSmallDisk mounts one in a namespace of its own, in which the rig then starts dodo.
 func mountSmallDisk(r *rig) *smallDisk {
-	const mount = "mkdir disk; mount -t tmpfs -o size=48m tmpfs disk; echo; exec sleep 3600"
-	holder := r.command(r.Context(), "unshare", "--mount", "sh", "-ec", mount)
+	mounts := r.unshareMounts("mkdir disk; mount -t tmpfs -o size=48m tmpfs disk")
+	return &smallDisk{rig: r, ballast: mounts.reach(r.path("disk/ballast"))}
+}
+
+// mountNamespace is the ID of the process that holds one. Its mounts and loop devices end with the test.
+type mountNamespace int
+
+// unshareMounts runs a script in a new mount namespace, in which the rig then starts dodo.
+func (r *rig) unshareMounts(script string) mountNamespace {
+	// cat ends with its input, even if the test is killed.
+	holder := r.command(r.Context(), "unshare", "--mount", "sh", "-ec", "{\n"+script+"\n} >/dev/null; echo; exec cat")
+	holder.Stderr = os.Stderr
+	_, err := holder.StdinPipe()
+	r.check(err)
 	mounted, err := holder.StdoutPipe()
 	r.check(err)
 	r.check(holder.Start())
 	r.Cleanup(func() { _ = holder.Wait() })
 	_, err = bufio.NewReader(mounted).ReadByte()
 	r.check(err)
-	dir := fmt.Sprintf("/proc/%d/root%s", holder.Process.Pid, r.path("disk"))
-	r.data = dir + "/data"
-	r.program = append([]string{"nsenter", "--mount", "--target", fmt.Sprint(holder.Process.Pid)}, r.program...)
-	return &smallDisk{rig: r, ballast: dir + "/ballast"}
+	mounts := mountNamespace(holder.Process.Pid)
+	r.data, r.program = mounts.reach(r.data), mounts.enter(r.program...)
+	return mounts
+}
+
+// reach turns a path in the namespace into one for the test.
+func (m mountNamespace) reach(path string) string { return fmt.Sprintf("/proc/%d/root%s", m, path) }
+
+// enter has a command run in the namespace.
+func (m mountNamespace) enter(command ...string) []string {
+	return append([]string{"nsenter", "--mount", "--target", fmt.Sprint(m)}, command...)
 }
 
 // fill leaves so many bytes of room.

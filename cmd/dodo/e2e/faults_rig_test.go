@@ -24,9 +24,10 @@ import (
 )
 
 var (
-	soak     = os.Getenv("DODO_TEST_SOAK") != ""
-	seed, _  = strconv.ParseUint(cmp.Or(os.Getenv("DODO_TEST_SEED"), "1"), 10, 64)
-	rigCount atomic.Int32
+	soak    = os.Getenv("DODO_TEST_SOAK") != ""
+	seed, _ = strconv.ParseUint(cmp.Or(os.Getenv("DODO_TEST_SEED"), "1"), 10, 64)
+
+	rigCount, loneRigCount atomic.Int32
 )
 
 // pick chooses between the short form's value and that of `make soak`.
@@ -53,7 +54,8 @@ type rig struct {
 	relay  *relay
 	// delay holds up all that the API server sends.
 	delay atomic.Int64
-	kube  *core.CoreV1Client
+	// kube is nil with no cluster.
+	kube *core.CoreV1Client
 
 	tenants []*tenant
 	// keepEnvs leaves deletions out of the random changes.
@@ -64,22 +66,29 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	r := newRigAt(t, 22000+100*int(rigCount.Add(1)))
+	r.connectToCluster()
+	return r
+}
+
+// newRigWithoutCluster takes none of the cluster's node ports, of which there are few. Its apps stay pending.
+func newRigWithoutCluster(t *testing.T) *rig { return newRigAt(t, 24000+100*int(loneRigCount.Add(1))) }
+
+func newRigAt(t *testing.T, port int) *rig {
 	r := &rig{
 		T:           t,
 		random:      rand.New(rand.NewPCG(seed, 0)),
 		dir:         t.TempDir(),
 		prefix:      fmt.Sprintf("f%x-", rand.Uint32()),
-		port:        22000 + 100*int(rigCount.Add(1)),
+		port:        port,
 		program:     []string{currentBinary()},
 		checkedJobs: map[string]bool{},
 	}
 	r.data = r.path("disk/data")
 	r.check(os.Mkdir(r.path("keys"), 0o700))
 	r.must("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "keys/dodo")
-	r.connectToCluster()
 	t.Cleanup(func() {
 		r.kill()
-		r.relay.close()
 		r.checkLog()
 		t.Logf("seed %d: %d starts, %d acknowledged changes, %d jobs",
 			seed, r.starts.Load(), r.acknowledged.Load(), len(r.checkedJobs))
@@ -97,6 +106,7 @@ func (r *rig) connectToCluster() {
 		return slowConn{conn, &r.delay}, nil
 	})
 	r.check(err)
+	r.Cleanup(relay.close)
 	r.check(relay.writeKubeconfig(os.Getenv("KUBECONFIG"), r.path("kubeconfig")))
 	r.relay, r.flags = relay, []string{"--kubeconfig", r.path("kubeconfig")}
 

@@ -10,7 +10,7 @@ import (
 )
 
 // facts are what an environment holds: "env" if it exists, "app/NAME" with its
-// message, "port/NAME" if that app publishes one, "txt/NAME" and "secret".
+// message, "port/NAME" if that app publishes one, "txt/NAME", "secret", and "draft" for a branch.
 type facts map[string]string
 
 // with returns the facts after a change, in which an empty value removes one.
@@ -109,8 +109,8 @@ func (t *tenant) toggleRecord(name string) error {
 const pull = `
 	[ -d ENV/.git ] || git init -q -b main ENV
 	cd ENV
-	git fetch -q dodo:ENV main
-	git reset -q --hard FETCH_HEAD
+	git fetch -q --prune dodo:ENV '+refs/heads/*:refs/remotes/dodo/*'
+	git reset -q --hard dodo/main
 	git clean -qfd
 `
 
@@ -126,6 +126,20 @@ func (t *tenant) push(app, gone string) error {
 	return t.change(change, script, gone, v, app)
 }
 
+// pushDraft pushes a branch, with so many files that git keeps them as a pack.
+func (t *tenant) pushDraft() error {
+	const script = pull + `
+		for n in $(seq 120); do echo %s $n >file$n; done
+		push . %[1]s -q --force dodo:ENV HEAD:refs/heads/drafts/one`
+	v := t.value()
+	return t.change(facts{"draft": v}, script, v)
+}
+
+// dropDraft deletes that branch, which has dodo run git gc.
+func (t *tenant) dropDraft() error {
+	return t.change(facts{"draft": ""}, "git -C ENV push -q dodo:ENV :refs/heads/drafts/one")
+}
+
 func (t *tenant) changeAtRandom() error {
 	n := t.random.IntN(3)
 	app, other := fmt.Sprint("a", n), fmt.Sprint("a", (n+1)%3)
@@ -134,6 +148,10 @@ func (t *tenant) changeAtRandom() error {
 		return t.create()
 	case roll < 1 && !t.keepEnvs:
 		return t.delete()
+	case roll < 6 && t.confirmed["draft"] == "":
+		return t.pushDraft()
+	case roll < 6:
+		return t.dropDraft()
 	case roll < 25:
 		return t.push(app, other)
 	case roll < 40:

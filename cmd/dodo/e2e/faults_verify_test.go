@@ -100,19 +100,23 @@ func (t *tenant) accept(found facts) error {
 }
 
 func (t *tenant) checkGone() error {
-	byName := meta.ListOptions{FieldSelector: "metadata.name=env-" + t.name}
-	namespaces, err := t.kube.Namespaces().List(t.Context(), byName)
-	if err != nil {
-		return err
+	if t.kube != nil {
+		byName := meta.ListOptions{FieldSelector: "metadata.name=env-" + t.name}
+		namespaces, err := t.kube.Namespaces().List(t.Context(), byName)
+		if err != nil {
+			return err
+		}
+		if len(namespaces.Items) > 0 {
+			return fmt.Errorf("%s has left its namespace", t.name)
+		}
 	}
 	soa, err := t.lookUp("", dns.TypeSOA)
 	if err != nil {
 		return err
 	}
 	repository := exists(filepath.Join(t.data, "repos", t.name+".git"))
-	if repository || len(namespaces.Items) > 0 || len(soa) > 0 {
-		return fmt.Errorf("%s has left its repository (%v), namespace (%d) or zone (%v)",
-			t.name, repository, len(namespaces.Items), soa)
+	if repository || len(soa) > 0 {
+		return fmt.Errorf("%s has left its repository (%v) or zone (%v)", t.name, repository, soa)
 	}
 	return t.accept(facts{})
 }
@@ -131,11 +135,13 @@ var (
 )
 
 func (t *tenant) inGit() (found facts, head string, err error) {
-	head, err = t.run("sh", "-ec", strings.ReplaceAll(pull, "ENV", t.name)+"git rev-parse HEAD")
+	const show = "git rev-parse HEAD; git for-each-ref --format='%(subject)' refs/remotes/dodo/drafts"
+	out, err := t.run("sh", "-ec", strings.ReplaceAll(pull, "ENV", t.name)+show)
 	if err != nil {
 		return nil, "", err
 	}
-	found = facts{"env": "yes"}
+	head, draft, _ := strings.Cut(strings.TrimSpace(out), "\n")
+	found = facts{"env": "yes"}.with(facts{"draft": draft})
 	files, _ := filepath.Glob(t.path(t.name + "/apps/a?.yaml")) // the pattern is sound
 	for _, file := range files {
 		app, text := strings.TrimSuffix(filepath.Base(file), ".yaml"), t.read(file)
@@ -153,7 +159,7 @@ func (t *tenant) inGit() (found facts, head string, err error) {
 			return nil, "", err
 		}
 	}
-	return found, strings.TrimSpace(head), nil
+	return found, head, nil
 }
 
 // checkEnv holds git against what was acknowledged, and the store, DNS and the cluster against git.

@@ -72,6 +72,7 @@ func TestCatalog(t *testing.T) {
 
 // These come late, as one restarts the API server. `make soak` runs their long form.
 func TestFaults(t *testing.T) {
+	t.Run("power", testPowerCuts)
 	if !haveCluster() {
 		t.Skip("no cluster")
 	}
