@@ -24,17 +24,29 @@ func (e *exam) checkDNS(ctx context.Context) string {
 			continue
 		}
 		asked++
-		if d, err := e.Domains.CheckDelegation(ctx, domain); err != nil || !d.Delegated {
-			cause := cmp.Or(strings.Join(d.Problems, "; "), fmt.Sprint(err))
-			e.note(Problem, "give its registrar: "+strings.Join(d.Records, ", "),
-				"%s is not delegated as it should be: %s", domain, cause)
-		}
+		e.checkDelegation(ctx, domain)
 	}
 	if err := e.Domains.Zones.Lagging(ctx, e.Domains.Base); err != nil {
 		e.note(Warning, "check that it runs, and has the key of --dns-transfer-key", "%v", err)
 	}
 	return fmt.Sprintf("%s signed, and %s checked",
 		text.Count(len(signatures), "zone"), text.Count(asked, "delegation"))
+}
+
+func (e *exam) checkDelegation(ctx context.Context, domain string) {
+	d, err := e.Domains.CheckDelegation(ctx, domain)
+	switch {
+	case err != nil || !d.Delegated:
+		fix := fmt.Sprintf("enter at %s: %s", d.Place(), strings.Join(d.Records, ", "))
+		if len(d.Advice) > 0 {
+			fix += ". " + strings.Join(d.Advice, " ")
+		}
+		cause := cmp.Or(strings.Join(d.Problems, "; "), fmt.Sprint(err))
+		e.note(Problem, fix, "%s is not delegated as it should be: %s", domain, cause)
+	case d.LacksDS:
+		e.note(Warning, fmt.Sprintf("enter at %s: %s", d.Place(), d.Records[len(d.Records)-1]),
+			"%s is delegated, but without DNSSEC", domain)
+	}
 }
 
 func (e *exam) checkCertificates(context.Context) string {

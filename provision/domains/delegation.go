@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"dodo/apps/builtin/dns"
@@ -19,10 +20,24 @@ type Delegation struct {
 	// Records are that entry: NS, glue and DS.
 	Records []string `json:"records"`
 	// Asked is false for a reserved name, about which nobody is asked.
-	Asked     bool     `json:"asked"`
-	Delegated bool     `json:"delegated"`
-	Problems  []string `json:"problems"`
-	Warnings  []string `json:"warnings"`
+	Asked bool `json:"asked"`
+	// Delegated means that it works, and Exact that the parent has just those records.
+	Delegated bool `json:"delegated"`
+	Exact     bool `json:"exact"`
+	// LacksDS means that only the DS record stands between the domain and DNSSEC.
+	LacksDS  bool     `json:"lacksDS"`
+	Problems []string `json:"problems"`
+	Warnings []string `json:"warnings"`
+	// Advice says what to do if the records cannot be entered. A domain that is delegated needs none.
+	Advice []string `json:"advice,omitempty"`
+}
+
+// Place says where the records are entered.
+func (d Delegation) Place() string {
+	if _, above, _ := strings.Cut(d.Registered, "."); dns.IsSubdomain(d.Registered) {
+		return "the DNS host of " + above
+	}
+	return "the registrar of " + d.Registered
 }
 
 // Registered returns the domain whose entry at a registrar covers a domain.
@@ -53,15 +68,19 @@ func (s *Service) CheckDelegation(ctx context.Context, domain string) (Delegatio
 	if err != nil || !d.Asked {
 		return d, err
 	}
-	found, err := s.Resolver.Check(ctx, top, key, want, served)
+	d.Advice = s.servers().Advice(top)
+	found, err := s.Resolver.Check(ctx, top, s.servers(), key, served)
 	if err != nil {
 		d.Problems = append(d.Problems, err.Error())
 		return d, nil
 	}
-	d.Delegated = len(found.Problems) == 0
+	d.Delegated, d.Exact, d.LacksDS = len(found.Problems) == 0, found.Exact, found.LacksDS
+	if d.Delegated {
+		d.Advice = nil
+	}
 	d.Problems = append(d.Problems, found.Problems...)
 	d.Warnings = append(d.Warnings, found.Warnings...)
-	return d, s.recordDelegated(top, found.Reachable)
+	return d, s.recordDelegated(top, d.Delegated)
 }
 
 func (s *Service) recordDelegated(domain string, delegated bool) error {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -26,7 +26,7 @@ func (r Resolver) Reaches(ctx context.Context, ds *DS) error {
 	if err != nil {
 		return errs.Unavailable.Errorf("the resolver fails: %w", err)
 	}
-	if !slices.ContainsFunc(found, func(rr Record) bool { return dns.IsDuplicate(rr, want) }) {
+	if !among(found, want) {
 		return errs.Conflict.Errorf("it is not delegated to dodo yet")
 	}
 	return nil
@@ -39,125 +39,129 @@ func isDigestOf(key *PublicKey, ds *DS) bool {
 
 // Findings are how a delegation stands.
 type Findings struct {
-	// Problems are what is missing or wrong at the parent. Warnings are what delegating would lose.
+	// Problems keep it from working. Warnings are what it lacks besides, or what delegating would lose.
 	Problems, Warnings []string
-	// Reachable means that only DNSSEC is missing, if anything.
-	Reachable bool
+	// LacksDS means that the zone above is signed, and does not vouch for this one.
+	LacksDS bool
+	// Exact means that the parent has the wanted records, and no others.
+	Exact bool
 }
 
-// Check asks the servers of a domain's parent whether they have the wanted NS,
-// glue and DS records. served are the domain's records in dodo.
-func (r Resolver) Check(ctx context.Context, domain string, key *PublicKey, want, served []Record) (Findings, error) {
+func (f *Findings) problem(text string) { f.Problems = appendNew(f.Problems, text) }
+func (f *Findings) warn(text string)    { f.Warnings = appendNew(f.Warnings, text) }
+
+// appendNew adds a finding once, however many servers of the parent give rise to it.
+func appendNew(list []string, text string) []string {
+	if slices.Contains(list, text) {
+		return list
+	}
+	return append(list, text)
+}
+
+// Check asks the servers of a domain's parent whether they delegate it to dodo, under whatever names.
+// served are the domain's records in dodo.
+func (r Resolver) Check(ctx context.Context, domain string, own Servers, key *PublicKey, served []Record) (
+	Findings, error,
+) {
 	origin := dns.Fqdn(domain)
-	servers, err := r.parentServers(ctx, origin)
+	above, servers, err := r.parentServers(ctx, origin)
 	if err != nil {
 		return Findings{}, errs.Unavailable.Errorf("cannot find the servers of the zone above %s: %w", domain, err)
 	}
-	f, answered := Findings{Reachable: true}, false
+	j := newJudge(domain, own, key)
+	j.addressesOf = func(name string) []netip.Addr { return r.serverAddresses(ctx, name) }
+	j.hasCopy = func(ip netip.Addr) bool { return key != nil && hasCopy(ctx, port53(ip), key) }
+	answered := false
 	for _, server := range servers {
-		have, err := delegationAt(ctx, server, origin, key, want)
+		have, err := referralAt(ctx, port53(server), above, origin)
 		if err != nil {
 			continue // one may be reachable only over the other kind of IP
 		}
 		answered = true
-		f.compare(want, have)
+		j.weigh(have)
 	}
 	if !answered {
 		return Findings{}, errs.Unavailable.Errorf("none of the servers of the zone above %s answers", domain).
 			Hint("try again later")
 	}
-	if !f.Reachable {
-		f.Warnings = r.wouldLose(ctx, origin, served)
+	if len(j.Problems) > 0 {
+		j.Warnings = append(j.Warnings, r.wouldLose(ctx, origin, served)...)
 	}
-	return f, nil
+	return j.Findings, nil
 }
 
-// delegationAt returns the NS, glue and DS records that a server of the parent has at the wanted names.
-func delegationAt(ctx context.Context, server, origin string, key *PublicKey, want []Record) ([]Record, error) {
-	referral, err := ask(ctx, server, origin, dns.TypeNS, false)
+func port53(ip netip.Addr) string { return netip.AddrPortFrom(ip, 53).String() }
+
+// referral is what one server of the parent has about a domain.
+type referral struct {
+	// records are NS, glue and DS.
+	records        []Record
+	parentIsSigned bool
+}
+
+func referralAt(ctx context.Context, server, above, origin string) (referral, error) {
+	names, err := ask(ctx, server, origin, dns.TypeNS, false)
 	if err != nil {
-		return nil, err
+		return referral{}, err
 	}
-	keys, err := ask(ctx, server, origin, dns.TypeDS, false)
+	digests, err := ask(ctx, server, origin, dns.TypeDS, false)
 	if err != nil {
-		return nil, err
+		return referral{}, err
 	}
-	var have []Record
-	for _, rr := range slices.Concat(ofType[dns.RR](referral, ""), keys.Answer) {
-		sameName := func(w Record) bool { return strings.EqualFold(w.Header().Name, rr.Header().Name) }
-		if !slices.ContainsFunc(want, sameName) || !slices.Contains([]string{"NS", "A", "AAAA", "DS"}, Type(rr)) {
-			continue
-		}
-		// A registrar that is given the key may publish another kind of digest.
-		if ds, ok := rr.(*DS); ok && key != nil && isDigestOf(key, ds) {
-			rr = key.ToDS(dns.SHA256)
-		}
-		have = append(have, rr)
+	keys, _ := ask(ctx, server, above, dns.TypeDNSKEY, false) // one that knows no such type has no key
+	have := referral{parentIsSigned: len(ofType[*PublicKey](keys, above)) > 0}
+	for _, ns := range ofType[*dns.NS](names, origin) {
+		have.records = append(have.records, ns)
+		have.records = append(have.records, addressesAt(ofType[Record](names, ""), ns.Ns)...)
+	}
+	for _, ds := range ofType[*DS](digests, origin) {
+		have.records = append(have.records, ds)
 	}
 	return have, nil
+}
+
+// hasCopy reports whether a server answers for the zone that is signed with key.
+func hasCopy(ctx context.Context, server string, key *PublicKey) bool {
+	want := mark(key.ToDS(dns.SHA256))
+	reply, err := ask(ctx, server, want.Header().Name, dns.TypeTXT, false)
+	return err == nil && reply.Authoritative && among(reply.Answer, want)
 }
 
 // Spell writes a record on one line, as a registrar wants it.
 func Spell(rr Record) string { return rr.Header().Name + " " + Type(rr) + " " + Value(rr) }
 
-// compare adds what one server of the parent lacks, or should not have.
-func (f *Findings) compare(want, have []Record) {
-	among := func(list []Record, rr Record) bool {
-		return slices.ContainsFunc(list, func(other Record) bool { return strings.EqualFold(Spell(other), Spell(rr)) })
-	}
-	for _, rr := range want {
-		if among(have, rr) {
-			continue
-		}
-		f.add("missing: " + Spell(rr))
-		if Type(rr) != "DS" {
-			f.Reachable = false
-		}
-	}
-	for _, rr := range have {
-		if among(want, rr) {
-			continue
-		}
-		f.Reachable = false
-		if Type(rr) == "DS" {
-			f.add("stale DS, with which resolvers refuse the whole domain; remove it: " + Spell(rr))
-		} else {
-			f.add("wrong; remove it: " + Spell(rr))
-		}
-	}
+func among(list []Record, rr Record) bool {
+	return slices.ContainsFunc(list, func(other Record) bool { return strings.EqualFold(Spell(other), Spell(rr)) })
 }
 
-func (f *Findings) add(problem string) {
-	if !slices.Contains(f.Problems, problem) {
-		f.Problems = append(f.Problems, problem)
-	}
-}
-
-func (r Resolver) parentServers(ctx context.Context, origin string) (servers []string, err error) {
-	for zone := parent(origin); zone != ""; zone = parent(zone) {
+// parentServers returns the closest zone above origin, and the addresses of some of its servers.
+func (r Resolver) parentServers(ctx context.Context, origin string) (zone string, servers []netip.Addr, err error) {
+	for zone = parent(origin); zone != ""; zone = parent(zone) {
 		names, err := r.lookUp(ctx, zone, dns.TypeNS)
 		if err != nil {
-			return nil, err
+			return "", nil, err
 		}
 		for _, ns := range names[:min(len(names), 3)] {
 			servers = append(servers, r.serverAddresses(ctx, Value(ns))...)
 		}
 		if len(servers) > 0 {
-			return servers, nil
+			return zone, servers, nil
 		}
 	}
-	return nil, errors.New("the resolver knows none")
+	return "", nil, errors.New("the resolver knows none")
 }
 
 // serverAddresses returns those of both kinds of IP, as this machine may have only one.
-func (r Resolver) serverAddresses(ctx context.Context, name string) (servers []string) {
+func (r Resolver) serverAddresses(ctx context.Context, name string) (ips []netip.Addr) {
 	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
 		found, _ := r.lookUp(ctx, name, kind) // another name may do
 		for _, rr := range found {
-			servers = append(servers, net.JoinHostPort(Value(rr), "53"))
+			if ip, err := netip.ParseAddr(Value(rr)); err == nil {
+				ips = append(ips, ip)
+			}
 		}
 	}
-	return servers
+	return ips
 }
 
 // wouldLose finds the mail and verification records that the world sees now, and dodo lacks.

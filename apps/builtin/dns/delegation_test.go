@@ -1,38 +1,91 @@
 package dns
 
 import (
+	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/miekg/dns"
 
 	"dodo/store/util/expect"
 )
 
-func TestADelegationIsReachableIfOnlyItsDSIsMissing(t *testing.T) {
-	records := func(lines ...string) []Record {
-		list, err := FromLines(lines)
-		expect.Must(t, err)
-		return list
+func ips(list ...string) (all []netip.Addr) {
+	for _, ip := range list {
+		all = append(all, netip.MustParseAddr(ip))
 	}
-	const ns, otherNS = "a.test. NS ns1.a.test.", "a.test. NS ns.example.net."
-	const ds, otherDS = "a.test. DS 1 13 2 AA", "a.test. DS 2 13 2 BB"
-	for _, c := range []struct {
-		have      []Record
-		reachable bool
-		problem   string
+	return all
+}
+
+func TestEveryDelegationThatWorksIsAccepted(t *testing.T) {
+	key := publish(t, newZones(t), "a.test", nil, netip.Addr{}).nodes["a.test."][dns.TypeDNSKEY].records[0].(*PublicKey)
+	const (
+		ns1, glue1 = "a.test. NS ns1.a.test.", "ns1.a.test. A 192.0.2.1"
+		ns2, glue2 = "a.test. NS ns2.a.test.", "ns2.a.test. A 192.0.2.1"
+		old, stale = "a.test. NS old.b.test.", "a.test. DS 2 13 2 BB"
+		refused    = "stale DS, with which resolvers refuse the whole domain; remove it: "
+		allMissing = "missing: " + ns1 + "|missing: " + ns2 + "|missing: " + glue1 + "|missing: " + glue2
+	)
+	ds := Spell(key.ToDS(dns.SHA256))
+	world := map[string][]netip.Addr{
+		"dodo.b.test.": ips("192.0.2.1"), "old.b.test.": ips("192.0.2.7"),
+		"copy.b.test.": ips("2001:db8::8", "192.0.2.8"), "half.b.test.": ips("192.0.2.1", "192.0.2.7"),
+	}
+	for name, c := range map[string]struct {
+		have               []string
+		unsigned, exact    bool
+		problems, warnings string
 	}{
-		{records(ns, ds), true, ""},
-		{records(ns), true, "missing: " + ds},
-		{records(ds), false, "missing: " + ns},
-		{records(ns, ds, otherNS), false, "wrong; remove it: " + otherNS},
-		{records(ns, ds, otherDS), false,
-			"stale DS, with which resolvers refuse the whole domain; remove it: " + otherDS},
+		"all of it":      {have: []string{ns1, glue1, ns2, glue2, ds}, exact: true},
+		"another digest": {have: []string{ns1, glue1, ns2, glue2, Spell(key.ToDS(dns.SHA384))}, exact: true},
+		"one server":     {have: []string{"a.test. NS NS1.A.test.", glue1, ds}},
+		"another name":   {have: []string{"a.test. NS dodo.b.test.", ds}},
+		"no DS":          {have: []string{ns1, glue1}, warnings: "DNSSEC is off until the parent has: " + ds},
+		"an unsigned parent": {have: []string{ns1, glue1}, unsigned: true,
+			warnings: "DNSSEC is off, as the zone above is not signed; the DS record can be left out"},
+		"a hired secondary": {have: []string{ns1, glue1, "a.test. NS copy.b.test.", ds}, warnings: "copy.b.test. " +
+			"has the zone but is no --dns-secondary, so an order for a certificate does not wait for it"},
+		"a spare DS": {have: []string{ns1, glue1, ds, stale},
+			warnings: "this DS is not of dodo's key, and can be removed: " + stale},
+
+		"nothing":          {have: []string{ds}, problems: allMissing},
+		"the old host":     {have: []string{old, ds}, problems: "wrong; remove it: " + old + "|" + allMissing},
+		"the old host too": {have: []string{ns1, glue1, old, ds}, problems: "wrong; remove it: " + old},
+		"no glue":          {have: []string{ns1, glue1, ns2, ds}, problems: "missing: " + glue2},
+		"a stale DS of a stronger digest": {have: []string{ns1, glue1, ds, "a.test. DS 2 13 4 BB"},
+			problems: refused + "a.test. DS 2 13 4 BB"},
+		"only a stale DS": {have: []string{ns1, glue1, stale}, problems: refused + stale,
+			warnings: "DNSSEC is off until the parent has: " + ds},
+		"stray glue": {have: []string{ns1, glue1, ns2, "ns2.a.test. A 192.0.2.8", ds},
+			problems: "missing: " + glue2 + "|wrong; remove it: ns2.a.test. A 192.0.2.8"},
+		"a stray address": {have: []string{ns1, glue1, "a.test. NS half.b.test.", ds},
+			problems: "wrong; remove it: a.test. NS half.b.test."},
+		"no address": {have: []string{ns1, glue1, "a.test. NS gone.b.test.", ds},
+			problems: "wrong; remove it: a.test. NS gone.b.test."},
 	} {
-		f := Findings{Reachable: true}
+		records, err := FromLines(c.have)
+		expect.Must(t, err)
+		j := newJudge("a.test", Servers{Public: ips("192.0.2.1")}, key)
+		j.addressesOf = func(name string) []netip.Addr { return world[name] }
+		j.hasCopy = func(ip netip.Addr) bool { return ip.String() == "192.0.2.8" }
 		// Two servers of the parent say the same.
-		f.compare(records(ns, ds), c.have)
-		f.compare(records(ns, ds), c.have)
-		if f.Reachable != c.reachable || strings.Join(f.Problems, "\n") != c.problem {
-			t.Errorf("%v gives %+v", c.have, f)
+		j.weigh(referral{records, !c.unsigned})
+		j.weigh(referral{records, !c.unsigned})
+		if j.Exact != c.exact || strings.Join(j.Problems, "|") != c.problems ||
+			strings.Join(j.Warnings, "|") != c.warnings {
+			t.Errorf("%s gives %+v", name, j.Findings)
 		}
 	}
+}
+
+func TestAdviceIsGivenWhereTheRecordsMayBeRefused(t *testing.T) {
+	alone := Servers{Public: ips("192.0.2.1")}
+	advice := func(s Servers, domain string) string { return strings.Join(s.Advice(domain), " ") }
+	expect.Contains(t, advice(alone, "example.de"), "The registry of .de refuses", "--dns-secondary",
+		"dodo.example.de. NS ns-dodo.example.de. and ns-dodo.example.de. A 192.0.2.1")
+	expect.Contains(t, advice(alone, "example.co.uk"), "and .uk's may")
+	expect.Contains(t, advice(alone, "home.example.de"), "no addresses below an NS record", "NS ns-home.example.de.")
+	expect.Contains(t, advice(Servers{alone.Public, alone.Public}, "example.it"), "The registry of .it refuses")
+	expect.Equal(t, "with a secondary", advice(Servers{alone.Public, ips("198.51.100.7")}, "example.de"), "")
+	expect.Equal(t, "under org", advice(alone, "example.org"), "")
 }

@@ -252,7 +252,7 @@ func dnsCheck(c *command.Call) *cobra.Command {
 	return zoneVerb(&zone, command.Verb{
 		Use: "check ENV",
 		About: `Show what to enter at the registrar, and whether it is there
-It exits 1 while anything is missing or wrong.`,
+It exits 1 until the delegation works, which it may with fewer or other records.`,
 		Example: "dns check home\ndns check --base",
 		Run: func([]string) error {
 			list, err := c.Services.DNS.CheckDelegation(c.Ctx, c.Actor, zone)
@@ -279,17 +279,23 @@ func printDelegation(console *term.Console, d domains.Delegation) {
 	if d.Registered != d.Domain {
 		console.Printf("%s is under the base domain, whose one entry covers it.", d.Domain)
 	}
-	console.Printf("At the registrar of %s, enter these name servers, glue addresses and DS record:\n\n  %s\n",
-		d.Registered, strings.Join(d.Records, "\n  "))
+	console.Printf("At %s, enter these name servers, glue addresses and DS record:\n\n  %s\n",
+		d.Place(), strings.Join(d.Records, "\n  "))
+	if len(d.Advice) > 0 {
+		console.Printf("%s\n", strings.Join(d.Advice, "\n"))
+	}
 	for _, warning := range d.Warnings {
 		console.Printf("warning: %s", warning)
 	}
 	for _, problem := range d.Problems {
 		console.Printf("%s", problem)
 	}
-	if !d.Asked {
+	switch {
+	case !d.Asked:
 		console.Printf("%s is a reserved name, so nobody was asked about it.", d.Registered)
-	} else if d.Delegated {
+	case d.Delegated && d.Exact:
 		console.Printf("The parent's servers have all of it.")
+	case d.Delegated:
+		console.Printf("The parent's servers have other records than these, and the delegation works.")
 	}
 }
