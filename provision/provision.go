@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"dodo/apps/builtin/certs"
 	"dodo/apps/builtin/dns"
 	"dodo/deploy/kube"
 	"dodo/provision/appops"
@@ -45,6 +46,7 @@ type Config struct {
 	// Resolver is where delegation checks start, and ACME the directory of a public CA, if any.
 	Resolver        dns.Resolver
 	ACME, ACMEEmail string
+	ACMELimit       certs.Limit
 	Ports           release.PortRange
 	// AdvertiseURL is where an ingress reaches dodo.
 	AdvertiseURL string

@@ -168,7 +168,7 @@ func (s *Server) wireNetwork() (err error) {
 	s.DNS = &dnsrecords.Service{Store: s.store, Domains: s.domains, Changes: s.changes}
 	s.Certificates = &certificates.Service{
 		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Domains: s.domains, Clusters: s.clusters,
-		Directory: s.config.ACME, Email: s.config.ACMEEmail,
+		Directory: s.config.ACME, Email: s.config.ACMEEmail, Limit: s.config.ACMELimit,
 	}
 	s.Certificates.Register()
 	s.Network = &privatenet.Service{
@@ -201,7 +201,7 @@ func (s *Server) wireEnvs() {
 	s.Envs = &envs.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Rights: s.revocations, Jobs: s.Jobs, Clusters: s.clusters,
 		Domains: s.domains, People: s.People, SignIn: s.signIn, Changes: s.changes, Apps: s.AppStatus,
-		VPNEndpoint: privatenet.Endpoint(s.Network.Listening, s.config.PublicIPs),
+		Certificates: s.Certificates, VPNEndpoint: privatenet.Endpoint(s.Network.Listening, s.config.PublicIPs),
 	}
 	s.Envs.Register()
 }
@@ -225,6 +225,6 @@ func (s *Server) wireAdmin() {
 	s.Doctor = &doctor.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Clusters: s.clusters, Domains: s.domains, Loader: s.loader,
 		Changes: s.changes, Apps: s.AppStatus, ClusterOps: s.ClusterOps, Backups: s.Backups, Metrics: s.Metrics,
-		HasACME: s.config.ACME != "", Listening: s.config.Listening,
+		Certificates: s.Certificates, HasACME: s.config.ACME != "", Listening: s.config.Listening,
 	}
 }

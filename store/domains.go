@@ -28,6 +28,8 @@ type Order struct {
 	RetryAt  time.Time `json:"retryAt,omitzero"`
 	// Limited means that the CA has set RetryAt, so that nobody may hurry it.
 	Limited bool `json:"limited,omitempty"`
+	// Queued is when the order that is under way asked for its turn under the CA's limits.
+	Queued time.Time `json:"queued,omitzero"`
 }
 
 // Domains returns all of an environment's domains, its first one first.

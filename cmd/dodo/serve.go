@@ -39,10 +39,10 @@ type serveFlags struct {
 	publicIPs    sshapp.Addresses
 	ports        flagvalue.PortRange
 
-	adminKey, kubeconfig, baseDomain string
-	acmeDirectory, acmeEmail         string
-	catalog, chartMirror             string
-	backups                          backup.Schedule
+	adminKey, kubeconfig, baseDomain    string
+	acmeDirectory, acmeEmail, acmeLimit string
+	catalog, chartMirror                string
+	backups                             backup.Schedule
 }
 
 func serveCommand() *cobra.Command {
@@ -63,6 +63,9 @@ func serveCommand() *cobra.Command {
 		"get trusted certificates from this `URL`, or letsencrypt or letsencrypt-staging; this accepts the CA's terms")
 	flags.StringVar(&f.acmeEmail, "acme-email", "",
 		"the `address` that the CA may write to, for environments that name none")
+	flags.StringVar(&f.acmeLimit, "acme-limit", "",
+		"the new certificates a week that the CA gives a registered domain, as `count[/period]` or none "+
+			"(default: 50 at letsencrypt, else none)")
 	flags.StringVar(&f.baseDomain, "base-domain", "dodo.test",
 		"an environment with no domain of its own gets NAME.`domain`")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "register the cluster in this `file` as default, and bootstrap it")
@@ -114,6 +117,10 @@ func (f *serveFlags) config() (provision.Config, error) {
 		return provision.Config{}, errs.Invalid.Errorf(
 			"--acme-directory: give an https URL, letsencrypt or letsencrypt-staging")
 	}
+	limit, err := certs.ParseLimit(f.acmeLimit, acme)
+	if err != nil {
+		return provision.Config{}, errs.Invalid.Errorf("--acme-limit: %w", err)
+	}
 	if f.advertiseURL != "" {
 		if err := clusters.CheckAdvertiseURL(f.advertiseURL); err != nil {
 			return provision.Config{}, errs.Invalid.Errorf("--advertise-url: %w", err)
@@ -140,6 +147,7 @@ func (f *serveFlags) config() (provision.Config, error) {
 		KubeconfigName: f.kubeconfig,
 		ACME:           acme,
 		ACMEEmail:      f.acmeEmail,
+		ACMELimit:      limit,
 		Resolver:       resolver,
 		Backups:        f.backups,
 	}, nil

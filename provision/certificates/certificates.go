@@ -35,6 +35,8 @@ type Service struct {
 	Clusters *clusters.Registry
 	// Directory is that of a public CA, if there is one, and Email the contact of dodo's account there.
 	Directory, Email string
+	// Limit is that CA's on the new certificates of a registered domain.
+	Limit certs.Limit
 
 	// mayBeDue is notified when a domain may need an order.
 	mayBeDue chan struct{}

@@ -23,6 +23,9 @@ type Certificate struct {
 	// Error is that of the last order, which is tried again at RetryAt.
 	Error   string    `json:"error"`
 	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Warning says that the CA's limits are near, or that they keep the domain waiting until TurnAt.
+	Warning string    `json:"warning,omitempty"`
+	TurnAt  time.Time `json:"turnAt,omitzero"`
 }
 
 // List returns those of an environment's domains.
@@ -49,6 +52,7 @@ func (s *Service) List(actor *authz.Actor, envName string) (list []Certificate, 
 			if order.Error != "" && s.Directory != "" {
 				c.Error, c.RetryAt = order.Error, order.RetryAt
 			}
+			c.Warning, c.TurnAt = s.warningOn(tx, domain)
 			list = append(list, c)
 		}
 		return nil
@@ -75,7 +79,7 @@ func (s *Service) CA(actor *authz.Actor, zone domains.Zone) (pem []byte, err err
 	return pem, err
 }
 
-// Renew gets new certificates now, whether they are due or not.
+// Renew gets new certificates now, whether they are due or not, as far as the CA's limits can spare them.
 func (s *Service) Renew(actor *authz.Actor, envName string, timeout time.Duration) (job jobs.Job, err error) {
 	err = actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
 		if err := target.CheckChangeable(env); err != nil {
@@ -86,7 +90,7 @@ func (s *Service) Renew(actor *authz.Actor, envName string, timeout time.Duratio
 		}
 		renew := reissue
 		if s.Directory != "" {
-			renew = reorder
+			renew = s.reorder
 		}
 		tasks, err := renew(tx, env, "Renew the certificates of "+env.Name)
 		if err != nil {
@@ -109,14 +113,25 @@ func reissue(tx *store.Tx, env store.Env, title string) (*task.Task, error) {
 	return renewTasks(title, env), nil
 }
 
-// reorder makes an environment's trusted certificates due, and returns the tasks that order them.
-func reorder(tx *store.Tx, env store.Env, title string) (*task.Task, error) {
+// reorder makes an environment's trusted certificates due, and returns the tasks that order them. It refuses only if
+// none can be spared.
+func (s *Service) reorder(tx *store.Tx, env store.Env, title string) (*task.Task, error) {
 	root := task.Together(title)
+	var refusals []error
 	for _, domain := range env.Domains() {
+		if err := s.checkSpare(tx, domain); err != nil {
+			refusals = append(refusals, err)
+			kept := &task.Task{Title: "Keep the certificate of " + domain, State: task.Done, Note: err.Error()}
+			root.Tasks = append(root.Tasks, kept)
+			continue
+		}
 		store.Orders.Edit(tx, domain, func(order *store.Order) { order.RenewAt = time.Now().UTC() })
 		order := orderTasks(env, domain)
 		order.Claims[0].Supersede = true
 		root.Tasks = append(root.Tasks, order)
+	}
+	if len(refusals) == len(root.Tasks) {
+		return nil, refusals[0]
 	}
 	return root, nil
 }

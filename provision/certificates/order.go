@@ -48,7 +48,7 @@ func orderTasks(env store.Env, domain string) *task.Task {
 }
 
 func (s *Service) acme() certs.ACME {
-	return certs.ACME{Store: s.Store, Directory: s.Directory, Email: s.Email}
+	return certs.ACME{Store: s.Store, Directory: s.Directory, Email: s.Email, Limit: s.Limit}
 }
 
 // checkStillWanted ends an order's job once its environment or its CA is gone.
@@ -131,7 +131,10 @@ func (s *Service) order(ctx context.Context, run *task.Run, ref domainRef) error
 		return err
 	}
 	if state.Limited && s.mustPause(state) {
-		return awaitRateLimit(state)
+		return s.awaitRateLimit(state)
+	}
+	if err := s.awaitTurn(ref.Domain); err != nil {
+		return err
 	}
 	run.Await("asking the CA", false)
 	replaces := s.trustedLeaf(ref.Domain, state)
@@ -148,6 +151,7 @@ func (s *Service) order(ctx context.Context, run *task.Run, ref domainRef) error
 		if err != nil {
 			return err
 		}
+		s.acme().RecordIssued(tx, ref.Domain, replaces != nil, time.Now())
 		*order = store.Order{Directory: s.Directory, AskAt: time.Now().Add(time.Hour), RenewAt: renewAt}
 		markUndelivered(tx, ref.Env)
 		return nil
@@ -165,20 +169,21 @@ func (s *Service) recordFailure(domain string, cause error) error {
 		} else {
 			order.RetryAt = time.Now().UTC().Add(orderBackoff << min(order.Failures, maxDoublings))
 			order.Failures++
+			order.Queued = time.Time{}
 		}
 		state = *order
 		return nil
 	})
 	if isLimit && err == nil {
-		return awaitRateLimit(state)
+		return s.awaitRateLimit(state)
 	}
 	return errors.Join(cause, err)
 }
 
-func awaitRateLimit(state store.Order) error {
+func (s *Service) awaitRateLimit(state store.Order) error {
 	reason := fmt.Sprintf("the CA's rate limit is reached; dodo tries again at %s (%s)",
 		text.Stamp(state.RetryAt), state.Error)
-	return task.Wait(reason, background.After(time.Until(state.RetryAt)))
+	return task.Wait(reason, s.wakeBy(state.RetryAt))
 }
 
 func (s *Service) isDue(state store.Order) bool {

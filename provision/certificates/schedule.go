@@ -102,6 +102,7 @@ func (s *Service) startOrder(env store.Env, domain string) error {
 	err := s.editOrder(domain, func(tx *store.Tx, order *store.Order) error {
 		// A job that is canceled or times out is not started again at once.
 		order.Tried, order.RetryAt, order.Limited = s.Directory, time.Now().UTC().Add(orderBackoff), false
+		order.Queued = time.Time{}
 		job := s.Jobs.SubmitOwn(tx, target.OfEnv(env), orderTasks(env, domain))
 		audit.RecordOwn(tx, target.OfEnv(env), "order a certificate for "+domain, job.ID)
 		return nil

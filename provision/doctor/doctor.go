@@ -13,6 +13,7 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/background"
 	"dodo/provision/backup"
+	"dodo/provision/certificates"
 	"dodo/provision/change"
 	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
@@ -52,6 +53,8 @@ type Service struct {
 	ClusterOps *clusterops.Service
 	Backups    *backup.Service
 	Metrics    *metrics.Service
+	// Certificates knows how near the CA's limits are.
+	Certificates *certificates.Service
 	// HasACME means that certificates come from a public CA.
 	HasACME bool
 	// Listening are the addresses that must be reached from outside, by their flags.

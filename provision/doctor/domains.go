@@ -62,6 +62,11 @@ func (e *exam) checkCertificates(context.Context) string {
 			}
 		}
 	}
+	shortages, _ := e.Certificates.Shortages(e.envs) // Examine reports a failing store
+	for _, shortage := range shortages {
+		e.note(Warning, "give new environments domains of their own, or have the CA raise its limit and "+
+			"set --acme-limit", "%s", shortage)
+	}
 	if !e.HasACME && e.Domains.Resolver.Asks(e.Domains.Base) {
 		e.note(Warning, "set --acme-directory letsencrypt",
 			"no browser trusts the certificates, as they come from the environments' own CAs")

@@ -8,6 +8,7 @@ import (
 	"dodo/apps/builtin/auth"
 	"dodo/provision/appstatus"
 	"dodo/provision/authz"
+	"dodo/provision/certificates"
 	"dodo/provision/change"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
@@ -21,17 +22,18 @@ import (
 
 // Service has the commands and steps.
 type Service struct {
-	Store    *store.Store
-	Engine   *task.Engine
-	Repos    *repo.Repos
-	Rights   authz.Rechecker
-	Jobs     *jobs.Service
-	Clusters *clusters.Registry
-	Domains  *domains.Service
-	People   *people.Service
-	SignIn   *auth.Service
-	Changes  *change.Service
-	Apps     *appstatus.Service
+	Store        *store.Store
+	Engine       *task.Engine
+	Repos        *repo.Repos
+	Rights       authz.Rechecker
+	Jobs         *jobs.Service
+	Clusters     *clusters.Registry
+	Domains      *domains.Service
+	Certificates *certificates.Service
+	People       *people.Service
+	SignIn       *auth.Service
+	Changes      *change.Service
+	Apps         *appstatus.Service
 	// VPNEndpoint is where devices find dodo.
 	VPNEndpoint netip.AddrPort
 }

@@ -65,6 +65,8 @@ type Status struct {
 	Undelegated []string `json:"undelegated"`
 	// Reserved are those that no registrar has, such as home.test, so that nobody is asked about them.
 	Reserved []string `json:"reserved"`
+	// CertificateWarnings say that the CA's limits are near, or keep a domain waiting.
+	CertificateWarnings []string `json:"certificateWarnings,omitempty"`
 	// PortalProblem says why the portal answers only inside the private network, if it does.
 	PortalProblem string          `json:"portalProblem,omitempty"`
 	Repository    Repository      `json:"repository"`
@@ -98,6 +100,10 @@ func (s *Service) Status(ctx context.Context, actor *authz.Actor, name string) (
 		PortalProblem: cluster.Callback.Problem,
 		Repository:    s.repositoryStatus(target.OfEnv(env)),
 		Jobs:          s.openJobs(env, actor.ViewerRole(target.EnvNamed(name))),
+	}
+	status.CertificateWarnings, err = s.Certificates.Warnings(env)
+	if err != nil {
+		return Status{}, err
 	}
 	status.Apps, err = s.Apps.DescribeAll(ctx, target.OfEnv(env))
 	return status, err

@@ -36,6 +36,8 @@ type ACME struct {
 	Directory string
 	// Email, if there is one, is where the CA writes to.
 	Email string
+	// Limit is the CA's on the new certificates of a registered domain.
+	Limit Limit
 }
 
 // Prover shows a CA that dodo holds a domain.

@@ -12,6 +12,7 @@ import (
 	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
+	"dodo/store"
 	"dodo/store/util/text"
 )
 
@@ -43,9 +44,33 @@ func certList(c *command.Call) *cobra.Command {
 				return err
 			}
 			certColumns.Result(c.Console, list)
+			printCertWarnings(c, list)
 			return nil
 		},
 	})
+}
+
+// printCertWarnings prints each once. JSON has them as fields, or leaves them to cert list.
+func printCertWarnings(c *command.Call, list []certificates.Certificate) {
+	printed := map[string]bool{"": true}
+	for _, cert := range list {
+		if !printed[cert.Warning] && !c.JSON {
+			printed[cert.Warning] = true
+			c.Notef("warning: %s", cert.Warning)
+		}
+	}
+}
+
+// warnOfLimits is for a command that has given an environment a domain.
+func warnOfLimits(c *command.Call, name string) {
+	env, err := c.Actor.Env(name, store.Read)
+	if err != nil || c.JSON {
+		return
+	}
+	warnings, _ := c.Services.Certificates.Warnings(env) // the command's own result matters more
+	for _, warning := range warnings {
+		c.Notef("warning: %s", warning)
+	}
 }
 
 type caResult struct {
@@ -77,8 +102,9 @@ Each of its domains has one, which can vouch only for names in that domain.`,
 func certRenew(c *command.Call) *cobra.Command {
 	var flags command.JobFlags
 	return flags.Add(command.New(command.Verb{
-		Use:     "renew ENV",
-		About:   "Get new certificates now; they also renew by themselves",
+		Use: "renew ENV",
+		About: `Get new certificates now; they also renew by themselves
+Let's Encrypt gives five a week for the same names, and this command leaves the last of them.`,
 		Example: "cert renew home",
 		Run: func(args []string) error {
 			job, err := c.Services.Certificates.Renew(c.Actor, args[0], flags.Timeout)

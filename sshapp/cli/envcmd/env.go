@@ -46,6 +46,7 @@ With no NAME, dodo makes one up.`,
 			if flags.Detach && !c.JSON {
 				c.Notef("Once it is ready, set up your account at %s", job.Welcome)
 			}
+			defer warnOfLimits(c, job.Env)
 			return flags.Finish(c, job, func(done jobs.Job) { printWelcome(c, done.Env, job.Welcome) })
 		},
 	})
@@ -125,6 +126,9 @@ env set home --memory 32Gi --pods 100`,
 			job, err := c.Services.Envs.Set(c.Ctx, c.Actor, args[0], req)
 			if err != nil {
 				return err
+			}
+			if len(req.AddDomains) > 0 {
+				defer warnOfLimits(c, args[0])
 			}
 			return finishAtRevision(c, &flags, job)
 		},

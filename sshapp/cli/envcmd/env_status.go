@@ -77,6 +77,7 @@ func printEnv(console *term.Console, env envs.Status) {
 		"Repair", repair,
 		"Domain", strings.Join(env.Domains, ", "),
 		"Delegation", delegationOf(env),
+		"Certificates", strings.Join(env.CertificateWarnings, "; "),
 		"Portal", strings.TrimSuffix(env.Portal+"; "+env.PortalProblem, "; "),
 		"Owner", env.Owner,
 		"Cluster", cmp.Or(env.Cluster, "none yet"),
