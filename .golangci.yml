@@ -152,11 +152,12 @@ linters:
             - pkg: dodo/deploy/tenancy$
             - pkg: dodo/deploy/account$
             - pkg: dodo/deploy/preflight$
+            - pkg: dodo/deploy/k3s$
         below-deploy-releases:
           files:
             - *deploy-basics
             - *deploy-connection
-            - &deploy-objects "**/deploy/{apply,ingress,tenancy,account,preflight}/*.go"
+            - &deploy-objects "**/deploy/{apply,ingress,tenancy,account,preflight,k3s}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/deploy/helm$

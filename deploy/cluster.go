@@ -3,14 +3,18 @@
 package deploy
 
 import (
+	"context"
+
 	"dodo/deploy/account"
 	"dodo/deploy/helm"
 	"dodo/deploy/ingress"
+	"dodo/deploy/k3s"
 	"dodo/deploy/kube"
 	"dodo/deploy/render"
 	"dodo/deploy/tenancy"
 	"dodo/deploy/volume"
 	"dodo/deploy/workload"
+	"dodo/store"
 )
 
 // Cluster is one cluster, by its parts. Their methods that take a context are meant to be called inside Kube.Do.
@@ -22,6 +26,7 @@ type Cluster struct {
 	Tenancy   *tenancy.Client
 	Helm      *helm.Client
 	Volumes   *volume.Client
+	K3s       *k3s.Client
 }
 
 // Connect prepares a connection from what kube.ReadKubeconfig returned. It sends
@@ -35,5 +40,25 @@ func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, e
 	c.Tenancy = tenancy.New(conn, c.Ingress)
 	c.Helm = helm.New(conn, renderer, c.Ingress, c.Tenancy)
 	c.Volumes = volume.New(conn, c.Helm)
+	c.K3s = k3s.New(conn)
 	return c, nil
+}
+
+// InspectNetwork finds out what the cluster's network is like. What it cannot ask now stays as it was before.
+func (c *Cluster) InspectNetwork(ctx context.Context, before store.Network) (now store.Network, err error) {
+	now.Resolvers, err = c.Kube.Resolvers(ctx, before.Resolvers)
+	if err != nil {
+		return now, err
+	}
+	now.LocalAddresses, err = c.Kube.LocalPublicAddresses(ctx)
+	if err != nil {
+		return now, err
+	}
+	now.LatePolicy, err = c.K3s.HasLatePolicy(ctx)
+	if err != nil {
+		return now, err
+	}
+	balancers, err := c.K3s.Balancers(ctx)
+	now.NodePortsOnly = balancers.ServiceLB && !balancers.MetalLB
+	return now, err
 }

@@ -177,6 +177,21 @@ type Patches struct {
 	// ServiceAnnotations gives the stand-ins of a chart's Services their Traefik annotations. It is
 	// filled in when an app is applied, so an older release keeps its objects until its next change.
 	ServiceAnnotations bool `json:"serviceAnnotations,omitempty"`
+	// Confinement is filled in likewise.
+	Confinement Confinement `json:"confinement,omitzero"`
+}
+
+// Confinement keeps a tenant's pods from getting around their network policy.
+type Confinement struct {
+	// NoRawSockets keeps them from forging packets.
+	NoRawSockets bool `json:"noRawSockets,omitempty"`
+	// AwaitPolicy keeps their programs from starting before the policy is in force.
+	AwaitPolicy bool `json:"awaitPolicy,omitempty"`
+}
+
+// Covers reports whether it confines at least as much as another.
+func (c Confinement) Covers(other Confinement) bool {
+	return (c.NoRawSockets || !other.NoRawSockets) && (c.AwaitPolicy || !other.AwaitPolicy)
 }
 
 // Object names something that dodo applied to a cluster.

@@ -1,6 +1,9 @@
 package store
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Clusters holds the registered ones, by name.
 const Clusters Table[Cluster] = "clusters"
@@ -31,6 +34,25 @@ type Cluster struct {
 	// IngressForeign means that dodo did not install that Traefik.
 	IngressForeign bool     `json:"ingressForeign,omitempty"`
 	Callback       Callback `json:"door,omitzero"`
+	Network        Network  `json:"network,omitzero"`
+}
+
+// Network is what dodo has found out about a cluster's network, and fits isolation and published ports to.
+type Network struct {
+	// Resolvers are the addresses at which pods ask for names.
+	Resolvers []netip.Addr `json:"resolvers,omitempty"`
+	// LocalAddresses are the public ones of dodo's machine, if that is a node.
+	LocalAddresses []netip.Addr `json:"localAddresses,omitempty"`
+	// LatePolicy means that network policy takes effect a moment after a pod has started.
+	LatePolicy bool `json:"latePolicy,omitempty"`
+	// NodePortsOnly means that a load balancer would add nothing to a node port, and cost a pod on every node.
+	NodePortsOnly bool `json:"nodePortsOnly,omitempty"`
+}
+
+// Equal reports whether nothing differs.
+func (n Network) Equal(other Network) bool {
+	return slices.Equal(n.Resolvers, other.Resolvers) && slices.Equal(n.LocalAddresses, other.LocalAddresses) &&
+		n.LatePolicy == other.LatePolicy && n.NodePortsOnly == other.NodePortsOnly
 }
 
 // Callback is dodo's callback endpoint: how a cluster's ingress and pods reach it.

@@ -54,6 +54,8 @@ type Env struct {
 	Lost bool `json:"lost,omitempty"`
 	// RepairPaused mirrors env.yaml at that commit.
 	RepairPaused bool `json:"repairPaused,omitempty"`
+	// RawSockets leaves its apps the capability NET_RAW.
+	RawSockets bool `json:"rawSockets,omitempty"`
 	// Isolation and Certificate are the environment's own objects in its cluster.
 	Isolation   []Object  `json:"walls,omitempty"`
 	Certificate []Object  `json:"certificate,omitempty"`

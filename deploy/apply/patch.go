@@ -36,6 +36,12 @@ func (a Applier) patch(obj *unstructured.Unstructured, template map[string]any) 
 			FitMemoryLimit(container)
 		}
 	}
+	if a.Patches.Confinement.NoRawSockets {
+		dropRawSockets(pod)
+	}
+	if a.Patches.Confinement.AwaitPolicy {
+		awaitPolicy(pod)
+	}
 	if spec["persistentVolumeClaimRetentionPolicy"] != nil {
 		// Stopping, backing up or removing an app must not delete its volumes.
 		spec["persistentVolumeClaimRetentionPolicy"] = map[string]any{"whenDeleted": "Retain", "whenScaled": "Retain"}

@@ -73,6 +73,9 @@ func (a Applier) send(
 ) (*unstructured.Unstructured, error) {
 	resource := a.client.Resource(mapping, obj.GetNamespace())
 	result, refusal := write(ctx, resource, obj, dryRun...)
+	if kind := obj.GetKind(); (kind == "Job" || kind == "Pod") && apierrors.IsInvalid(refusal) && len(dryRun) == 0 {
+		return sendAsConfined(ctx, resource, obj, refusal)
+	}
 	if !object.HoldsClaims(obj) || !apierrors.IsInvalid(refusal) && !apierrors.IsForbidden(refusal) {
 		return result, refusal
 	}

@@ -10,7 +10,6 @@ import (
 
 	netv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"dodo/deploy/apply"
 	"dodo/deploy/kube"
@@ -88,14 +87,6 @@ func (c *Client) FindController(ctx context.Context) (controller Controller, fou
 	}
 	controller.Namespace = pods.Items[0].Namespace
 	return controller, true, nil
-}
-
-// TraefikIsComing reports whether k3s is about to install its Traefik, which
-// it does some time after its API server is up.
-func (c *Client) TraefikIsComing(ctx context.Context) bool {
-	charts := schema.GroupVersionResource{Group: "helm.cattle.io", Version: "v1", Resource: "helmcharts"}
-	_, err := c.conn.Admin.Dynamic.Resource(charts).Namespace("kube-system").Get(ctx, "traefik", metav1.GetOptions{})
-	return err == nil
 }
 
 // AddRedirect gives someone else's Traefik what dodo's routes need of it.

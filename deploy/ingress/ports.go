@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	netac "k8s.io/client-go/applyconfigurations/networking/v1"
 
 	"dodo/deploy/kube"
+	"dodo/store"
 )
 
 // Port sends what comes to a port of the cluster to a backend, by protocol: TCP, UDP or both.
@@ -38,8 +40,8 @@ func (p Port) target(protocol corev1.Protocol) intstr.IntOrString {
 
 // service answers on the same port of every node and of a load balancer, so it
 // works with one or without, and needs nothing of Traefik.
-func (p Port) service(ns kube.Namespace, name string) *coreac.ServiceApplyConfiguration {
-	spec := coreac.ServiceSpec().WithType(corev1.ServiceTypeLoadBalancer).WithSelector(p.selector())
+func (p Port) service(ns kube.Namespace, name string, kind corev1.ServiceType) *coreac.ServiceApplyConfiguration {
+	spec := coreac.ServiceSpec().WithType(kind).WithSelector(p.selector())
 	for _, protocol := range p.protocols() {
 		spec.WithPorts(coreac.ServicePort().WithName(strings.ToLower(string(protocol))).WithProtocol(protocol).
 			WithPort(int32(p.Public)).WithNodePort(int32(p.Public)).WithTargetPort(p.target(protocol)))
@@ -57,6 +59,33 @@ func (p Port) NetworkPolicy(ns kube.Namespace, name string) *netac.NetworkPolicy
 	return netac.NetworkPolicy(name, ns.Name()).WithSpec(netac.NetworkPolicySpec().
 		WithPodSelector(metaac.LabelSelector().WithMatchLabels(p.selector())).
 		WithPolicyTypes(netv1.PolicyTypeIngress).WithIngress(rule))
+}
+
+func (c *Client) portType() corev1.ServiceType {
+	if c.conn.Network().NodePortsOnly {
+		return corev1.ServiceTypeNodePort
+	}
+	return corev1.ServiceTypeLoadBalancer
+}
+
+// MarkOutdated returns an app's recorded routes, with a published port counted as drifted if it no longer suits the
+// cluster's load balancer.
+func (c *Client) MarkOutdated(ctx context.Context, routes []store.Object) ([]store.Object, error) {
+	routes = slices.Clone(routes)
+	for i, route := range routes {
+		if route.Kind != "Service" {
+			continue
+		}
+		live, err := c.conn.Watches.Lookup(ctx, route)
+		if err != nil {
+			return nil, err
+		}
+		isPublished := live != nil && live.ServiceType != string(corev1.ServiceTypeClusterIP)
+		if isPublished && live.ServiceType != string(c.portType()) {
+			routes[i].Hash = ""
+		}
+	}
+	return routes, nil
 }
 
 // TakenPorts returns the node ports of all Services but the app's own.

@@ -63,7 +63,7 @@ func (c *Client) Routes(ns kube.Namespace, app string, r Routes) apply.Set {
 	}
 	for _, port := range r.Ports {
 		name := ns.OwnName(app, fmt.Sprint(port.Public))
-		configs = append(configs, port.service(ns, name), port.NetworkPolicy(ns, name))
+		configs = append(configs, port.service(ns, name, c.portType()), port.NetworkPolicy(ns, name))
 	}
 	return apply.Own(c.conn, ns, app, configs...)
 }

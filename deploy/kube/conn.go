@@ -5,12 +5,14 @@ package kube
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"dodo/store"
 	"dodo/store/util/errs"
 )
 
@@ -30,6 +32,8 @@ type Conn struct {
 	// config has no real address or credentials; the link adds those.
 	config *rest.Config
 	close  context.CancelFunc
+
+	network atomic.Pointer[store.Network]
 }
 
 // Connect prepares a connection from what ReadKubeconfig returned. It sends

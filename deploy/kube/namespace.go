@@ -21,6 +21,13 @@ const (
 	OwnPrefix = "dodo-"
 )
 
+const (
+	// HelperImage runs dodo's own scripts in a cluster. They are written for this version.
+	HelperImage = "busybox:1.35"
+	// AwaitPolicyContainer is the init container that dodo puts before a tenant's.
+	AwaitPolicyContainer = OwnPrefix + "await-policy"
+)
+
 // Namespace is where apps run: an environment's namespace, or dodo's own.
 type Namespace struct {
 	// Env and ID are empty for dodo's own.

@@ -15,6 +15,9 @@ import (
 
 var nodeResource = corev1.SchemeGroupVersion.WithResource("nodes")
 
+// K3sArgsAnnotation has the command line of a node of k3s.
+const K3sArgsAnnotation = "k3s.io/node-args"
+
 // Node is one machine of a cluster.
 type Node struct {
 	Name    string `json:"name"`
@@ -35,6 +38,16 @@ func (c *Conn) Nodes(ctx context.Context) (nodes []Node, err error) {
 		nodes = append(nodes, Node{Name: node.Name, Ready: ready, Version: node.Status.NodeInfo.KubeletVersion})
 	}
 	return nodes, nil
+}
+
+// readNode keeps what isolation depends on, and whether the node is ready.
+func (s *Summary) readNode(node *unstructured.Unstructured) {
+	s.addresses = addressesOf(node)
+	conditions := object.MapsIn(object.MapAt(node.Object, "status")["conditions"])
+	s.Ready = slices.ContainsFunc(conditions, func(c map[string]any) bool {
+		return c["type"] == string(corev1.NodeReady) && c["status"] == string(corev1.ConditionTrue)
+	})
+	s.settings = node.GetAnnotations()[K3sArgsAnnotation]
 }
 
 // addressesOf returns a node's own addresses and its pods' ranges.

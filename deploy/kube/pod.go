@@ -41,7 +41,10 @@ type PodDetail struct {
 	// Controlled means that it stops when its app does.
 	Controlled bool
 	Owner      types.UID
-	OfJob      bool
+	// NodeLost means that its Node is not ready, so that nothing more is known of it.
+	Node     string
+	NodeLost bool
+	OfJob    bool
 	// Down means that a container has crashed or cannot start, and is not running now.
 	Down bool
 	// Checked means that being ready says more than that its port is open.
@@ -101,6 +104,7 @@ func summarizePod(obj *unstructured.Unstructured) *Pod {
 		p.Controlled, p.Owner, p.OfJob = true, owners[0].UID, owners[0].Kind == "Job"
 	}
 	spec := object.MapAt(obj.Object, "spec")
+	p.Node = object.StringAt(spec, "nodeName")
 	p.Checked, p.Containers = object.HasRealCheck(spec), listContainers(spec, status)
 	switch status.Phase {
 	case corev1.PodSucceeded:
@@ -119,7 +123,7 @@ func listContainers(spec map[string]any, status *corev1.PodStatus) (list []Conta
 	firstInit := len(object.MapsIn(spec["containers"]))
 	for i, c := range object.Containers(spec) {
 		at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == c["name"] })
-		if at < 0 {
+		if at < 0 || c["name"] == AwaitPolicyContainer {
 			continue
 		}
 		s := statuses[at]

@@ -32,8 +32,15 @@ type Summary struct {
 	// Problem is why a controller cannot make its pods.
 	Problem string
 	Pod     *Pod
-	// addresses are a node's.
+	// ServiceType is a Service's.
+	ServiceType string
+
+	// addresses and settings are a node's.
 	addresses []string
+	settings  string
+	// unplacedClass is a claim's, and bindsLate a storage class's.
+	unplacedClass string
+	bindsLate     bool
 }
 
 // Applied is an object, and its state right after dodo wrote it.
@@ -76,7 +83,13 @@ func Summarize(obj *unstructured.Unstructured) *Summary {
 	case "StatefulSet":
 		s.readStatefulSet(obj)
 	case "Node":
-		s.addresses = addressesOf(obj)
+		s.readNode(obj)
+	case "Service":
+		s.ServiceType = object.StringAt(obj.Object, "spec", "type")
+	case "PersistentVolumeClaim":
+		s.unplacedClass = unplacedClass(obj)
+	case "StorageClass":
+		s.bindsLate = object.StringAt(obj.Object, "volumeBindingMode") == "WaitForFirstConsumer"
 	case "Pod":
 		s.Pod = summarizePod(obj)
 		s.Finished, s.Failure = s.Pod.Finished, s.Pod.failure

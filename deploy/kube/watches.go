@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -28,7 +29,7 @@ const AllEnvs = "*"
 var PodResource = corev1.SchemeGroupVersion.WithResource("pods")
 
 // Watches are one watch a kind for the whole cluster, on what carries dodo's
-// label. Each starts when it is first needed.
+// label, and on all nodes and storage classes. Each starts when it is first needed.
 type Watches struct {
 	life      context.Context
 	link      *link
@@ -145,7 +146,7 @@ func (w *Watches) informer(resource schema.GroupVersionResource) cache.SharedInd
 // backoff would grow, and leave dodo blind for long after the cluster is back.
 func (w *Watches) source(resource schema.GroupVersionResource) cache.ListerWatcher {
 	selector := EnvLabel
-	if resource == nodeResource {
+	if resource == nodeResource || resource == storageClassResource {
 		selector = ""
 	}
 	return &cache.ListWatch{
@@ -175,7 +176,11 @@ func (w *Watches) broadcast(before, after any) {
 	if env, drifted := driftedEnv(was, is); drifted && w.notifyDrift != nil {
 		w.notifyDrift(env)
 	}
-	for _, key := range append(ownerKeys(before), ownerKeys(after)...) {
+	keys := append(ownerKeys(before), ownerKeys(after)...)
+	if was != nil && is != nil && is.Kind == "Node" && was.Ready != is.Ready {
+		keys = slices.Collect(maps.Keys(w.listeners)) // any pod may be on it
+	}
+	for _, key := range keys {
 		for listener := range w.listeners[key] {
 			select {
 			case listener <- struct{}{}:
@@ -188,9 +193,10 @@ func (w *Watches) broadcast(before, after any) {
 // driftedEnv returns the environment that a change may have put out of order.
 func driftedEnv(was, is *Summary) (env string, drifted bool) {
 	if either := cmp.Or(was, is); either != nil && either.Kind == "Node" {
-		return AllEnvs, was == nil || is == nil || !slices.Equal(was.addresses, is.addresses)
+		return AllEnvs, was == nil || is == nil || !slices.Equal(was.addresses, is.addresses) ||
+			was.settings != is.settings || is.Ready && !was.Ready
 	}
-	if was == nil || was.Pod != nil {
+	if was == nil || was.Pod != nil || was.Env == "" {
 		return "", false
 	}
 	return was.Env, !is.Intact(store.Object{Hash: was.Hash, Fields: was.Fields})

@@ -67,12 +67,17 @@ func (m *Manifest) Claims(app string) []*unstructured.Unstructured {
 // maxReplicas bounds the work that a tenant's number can cause.
 const maxReplicas = 100
 
-func claimsOfSet(set *unstructured.Unstructured) (claims []*unstructured.Unstructured) {
-	replicas, given, _ := unstructured.NestedInt64(set.Object, "spec", "replicas")
-	if !given {
-		replicas = 1
+// Replicas returns how many of an object's pods have claims of their own: a StatefulSet's, or one for any other kind.
+func Replicas(obj *unstructured.Unstructured) int64 {
+	replicas, given, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
+	if !given || obj.GetKind() != "StatefulSet" {
+		return 1
 	}
-	for ordinal := range min(replicas, maxReplicas) {
+	return min(replicas, maxReplicas)
+}
+
+func claimsOfSet(set *unstructured.Unstructured) (claims []*unstructured.Unstructured) {
+	for ordinal := range Replicas(set) {
 		for _, template := range object.ClaimTemplates(set) {
 			claim := (&unstructured.Unstructured{Object: template}).DeepCopy()
 			claim.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"))

@@ -12,6 +12,7 @@ import (
 	netac "k8s.io/client-go/applyconfigurations/networking/v1"
 
 	"dodo/deploy/ingress"
+	"dodo/deploy/k3s"
 	"dodo/deploy/kube"
 )
 
@@ -33,31 +34,67 @@ func policyPort(protocol corev1.Protocol, port string) *netac.NetworkPolicyPortA
 	return netac.NetworkPolicyPort().WithProtocol(protocol).WithPort(intstr.Parse(port))
 }
 
+func alone(ip netip.Addr) string { return netip.PrefixFrom(ip, ip.BitLen()).String() }
+
+func addressOf(ip netip.Addr) *netac.NetworkPolicyPeerApplyConfiguration {
+	return netac.NetworkPolicyPeer().WithIPBlock(netac.IPBlock().WithCIDR(alone(ip)))
+}
+
+// surroundings are what a network policy has to name.
+type surroundings struct {
+	controller ingress.Controller
+	callback   netip.AddrPort
+	resolvers  []netip.Addr
+	// nodes are their addresses and their pods' ranges.
+	nodes []string
+}
+
+func (c *Client) surroundings(nodes []string) surroundings {
+	network := c.conn.Network()
+	for _, ip := range network.LocalAddresses {
+		if !slices.Contains(nodes, alone(ip)) {
+			nodes = append(nodes, alone(ip))
+		}
+	}
+	return surroundings{
+		controller: c.ingress.Controller(), callback: c.ingress.Callback().Addr,
+		resolvers: network.Resolvers, nodes: nodes,
+	}
+}
+
 // networkPolicy admits the namespace itself and Traefik. It lets pods reach one
 // another, the cluster's DNS, Traefik's websites, dodo's issuer and the internet.
-func networkPolicy(
-	ns kube.Namespace, controller ingress.Controller, callback netip.AddrPort, nodes []string,
-) *netac.NetworkPolicyApplyConfiguration {
+func networkPolicy(ns kube.Namespace, s surroundings) *netac.NetworkPolicyApplyConfiguration {
 	const tcp, udp = corev1.ProtocolTCP, corev1.ProtocolUDP
 	own := netac.NetworkPolicyPeer().WithPodSelector(metaac.LabelSelector())
-	traefik := podsIn(controller.Namespace, map[string]string{ingress.TraefikLabel: "traefik"})
-	dns := podsIn("kube-system", map[string]string{"k8s-app": "kube-dns"})
+	traefik := podsIn(s.controller.Namespace, map[string]string{ingress.TraefikLabel: "traefik"})
+	dns := netac.NetworkPolicyEgressRule().WithPorts(policyPort(udp, "53"), policyPort(tcp, "53")).
+		WithTo(podsIn("kube-system", map[string]string{"k8s-app": "kube-dns"}))
+	for _, resolver := range s.resolvers {
+		dns.WithTo(addressOf(resolver))
+	}
 	spec := netac.NetworkPolicySpec().
 		WithPodSelector(metaac.LabelSelector()).
 		WithPolicyTypes(netv1.PolicyTypeIngress, netv1.PolicyTypeEgress).
 		WithIngress(netac.NetworkPolicyIngressRule().WithFrom(own, traefik)).
 		WithEgress(
 			netac.NetworkPolicyEgressRule().WithTo(own),
-			netac.NetworkPolicyEgressRule().WithTo(dns).WithPorts(policyPort(udp, "53"), policyPort(tcp, "53")),
+			dns,
 			// These are Traefik's web and websecure, in dodo's chart and in its makers'.
 			netac.NetworkPolicyEgressRule().WithTo(traefik).WithPorts(policyPort(tcp, "8000"), policyPort(tcp, "8443")),
-			netac.NetworkPolicyEgressRule().WithTo(internet("0.0.0.0/0", nodes), internet("::/0", nodes)),
+			netac.NetworkPolicyEgressRule().WithTo(internet("0.0.0.0/0", s.nodes), internet("::/0", s.nodes)),
 		)
-	if ip := callback.Addr(); ip.IsValid() {
-		alone := netip.PrefixFrom(ip, ip.BitLen())
-		dodo := netac.NetworkPolicyPeer().WithIPBlock(netac.IPBlock().WithCIDR(alone.String()))
-		port := policyPort(tcp, strconv.Itoa(int(callback.Port())))
-		spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(dodo).WithPorts(port))
+	if s.controller.Foreign {
+		// On an address that Kubernetes does not know as a node's, k3s's ServiceLB stands before Traefik.
+		forwarders := podsIn("kube-system", map[string]string{
+			k3s.ServiceNameLabel: "traefik", k3s.ServiceNamespaceLabel: s.controller.Namespace,
+		})
+		spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(forwarders).
+			WithPorts(policyPort(tcp, "80"), policyPort(tcp, "443")))
+	}
+	if ip := s.callback.Addr(); ip.IsValid() {
+		port := policyPort(tcp, strconv.Itoa(int(s.callback.Port())))
+		spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(addressOf(ip)).WithPorts(port))
 	}
 	return netac.NetworkPolicy(isolationName, ns.Name()).WithSpec(spec)
 }

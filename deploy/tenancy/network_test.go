@@ -88,17 +88,18 @@ func (f flow) uses(p netv1.NetworkPolicyPort) bool {
 
 func TestNetworkPolicy(t *testing.T) {
 	a, b := kube.Namespace{Env: "a", ID: "1"}, kube.Namespace{Env: "b", ID: "2"}
-	k3s := ingress.Controller{Namespace: "kube-system"}
-	nodes := []string{"192.168.1.5/32", "203.0.113.5/32", "2001:db8::5/128", "198.51.100.0/24"}
-	callback := netip.MustParseAddrPort("192.168.1.5:8280")
+	s := surroundings{
+		controller: ingress.Controller{Namespace: "kube-system", Foreign: true},
+		nodes:      []string{"192.168.1.5/32", "203.0.113.5/32", "2001:db8::5/128", "198.51.100.0/24"},
+		callback:   netip.MustParseAddrPort("192.168.1.5:8280"),
+		resolvers:  []netip.Addr{netip.MustParseAddr("169.254.20.10")},
+	}
 	git := map[string]string{"app": "git"}
 	published := ingress.Port{
 		Public:   30000,
 		Backends: map[string]ingress.Backend{"TCP": {Selector: git, Target: "2222"}},
 	}
-	configs := []any{
-		networkPolicy(a, k3s, callback, nodes), networkPolicy(b, k3s, callback, nodes), published.NetworkPolicy(a, "p"),
-	}
+	configs := []any{networkPolicy(a, s), networkPolicy(b, s), published.NetworkPolicy(a, "p")}
 	var policies []netv1.NetworkPolicy
 	if err := json.Unmarshal(object.JSON(configs), &policies); err != nil {
 		t.Fatal(err)
@@ -113,7 +114,8 @@ func TestNetworkPolicy(t *testing.T) {
 		"node": {ip: "192.168.1.5"}, "public node": {ip: "203.0.113.5"},
 		"v6 node": {ip: "2001:db8::5"}, "router": {ip: "192.168.1.1"},
 		"metadata": {ip: "169.254.169.254"}, "v6 metadata": {ip: "fd00:ec2::254"},
-		"internet": {ip: "192.0.2.80"}, "v6 internet": {ip: "2001:db8:1::80"},
+		"node's resolver": {ip: "169.254.20.10"},
+		"internet":        {ip: "192.0.2.80"}, "v6 internet": {ip: "2001:db8:1::80"},
 	}
 	const tcp, udp = corev1.ProtocolTCP, corev1.ProtocolUDP
 	for _, f := range []flow{
@@ -123,6 +125,7 @@ func TestNetworkPolicy(t *testing.T) {
 		{"node", "git", tcp, 2222, true},
 		{"git", "dns", udp, 53, true},
 		{"git", "dns", tcp, 53, true},
+		{"git", "node's resolver", udp, 53, true},
 		{"git", "traefik", tcp, 8443, true},
 		{"git", "internet", tcp, 443, true},
 		{"git", "v6 internet", udp, 443, true},
@@ -137,6 +140,8 @@ func TestNetworkPolicy(t *testing.T) {
 		{"internet", "git", udp, 2222, false},
 		{"internet", "db", tcp, 2222, false},
 		{"git", "dns", tcp, 9153, false},
+		{"git", "node's resolver", tcp, 8080, false},
+		{"git", "router", udp, 53, false},
 		{"git", "traefik", tcp, 8080, false},
 		{"git", "system", tcp, 443, false},
 		{"git", "public pod", tcp, 80, false},

@@ -53,7 +53,7 @@ func (c *Client) Isolation(ctx context.Context, ns kube.Namespace, p Policy) (ap
 		installerBinding(ns),
 		resourceQuota(ns, quota),
 		limitRange(ns),
-		networkPolicy(ns, controller, c.ingress.Callback().Addr, nodes),
+		networkPolicy(ns, c.surroundings(nodes)),
 	)
 	return apply.Own(c.conn, ns, "", configs...), nil
 }

@@ -6,16 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/tools/remotecommand"
 
 	"dodo/deploy/apply"
 	"dodo/deploy/kube"
+	"dodo/deploy/manifest"
 	"dodo/deploy/object"
 	"dodo/deploy/volume/busybox"
 	"dodo/deploy/workload"
@@ -24,31 +21,34 @@ import (
 	"dodo/store/util/text"
 )
 
-// moverImage is what the scripts of package busybox are written for.
-const moverImage = "busybox:1.35"
-
-// Mover is one pod for each of some volumes, through which they are copied.
+// Mover is a container for each of some volumes, through which they are copied.
 type Mover struct {
-	conn *kube.Conn
-	ns   kube.Namespace
-	pods map[string]string // by claim
+	conn   *kube.Conn
+	ns     kube.Namespace
+	mounts map[string]mount // by claim
 }
+
+type mount struct{ pod, container string }
 
 // moverLabel is apart from every app's, as no app's name has a dot.
 func moverLabel(app string) string { return app + ".mover" }
 
-// StartMover mounts the claims. The caller must call StopMover, even after an error.
+// StartMover mounts claims of a release. The caller must call StopMover, even after an error.
 func (c *Client) StartMover(
-	ctx context.Context, ns kube.Namespace, app string, claims []string, progress kube.Progress,
+	ctx context.Context, release *manifest.Manifest, app string, claims []string, progress kube.Progress,
 ) (*Mover, error) {
+	ns := release.Namespace
 	if err := c.StopMover(ctx, ns, app); err != nil {
 		return nil, err
 	}
-	m := &Mover{conn: c.conn, ns: ns, pods: map[string]string{}}
+	m := &Mover{conn: c.conn, ns: ns, mounts: map[string]mount{}}
 	var configs []any
-	for _, claim := range claims {
-		m.pods[claim] = ns.OwnName(app, "mover "+claim)
-		configs = append(configs, coreac.Pod(m.pods[claim], ns.Name()).WithSpec(moverSpec(claim)))
+	for _, group := range place(release, claims) {
+		name := ns.OwnName(app, "mover "+group.claims[0])
+		for i, claim := range group.claims {
+			m.mounts[claim] = mount{pod: name, container: moverContainer(i)}
+		}
+		configs = append(configs, moverPod(name, app, group))
 	}
 	waiter, err := workload.NewWaiter(ctx, c.conn, ns, moverLabel(app), progress)
 	if err != nil {
@@ -59,30 +59,6 @@ func (c *Client) StartMover(
 		return nil, err
 	}
 	return m, waiter.Until(ctx, pods, workload.IsReady)
-}
-
-// moverSpec runs as root, to read and restore any owner's files.
-func moverSpec(claim string) *coreac.PodSpecApplyConfiguration {
-	resources := coreac.ResourceRequirements().
-		WithRequests(corev1.ResourceList{
-			corev1.ResourceCPU:    resource.MustParse("1m"),
-			corev1.ResourceMemory: resource.MustParse("8Mi"),
-		}).
-		WithLimits(corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("128Mi")})
-	container := coreac.Container().WithName("mover").WithImage(moverImage).
-		WithCommand("sleep", "86400").
-		WithWorkingDir("/data").
-		WithVolumeMounts(coreac.VolumeMount().WithName("data").WithMountPath("/data")).
-		WithResources(resources)
-	data := coreac.Volume().WithName("data").
-		WithPersistentVolumeClaim(coreac.PersistentVolumeClaimVolumeSource().WithClaimName(claim))
-	return coreac.PodSpec().
-		WithRestartPolicy(corev1.RestartPolicyNever).
-		WithAutomountServiceAccountToken(false).
-		WithTerminationGracePeriodSeconds(0).
-		WithActiveDeadlineSeconds(int64((24 * time.Hour).Seconds())).
-		WithVolumes(data).
-		WithContainers(container)
 }
 
 // StopMover removes the pods of StartMover, also those that a crash left.
@@ -106,7 +82,8 @@ func (c *Client) StopMover(ctx context.Context, ns kube.Namespace, app string) e
 func (m *Mover) run(ctx context.Context, claim, script string, stdin io.Reader, stdout io.Writer) error {
 	var stderr text.Head
 	streams := remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr}
-	if err := m.conn.Exec(ctx, m.ns, m.pods[claim], "mover", []string{"sh", "-ec", script}, streams); err != nil {
+	at := m.mounts[claim]
+	if err := m.conn.Exec(ctx, m.ns, at.pod, at.container, []string{"sh", "-ec", script}, streams); err != nil {
 		return fmt.Errorf("volume %s: %w: %s", claim, err, text.FirstLine(string(stderr)))
 	}
 	return nil
@@ -160,7 +137,7 @@ func writeEntries(to io.Writer, fill func(*busybox.Unpacker) error) error {
 
 // Unstage frees the room that Stage took, where it can. The next Stage does so too.
 func (m *Mover) Unstage(ctx context.Context) {
-	for claim := range m.pods {
+	for claim := range m.mounts {
 		_ = m.run(ctx, claim, busybox.UnstageScript, nil, io.Discard)
 	}
 }

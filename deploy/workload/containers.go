@@ -43,7 +43,13 @@ func (t Target) choose(pods []kube.Pod) ([]container, error) {
 	})
 	var chosen []container
 	var all []string
+	var lost error
 	for _, pod := range pods {
+		// A request to its kubelet would only time out.
+		if pod.NodeLost && strings.HasPrefix(pod.Name, t.Pod) {
+			lost = errs.Unavailable.Errorf("pod %s: %s", pod.Name, pod.Problem).Hint("bring that machine back")
+			continue
+		}
 		for _, c := range pod.Containers {
 			all = append(all, pod.Name+" "+c.Name)
 			fits := t.Container == c.Name || t.Container == "" && c.Shown
@@ -55,6 +61,8 @@ func (t Target) choose(pods []kube.Pod) ([]container, error) {
 	switch {
 	case len(chosen) > 0:
 		return chosen, nil
+	case lost != nil:
+		return nil, lost
 	case t != Target{} && len(all) > 0:
 		return nil, errs.NotFound.Errorf("no started container fits").
 			Hint("its pods and containers are: %s", strings.Join(all, ", "))

@@ -35,7 +35,13 @@ func (c *Client) Health(ctx context.Context, ns kube.Namespace, app string, rele
 		if err != nil {
 			return h, err
 		}
-		h.addObject(o, state)
+		unused, err := c.conn.Watches.AwaitsFirstPod(ctx, state)
+		if err != nil {
+			return h, err
+		}
+		if !unused {
+			h.addObject(o, state)
+		}
 	}
 	for _, pod := range pods {
 		if pod.State == string(corev1.PodRunning) && !pod.Ready && !pod.OfJob {

@@ -64,7 +64,11 @@ func (c *Client) AwaitStopped(ctx context.Context, ns kube.Namespace, app string
 		if i < 0 {
 			return nil
 		}
-		progress(fmt.Sprintf("pod %s has not stopped yet", pods[i].Name), stuck == nil)
+		if pod := pods[i]; pod.NodeLost {
+			progress(fmt.Sprintf("pod %s cannot be stopped: %s", pod.Name, pod.Problem), true)
+		} else {
+			progress(fmt.Sprintf("pod %s has not stopped yet", pod.Name), stuck == nil)
+		}
 		select {
 		case <-changes:
 		case <-stuck:

@@ -59,11 +59,7 @@ func NewWaiter(
 }
 
 func (w *Waiter) pods(ctx context.Context) ([]*kube.Summary, error) {
-	view, err := w.conn.Watches.View(ctx, kube.PodResource)
-	if err != nil {
-		return nil, err
-	}
-	return view.OwnedBy(w.ns, w.app), nil
+	return w.conn.Pods(ctx, w.ns, w.app)
 }
 
 // Goal reports whether an object is as it is waited for.
@@ -152,8 +148,12 @@ func (w *Waiter) pending(ctx context.Context, list []kube.Applied, reached Goal)
 			failed := fmt.Sprintf("%s failed: %s", state, state.Failure)
 			return nil, errs.JobFailed.Errorf("%s", cmp.Or(w.problem(ctx, state, false, nil), failed))
 		}
+		unused, err := w.conn.Watches.AwaitsFirstPod(ctx, state)
+		if err != nil {
+			return nil, err
+		}
 		// A claim often waits only for its pod, which has more to tell.
-		if !reached(state) && (pending == nil || pending.Kind == "PersistentVolumeClaim") {
+		if !reached(state) && !unused && (pending == nil || pending.Kind == "PersistentVolumeClaim") {
 			pending = state
 		}
 	}

@@ -22,12 +22,12 @@ func New(conn *kube.Conn) *Client { return &Client{conn: conn} }
 
 // Pods returns an app's pods or, with no app, all those of the namespace.
 func (c *Client) Pods(ctx context.Context, ns kube.Namespace, app string) ([]kube.Pod, error) {
-	view, err := c.conn.Watches.View(ctx, kube.PodResource)
+	summaries, err := c.conn.Pods(ctx, ns, app)
 	if err != nil {
 		return nil, err
 	}
 	var pods []kube.Pod
-	for _, s := range view.OwnedBy(ns, app) {
+	for _, s := range summaries {
 		pods = append(pods, *s.Pod)
 	}
 	slices.SortFunc(pods, func(a, b kube.Pod) int { return strings.Compare(a.Name, b.Name) })

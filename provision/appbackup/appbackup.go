@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dodo/deploy/apply"
+	"dodo/deploy/manifest"
 	"dodo/deploy/render"
 	"dodo/deploy/volume"
 	"dodo/provision/appspec"
@@ -67,7 +68,7 @@ func (r running) resume(ctx context.Context) error {
 	return errors.Join(r.objects.Scale(ctx, nil), r.cluster.Volumes.StopMover(ctx, r.Namespace(), r.Ref.App))
 }
 
-// startMover starts the pod through which the volumes are read and written.
-func (r running) startMover(ctx context.Context, claims []string) (*volume.Mover, error) {
-	return r.cluster.Volumes.StartMover(ctx, r.Namespace(), r.Ref.App, claims, r.run.Await)
+// startMover starts the pods through which a release's volumes are read and written.
+func (r running) startMover(ctx context.Context, of *manifest.Manifest, claims []string) (*volume.Mover, error) {
+	return r.cluster.Volumes.StartMover(ctx, of, r.Ref.App, claims, r.run.Await)
 }

@@ -107,6 +107,10 @@ func pauseForCopy(ctx context.Context, r running, volumes []apps.Volume) (*volum
 	}
 	ctx, cancel := release.WithReadyTimeout(ctx, r.run)
 	defer cancel()
+	deployed, err := r.cluster.Helm.Deployed(ctx, r.Namespace(), r.Ref.App)
+	if err != nil {
+		return nil, err
+	}
 	if err := r.pause(ctx); err != nil {
 		return nil, err
 	}
@@ -114,7 +118,7 @@ func pauseForCopy(ctx context.Context, r running, volumes []apps.Volume) (*volum
 	for _, v := range volumes {
 		claims = append(claims, v.Name)
 	}
-	return r.startMover(ctx, claims)
+	return r.startMover(ctx, deployed, claims)
 }
 
 func writeBackup(ctx context.Context, run *task.Run, to io.Writer, backup apps.Backup, mover *volume.Mover) error {

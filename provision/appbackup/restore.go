@@ -7,6 +7,7 @@ import (
 
 	"dodo/apps"
 	"dodo/deploy/helm"
+	"dodo/deploy/manifest"
 	"dodo/deploy/volume"
 	"dodo/deploy/volume/busybox"
 	"dodo/provision/appdata"
@@ -102,13 +103,18 @@ func (s *Service) replaceData(
 	if err := r.pause(ctx); err != nil {
 		return err
 	}
-	claims, err := s.claimVolumes(ctx, r, spec, backup.Backup)
+	opts := helm.PreviewOptions{Cluster: r.cluster.Kube, Lookup: true}
+	preview, err := helm.Preview(ctx, s.Renderer, spec.Release(r.Record.Ports), opts)
+	if err != nil {
+		return err
+	}
+	claims, err := claimVolumes(ctx, r, preview, backup.Backup)
 	if err != nil {
 		return err
 	}
 	starting, cancel := release.WithReadyTimeout(ctx, r.run)
 	defer cancel()
-	mover, err := r.startMover(starting, claims)
+	mover, err := r.startMover(starting, preview, claims)
 	if err != nil {
 		unstage(ctx, mover)
 		return err
@@ -132,19 +138,12 @@ func (s *Service) replaceData(
 }
 
 // claimVolumes returns the claim that takes each of the backup's volumes, in their order.
-func (s *Service) claimVolumes(
-	ctx context.Context, r running, spec *appspec.App, backup apps.Backup,
-) ([]string, error) {
-	opts := helm.PreviewOptions{Cluster: r.cluster.Kube, Lookup: true}
-	preview, err := helm.Preview(ctx, s.Renderer, spec.Release(r.Record.Ports), opts)
-	if err != nil {
-		return nil, err
-	}
+func claimVolumes(ctx context.Context, r running, preview *manifest.Manifest, backup apps.Backup) ([]string, error) {
 	var volumes []volume.Volume
 	for _, v := range backup.Volumes {
 		volumes = append(volumes, volume.Volume(v))
 	}
-	claims, err := r.cluster.Volumes.Claim(ctx, preview, spec.Name, backup.App, volumes)
+	claims, err := r.cluster.Volumes.Claim(ctx, preview, r.Ref.App, backup.App, volumes)
 	if err != nil {
 		return nil, err
 	}

@@ -136,6 +136,9 @@ func (s *Service) checkCallback(ctx context.Context, run *task.Run, c *clusters.
 }
 
 func (s *Service) activate(ctx context.Context, _ *task.Run, c *clusters.Cluster) error {
+	if err := s.Clusters.UpdateNetwork(ctx, c); err != nil {
+		return err
+	}
 	if err := s.installMissingApps(ctx, c.Name); err != nil {
 		return err
 	}

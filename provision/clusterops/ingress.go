@@ -48,17 +48,32 @@ func (s *Service) findOrCommitIngress(
 	if err != nil {
 		return controller, err
 	}
+	isComing, err := c.K3s.InstallsTraefik(ctx)
+	if err != nil {
+		return controller, err
+	}
 	switch {
 	case found && controller.Foreign:
-		run.Note("using the one in " + controller.Namespace)
-		return controller, c.Ingress.AddRedirect(ctx)
-	case !found && c.Ingress.TraefikIsComing(ctx):
+		return controller, useForeignIngress(ctx, run, c, controller)
+	case !found && isComing:
 		return controller, task.Wait("k3s has not installed its Traefik yet", background.After(k3sPause))
 	case found && !isOurs && len(others) > 0:
 		run.Note("using the one that another dodo installed")
 		return controller, nil
 	}
 	return ingress.OwnController, s.commitIngress(ctx, at)
+}
+
+func useForeignIngress(ctx context.Context, run *task.Run, c *clusters.Cluster, controller ingress.Controller) error {
+	run.Note("using the one in " + controller.Namespace)
+	if err := c.Ingress.AddRedirect(ctx); err != nil {
+		return err
+	}
+	asked, err := c.K3s.ConfigureTraefik(ctx)
+	if asked {
+		run.Note("using the one in " + controller.Namespace + ", which k3s now restarts with the settings that apps need")
+	}
+	return err
 }
 
 // commitIngress needs no plan and no job, as the bootstrap has a step that installs it.

@@ -36,6 +36,9 @@ type Cluster struct {
 	callbackMu     sync.Mutex
 	callbackKnown  atomic.Bool
 	callbackFailed chan struct{}
+
+	// networkMu is held while its network is inspected.
+	networkMu sync.Mutex
 }
 
 func newCluster(ctx context.Context, conn *deploy.Cluster, record store.Cluster) *Cluster {
@@ -43,6 +46,7 @@ func newCluster(ctx context.Context, conn *deploy.Cluster, record store.Cluster)
 	c.life, c.stop = context.WithCancel(ctx)
 	c.DriftQueue = queue.New[string](c.life)
 	c.Kube.Watches.OnPossibleDrift(c.CheckForDrift)
+	c.Kube.UseNetwork(record.Network)
 	c.Ingress.UseController(ingress.Controller{
 		Class: record.IngressClass, Namespace: record.IngressNamespace, Foreign: record.IngressForeign,
 	})
@@ -85,6 +89,15 @@ func Namespace(at target.Target) kube.Namespace {
 
 // EnvNamespace is that of an environment.
 func EnvNamespace(env store.Env) kube.Namespace { return Namespace(target.OfEnv(env)) }
+
+// Confinement is what a target's apps get at their next change.
+func (c *Cluster) Confinement(at target.Target) store.Confinement {
+	env, isEnv := at.(target.Env)
+	if !isEnv {
+		return store.Confinement{}
+	}
+	return store.Confinement{NoRawSockets: !env.Record.RawSockets, AwaitPolicy: c.Kube.Network().LatePolicy}
+}
 
 // DialApp connects to a port of one of an app's Services.
 func (c *Cluster) DialApp(ctx context.Context, at target.Target, app, service, port string) (net.Conn, error) {

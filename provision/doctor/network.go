@@ -23,8 +23,11 @@ func (e *exam) checkClusters(ctx context.Context) string {
 	}
 	for _, c := range list {
 		e.checkCluster(c)
+		if c.State == clusterops.Healthy {
+			e.inspectCluster(ctx, c.Name)
+		}
 	}
-	return text.Count(len(list), "cluster") + " healthy, with an ingress that reaches dodo"
+	return text.Count(len(list), "cluster") + " healthy, with an ingress that reaches dodo, and network policy enforced"
 }
 
 func (e *exam) checkCluster(c clusterops.Cluster) {

@@ -16,6 +16,7 @@ func (e *exam) checkApps(ctx context.Context) string {
 	for _, at := range e.targets() {
 		if env, ok := at.(target.Env); ok {
 			e.checkEnv(env.Record)
+			e.checkConfinement(env)
 		}
 		// checkClusters has said why its apps cannot be seen.
 		if c := e.Clusters.Get(at.Cluster()); c != nil && c.Kube.Unreachable() != nil {

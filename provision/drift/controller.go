@@ -88,6 +88,9 @@ func (c controller) checkInfra(ctx context.Context) error {
 	if _, err := c.Clusters.UpdateCallback(ctx, c.cluster, false); err != nil {
 		return err
 	}
+	if err := c.Clusters.UpdateNetwork(ctx, c.cluster); err != nil {
+		return err
+	}
 	found := &findings{target: target.Infra{ClusterName: c.cluster.Name}}
 	if err := c.checkApps(ctx, found); err != nil {
 		return err

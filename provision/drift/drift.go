@@ -82,6 +82,11 @@ func (s *Service) reviewEnv(
 func (s *Service) reviewApp(
 	ctx context.Context, c *clusters.Cluster, at target.Target, record store.App, how review,
 ) (store.App, []apply.Drift, error) {
+	routes, err := c.Ingress.MarkOutdated(ctx, record.Routes)
+	if err != nil {
+		return record, nil, err
+	}
+	record.Routes = routes
 	touched, err := c.Kube.Watches.MayHaveDrifted(ctx, slices.Concat(record.Release, record.Routes))
 	if err != nil || !touched {
 		return record, nil, err

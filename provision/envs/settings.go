@@ -41,6 +41,8 @@ type Granted struct {
 	Owner   *string
 	Quota   store.Quota
 	Sources *[]string
+	// RawSockets is allow or deny, and counts for each app from its next change.
+	RawSockets *string
 }
 
 // Set changes an environment's settings.
@@ -200,6 +202,9 @@ func (g Granted) record(tx *store.Tx, name string) {
 			Storage: cmp.Or(given.Storage, old.Storage),
 			Pods:    cmp.Or(given.Pods, old.Pods),
 			Disk:    cmp.Or(given.Disk, old.Disk),
+		}
+		if g.RawSockets != nil {
+			env.RawSockets = *g.RawSockets == "allow"
 		}
 		if g.Sources != nil {
 			env.Sources = g.sources()

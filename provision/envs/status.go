@@ -28,6 +28,7 @@ type Env struct {
 	Domains      []string    `json:"domains"`
 	Owner        string      `json:"owner"`
 	RepairPaused bool        `json:"repairPaused"`
+	RawSockets   bool        `json:"rawSockets,omitempty"`
 	Range        string      `json:"range"`
 	Quota        store.Quota `json:"quota"`
 	Sources      []string    `json:"sources"`
@@ -40,7 +41,7 @@ func envView(env store.Env) Env {
 	return Env{
 		Name: env.Name, Domain: env.Domain, Cluster: env.Cluster, Namespace: clusters.EnvNamespace(env).Name(),
 		Revision: env.Revision, State: env.State, Domains: env.Domains(), Owner: env.Owner,
-		RepairPaused: env.RepairPaused, Range: env.Range.String(), Quota: quota,
+		RepairPaused: env.RepairPaused, RawSockets: env.RawSockets, Range: env.Range.String(), Quota: quota,
 		Sources: append([]string{}, env.Sources...), Created: env.Created, Portal: auth.Issuer(env),
 	}
 }

@@ -115,6 +115,7 @@ func (s *Steps) apply(
 	replaces := record.Applied.Hash != ""
 	spec.Revision.Steady = replaces && !app.Ref.IsInfra()
 	spec.Revision.ServiceAnnotations = true
+	spec.Revision.Confinement = c.Confinement(app.Target)
 	release := spec.Release(public)
 	release.FailFast = replaces && !record.Applied.Stopped
 	objects, err := c.Helm.Install(ctx, release, record.Release, progress)

@@ -14,6 +14,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
+
+	"dodo/provision/target"
+	"dodo/store"
 )
 
 func haveCluster() bool { return os.Getenv("CLUSTER_DIR") != "" }
@@ -23,8 +26,8 @@ func clusterScript() string { return filepath.Join(repositoryRoot(), "deploy/loc
 // sharedClusterDir holds the cluster that a run starts for itself.
 func sharedClusterDir() string { return builtDir() + "-cluster" }
 
-func manageCluster(dir, action string) error {
-	cmd := exec.Command(clusterScript(), action)
+func manageCluster(dir string, action ...string) error {
+	cmd := exec.Command(clusterScript(), action...)
 	cmd.Env = append(os.Environ(), "CLUSTER_DIR="+dir)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -39,8 +42,29 @@ func sharedRelay(ts *testscript.TestScript) *relay {
 	if state.relay == nil {
 		state.relay = startScriptRelay(ts, dialSharedCluster)
 		ts.Check(state.relay.writeKubeconfig(os.Getenv("KUBECONFIG"), ts.MkAbs("kubeconfig")))
+		data := ts.MkAbs("data")
+		ts.Defer(func() { leaveSharedCluster(data) })
 	}
 	return state.relay
+}
+
+// leaveSharedCluster deletes the namespaces of a script that has ended, as each pod slows down the network policy of
+// all others. A script may have ruined its store, and then they stay.
+func leaveSharedCluster(data string) {
+	st, err := store.Open(data, "")
+	if err != nil {
+		return
+	}
+	defer func() { _ = st.Close() }()
+	envs, _ := target.AllEnvs(st)
+	var ids []string
+	for _, env := range envs {
+		ids = append(ids, env.ID)
+	}
+	if len(ids) > 0 {
+		owned := "dodo/env-id in (" + strings.Join(ids, ",") + ")"
+		_ = exec.Command("kubectl", "delete", "namespace", "--wait=false", "--selector", owned).Run()
+	}
 }
 
 func startScriptRelay(ts *testscript.TestScript, dial func() (net.Conn, error)) *relay {
@@ -65,7 +89,7 @@ type privateCluster struct {
 
 // own-cluster NAME... up|down|cut|hang|reconnect starts or destroys clusters of the script's own, or cuts the way
 // to them, silently with hang, and opens it again. up writes NAME.kubeconfig, and sets $NAME_DIR, in upper case.
-// A second up gives an empty cluster at the same address.
+// A second up gives an empty cluster at the same address. It is like a k3s without Traefik, or bare with up-bare.
 func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 	names, action := args[:len(args)-1], args[len(args)-1]
 	var clusters []*privateCluster
@@ -73,8 +97,12 @@ func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 		clusters = append(clusters, privateClusterOf(ts, name))
 	}
 	switch action {
-	case "up":
-		ts.Check(manageClusters(clusters, "up"))
+	case "up", "up-bare":
+		kind := "k3s-without-traefik"
+		if action == "up-bare" {
+			kind = "bare"
+		}
+		ts.Check(manageClusters(clusters, "up", kind))
 		for _, c := range clusters {
 			ts.Check(c.relay.writeKubeconfig(filepath.Join(c.dir, "kubeconfig"), ts.MkAbs(c.name+".kubeconfig")))
 		}
@@ -90,16 +118,16 @@ func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 			c.relay.setDown(false)
 		}
 	default:
-		ts.Fatalf("usage: own-cluster NAME... up|down|cut|hang|reconnect")
+		ts.Fatalf("usage: own-cluster NAME... up|up-bare|down|cut|hang|reconnect")
 	}
 }
 
 // manageClusters acts on all at once.
-func manageClusters(clusters []*privateCluster, action string) error {
+func manageClusters(clusters []*privateCluster, action ...string) error {
 	errs := make([]error, len(clusters))
 	var all sync.WaitGroup
 	for i, c := range clusters {
-		all.Go(func() { errs[i] = manageCluster(c.dir, action) })
+		all.Go(func() { errs[i] = manageCluster(c.dir, action...) })
 	}
 	all.Wait()
 	return errors.Join(errs...)

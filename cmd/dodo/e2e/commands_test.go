@@ -138,7 +138,8 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 func scriptCommand(ts *testscript.TestScript, args ...string) *exec.Cmd {
 	cmd := exec.Command("env", args...) // env finds the program on the script's PATH
 	cmd.Dir = ts.MkAbs(".")
-	for _, name := range strings.Fields("PATH HOME WORK REAL_SSH SSH_PORT DNS_IP DNS_PORT KUBECONFIG LC_ALL") {
+	const passed = "PATH HOME WORK REAL_SSH SSH_PORT DNS_IP DNS_PORT KUBECONFIG LC_ALL CLUSTER_DIR CLUSTER_TOOLS"
+	for name := range strings.FieldsSeq(passed) {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	return cmd

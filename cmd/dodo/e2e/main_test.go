@@ -87,7 +87,7 @@ func runInNewCluster() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, run(clusterScript(), "down")) }()
-	if err := run(clusterScript(), "up"); err != nil {
+	if err := run(clusterScript(), "up", "k3s"); err != nil {
 		return err
 	}
 	return runInCluster()

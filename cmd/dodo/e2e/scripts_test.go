@@ -26,11 +26,11 @@ var quickScripts = []string{
 
 // The tests run in the order of this file, which matters as they share a cluster.
 
-// The first bootstrap installs the Traefik that all later scripts share.
-func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/own.txtar") }
+// The first bootstrap configures and restarts the Traefik that all later scripts share.
+func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/first.txtar") }
 
-// Every dodo that starts while this runs would take its Traefik, so it runs alone.
-func TestForeignIngress(t *testing.T) { runScripts(t, "testdata/bootstrap/foreign.txtar") }
+// This changes that Traefik's settings, so it runs alone.
+func TestTraefikSettings(t *testing.T) { runScripts(t, "testdata/bootstrap/traefik.txtar") }
 
 func TestScript(t *testing.T) { runScripts(t, "testdata/script/*.txtar") }
 
@@ -104,6 +104,9 @@ func TestInstall(t *testing.T) {
 	}
 	runScripts(t, "testdata/install/*.txtar", "SERVER="+server, "ARCH="+runtime.GOARCH, "BINARY="+currentBinary())
 }
+
+// This gives the shared cluster a second node and MetalLB, so it is the last to use it.
+func TestTwoNodes(t *testing.T) { runScripts(t, "testdata/nodes/*.txtar") }
 
 func TestQuickScriptsExist(t *testing.T) {
 	for _, file := range quickScripts {

@@ -121,7 +121,7 @@ func serveFlags(ts *testscript.TestScript, args []string) (flags []string, wait 
 	return flags, wait
 }
 
-var listeningLine = regexp.MustCompile(`is listening: ssh 127.0.0.1:(\d+), dns (\S+):(\d+), http (\S+)\n`)
+var listeningLine = regexp.MustCompile(`is listening: ssh \S+:(\d+), dns (\S+):(\d+), http (\S+)\n`)
 
 // awaitListening reads the server's addresses from its log, after an offset, into the script's variables.
 func awaitListening(ts *testscript.TestScript, server *process, offset int) {

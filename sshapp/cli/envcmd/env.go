@@ -139,7 +139,7 @@ env set home --memory 32Gi --pods 100`,
 
 // addEnvSettings adds the flags of env set, and returns a function that reads them.
 func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
-	var mode string
+	var mode, sockets string
 	var domains []string
 	var quota store.Quota
 	email := command.Given(f, "email", f.String("email", "", "who to contact about it"))
@@ -157,12 +157,16 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	sources := command.Given(f, "allow-source", f.StringArray("allow-source", nil,
 		"a private `HOST[:PORT]` that its charts may come from; "+
 			"repeatable, and replaces those before (server admins only)"))
+	f.Var(command.OneOf(&sockets, "allow", "deny"), "raw-sockets",
+		"the `rule` for raw sockets, which can forge packets: allow or deny, from each app's next change "+
+			"(server admins only)")
+	rawSockets := command.Given(f, "raw-sockets", &sockets)
 	return func() envs.Settings {
 		return envs.Settings{
 			Email:      email(),
 			Repair:     repair(),
 			AddDomains: slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
-			Granted:    envs.Granted{Owner: owner(), Quota: quota, Sources: sources()},
+			Granted:    envs.Granted{Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets()},
 		}
 	}
 }

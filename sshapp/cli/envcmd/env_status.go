@@ -70,6 +70,10 @@ func printEnv(console *term.Console, env envs.Status) {
 	if env.RepairPaused {
 		repair = "paused"
 	}
+	rawSockets := ""
+	if env.RawSockets {
+		rawSockets = "allowed"
+	}
 	q := env.Quota
 	console.Fields(
 		"Name", env.Name,
@@ -87,6 +91,7 @@ func printEnv(console *term.Console, env envs.Status) {
 		"Disk", text.Size(int(env.Repository.Bytes))+" of "+q.Disk,
 		"Repository", env.Repository.Problem,
 		"Sources", strings.Join(env.Sources, ", "),
+		"Raw sockets", rawSockets,
 		"Revision", repo.Short(env.Revision),
 	)
 	console.Printf("")

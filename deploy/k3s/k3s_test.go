@@ -1,0 +1,91 @@
+package k3s
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"dodo/deploy/kube"
+	"dodo/store/util/expect"
+)
+
+func TestPolicyIsLateOnlyUnderK3ssOwnController(t *testing.T) {
+	for _, c := range []struct {
+		args []string
+		want bool
+	}{
+		{[]string{""}, false},
+		{[]string{`["server"]`, `["agent"]`}, true},
+		{[]string{`["agent"]`, `["server","--disable-network-policy"]`}, false},
+		{[]string{`["server","--disable-network-policy","true","--flannel-backend","none"]`}, false},
+		{[]string{`["server","--disable-network-policy","--flannel-backend","none"]`}, false},
+		{[]string{`["server","--disable-network-policy","false"]`}, true},
+	} {
+		nodes := make([]corev1.Node, len(c.args))
+		for i, args := range c.args {
+			nodes[i].Annotations = map[string]string{kube.K3sArgsAnnotation: args}
+		}
+		if got := runsPolicyController(nodes); got != c.want {
+			t.Errorf("%q: got %v", c.args, got)
+		}
+	}
+}
+
+func TestGapsAreTheFlagsThatNobodyHasSet(t *testing.T) {
+	const address = "--entrypoints.websecure.address=:8443/tcp"
+	all, old := Gaps{CutsUploads: true, LoosePaths: true, slow: true}, Gaps{CutsUploads: true, LoosePaths: true, slow: true}
+	old.TooOld = true
+	for _, c := range []struct {
+		image string
+		args  []string
+		want  Gaps
+	}{
+		{"rancher/mirrored-library-traefik:3.6.7", []string{address}, all},
+		{"registry.example:5000/traefik:v3.5.0@sha256:00", []string{address}, all},
+		{"rancher/mirrored-library-traefik:2.11.24", []string{address}, old},
+		{"traefik:latest", []string{address}, old},
+		{"traefik:v3.7.1", []string{"--configFile=/traefik.yaml"}, Gaps{}},
+		{"traefik:v3.7.1", []string{
+			address, throttleFlag, "--providers.kubernetesingress.strictPrefixMatching=false",
+			"--entryPoints.websecure.transport.respondingTimeouts.readTimeout=5m",
+		}, Gaps{}},
+	} {
+		if got := gapsOf(corev1.Container{Image: c.image, Args: c.args}); got != c.want {
+			t.Errorf("%s %q: got %+v", c.image, c.args, got)
+		}
+	}
+	expect.Equal(t, "the values", old.Values(), "additionalArguments: ["+readTimeoutFlag+"]")
+}
+
+func TestValuesAreOnlyAddedTo(t *testing.T) {
+	gaps := Gaps{CutsUploads: true, HidesVisitors: true}
+	const (
+		flag   = "  - " + readTimeoutFlag + " # added by dodo\n"
+		policy = "  spec:\n    externalTrafficPolicy: Local # added by dodo\n"
+		both   = "additionalArguments:\n" + flag + "service:\n" + policy
+	)
+	for _, c := range []struct{ name, before, after string }{
+		{"none", "", both},
+		{"a comment", "# Later.", "# Later.\n" + both},
+		{"others", "# Ours.\nlogs:\n  level: DEBUG # for now\n", "# Ours.\nlogs:\n  level: DEBUG # for now\n" + both},
+		{
+			"the same keys",
+			"additionalArguments: [--api]\nservice:\n  type: NodePort\n",
+			"additionalArguments:\n  - --api\n" + flag + "service:\n  type: NodePort\n" + policy,
+		},
+		{
+			"one choice",
+			"service: {spec: {externalTrafficPolicy: Cluster}}\n",
+			"service: {spec: {externalTrafficPolicy: Cluster}}\nadditionalArguments:\n" + flag,
+		},
+		{"done", both, both},
+		{"not YAML", "a: [", "a: ["},
+		{"a list", "- a\n", "- a\n"},
+		{"anchors", "additionalArguments: &a []\nservice: &b {}\n", "additionalArguments: &a []\nservice: &b {}\n"},
+	} {
+		after, changed := addValues(c.before, gaps)
+		if after != c.after || changed != (c.before != c.after) {
+			t.Errorf("%s: changed is %v, with:\n%s", c.name, changed, after)
+		}
+	}
+}

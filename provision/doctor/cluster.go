@@ -1,0 +1,128 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"dodo/provision/clusters"
+	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/util/text"
+)
+
+// inspectCluster looks inside a healthy cluster, for the settings that do not suit dodo.
+func (e *exam) inspectCluster(ctx context.Context, name string) {
+	c := e.Clusters.Get(name)
+	if c == nil {
+		return
+	}
+	err := c.Kube.Do(ctx, func(ctx context.Context) error {
+		if err := e.Clusters.UpdateNetwork(ctx, c); err != nil {
+			return err
+		}
+		if err := e.checkTraefik(ctx, c); err != nil {
+			return err
+		}
+		if err := e.checkBalancers(ctx, c); err != nil {
+			return err
+		}
+		return e.checkNetworkPolicy(ctx, c)
+	})
+	if err != nil {
+		e.note(Warning, "fix that, and ask again", "the network of %s could not be checked: %s",
+			name, text.FirstLine(err.Error()))
+	}
+}
+
+func (e *exam) checkTraefik(ctx context.Context, c *clusters.Cluster) error {
+	controller := c.Ingress.Controller()
+	if !controller.Foreign {
+		return nil
+	}
+	gaps, err := c.K3s.TraefikGaps(ctx, controller.Namespace)
+	if err != nil {
+		return err
+	}
+	const loosePaths = "gives an app at /app the requests for /apple"
+	if gaps.TooOld {
+		e.note(Warning, "upgrade it to 3.5 or later, as a newer k3s does; until then, give such apps hosts of their own",
+			"the Traefik of %s %s", c.Name, loosePaths)
+	}
+	if !gaps.Settable() {
+		return nil
+	}
+	var harms []string
+	if gaps.CutsUploads {
+		harms = append(harms, "cuts off uploads after a minute")
+	}
+	if gaps.LoosePaths && !gaps.TooOld {
+		harms = append(harms, loosePaths)
+	}
+	if gaps.HidesVisitors {
+		harms = append(harms, "sees all visitors at one address, so that one can lock the others out of sign-in")
+	}
+	byK3s, err := c.K3s.InstallsTraefik(ctx)
+	if err != nil {
+		return err
+	}
+	where := "the values of its chart"
+	if byK3s {
+		where = "valuesContent in the HelmChartConfig traefik of kube-system, " +
+			"which may come from a file in /var/lib/rancher/k3s/server/manifests"
+	}
+	e.note(Warning, "add "+gaps.Values()+" to "+where, "the Traefik of %s %s", c.Name, strings.Join(harms, ", and "))
+	return nil
+}
+
+func (e *exam) checkBalancers(ctx context.Context, c *clusters.Cluster) error {
+	found, err := c.K3s.Balancers(ctx)
+	if err != nil {
+		return err
+	}
+	if found.ServiceLB && found.MetalLB {
+		e.note(Warning, "add `disable: [servicelb]` to /etc/rancher/k3s/config.yaml on its servers, and restart k3s",
+			"%s runs both MetalLB and k3s's ServiceLB, which undo each other's addresses", c.Name)
+	}
+	return nil
+}
+
+func (e *exam) checkNetworkPolicy(ctx context.Context, c *clusters.Cluster) error {
+	reach, err := c.Tenancy.Probe(ctx)
+	if err != nil {
+		return err
+	}
+	if reach.APIServer {
+		e.note(Warning, "use a network plug-in that enforces it; on k3s, leave out --disable-network-policy",
+			"%s ignores network policy, so apps reach other environments, the nodes and the API server", c.Name)
+	}
+	if !reach.Resolves {
+		e.note(Problem, "check the cluster's DNS with: kubectl -n kube-system get pods -l k8s-app=kube-dns; "+
+			"it must run as pods with that label, or answer at that address on each node",
+			"no name resolves for the apps in %s, whose resolver is %s", c.Name, reach.Resolver)
+	}
+	return nil
+}
+
+// checkConfinement names the apps that have run since before dodo knew to confine them as it does now.
+func (e *exam) checkConfinement(env target.Env) {
+	c := e.Clusters.Get(env.Cluster())
+	if c == nil {
+		return
+	}
+	records, _ := target.ReadApps(e.Store, env) // Examine reports a failing store
+	want := c.Confinement(env)
+	records = slices.DeleteFunc(records, func(app store.App) bool {
+		return !app.HasRelease() || app.Applied.Stopped || app.Applied.Confinement.Covers(want)
+	})
+	if len(records) == 0 {
+		return
+	}
+	var names []string
+	for _, app := range records {
+		names = append(names, app.Name)
+	}
+	e.note(Warning, "change each, or stop and start it, as with: "+env.Command("stop")+" "+names[0],
+		"these apps of %s can get around their network policy until their next change: %s",
+		env.Repository(), text.Shorten(strings.Join(names, ", "), 300))
+}
