@@ -28,12 +28,13 @@ func dropRawSockets(pod map[string]any) {
 }
 
 // awaitPolicyScript ends once the policy refuses the way to the kubelet. No other failure counts, as a pod's own
-// settings can cause those. It gives up after 30 seconds, so that apps still start if the policy is not enforced.
+// settings can cause those. The kernel reports the refusal only with its second try, after a second. The script gives
+// up after 30 seconds, so that apps still start if the policy is not enforced.
 //
 // It is part of each app's record: a change to it needs a new field in store.Patches.
 const awaitPolicyScript = `case $NODE in *:*) NODE=[$NODE] ;; esac
 end=$(expr $(date +%s) + 30)
-until timeout 1 wget -q -O /dev/null "http://$NODE:10250" 2>&1 | grep -q refused; do
+until timeout 3 wget -q -O /dev/null "http://$NODE:10250" 2>&1 | grep -q refused; do
   [ $(date +%s) -lt $end ] || exit 0
   sleep 0.1
 done`
@@ -112,12 +113,13 @@ func copyConfinement(to, from map[string]any) {
 
 func copyCapabilities(to, from map[string]any) {
 	old, hasContext := from["securityContext"].(map[string]any)
-	context := object.MapAt(to, "securityContext")
-	delete(context, "capabilities")
+	security := object.MapAt(to, "securityContext")
 	if capabilities, given := old["capabilities"]; given {
-		context["capabilities"] = capabilities
+		security["capabilities"] = capabilities
+	} else {
+		delete(security, "capabilities")
 	}
-	if !hasContext && len(context) == 0 {
+	if !hasContext && len(security) == 0 {
 		delete(to, "securityContext")
 	}
 }
