@@ -19,9 +19,16 @@ write_credentials() {
 	E
 }
 
+# Where pods ask for names. A second node has a resolver of its own, at the address that NodeLocal DNSCache takes.
+resolver() {
+	case $kind in
+	bare) echo "$node_ip" ;;
+	agent) echo 169.254.20.10 ;;
+	*) echo 10.78.0.10 ;;
+	esac
+}
+
 write_node_config() {
-	local dns=$node_ip
-	[ "$kind" = bare ] || dns=10.78.0.10
 	# restrict_oom_score_adj: root may lack CAP_SYS_RESOURCE, without which no score can be lowered.
 	cat >containerd.toml <<-E
 		version = 2
@@ -54,7 +61,7 @@ write_node_config() {
 		oomScoreAdj: 0
 		authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 		authorization: {mode: AlwaysAllow}
-		clusterDNS: [$dns]
+		clusterDNS: [$(resolver)]
 		clusterDomain: cluster.local
 		resolvConf: ""
 		podLogsDir: $dir/log/pods
@@ -65,7 +72,7 @@ write_node_config() {
 	E
 	cat >Corefile <<-E
 		cluster.local:53 {
-		bind $node_ip
+		bind $(resolver)
 		kubernetes cluster.local {
 		kubeconfig $dir/kubeconfig local
 		}
@@ -144,6 +151,8 @@ node() {
 	if [ "$node_ip" = "$api_ip" ]; then control_plane; else await_api; fi
 	start kubelet --kubeconfig kubeconfig --config kubelet.yaml --root-dir "$dir/kubelet" --node-ip "$node_ip"
 	start kube-proxy --kubeconfig kubeconfig --cluster-cidr "$pod_cidr" --oom-score-adj 0 --conntrack-max-per-core 0
-	if [ "$kind" = bare ]; then start coredns -conf Corefile; else k3s_processes; fi
+	[ "$kind" != agent ] || ip addr add "$(resolver)/32" dev lo
+	case $kind in bare | agent) start coredns -conf Corefile ;; esac
+	[ "$kind" = bare ] || k3s_processes
 	wait
 }
