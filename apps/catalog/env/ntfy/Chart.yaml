@@ -1,5 +1,5 @@
 apiVersion: v2
 name: ntfy
-version: 1.0.1
+version: 1.1.0
 appVersion: "2.21.0"
 description: Sends push notifications to your phone from any script

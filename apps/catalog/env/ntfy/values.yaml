@@ -1,3 +1,5 @@
 user: admin
+upstream: ""
+upstreamToken: ""
 storage: 2Gi
 memory: 256Mi

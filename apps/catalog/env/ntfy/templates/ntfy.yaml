@@ -4,6 +4,9 @@ metadata:
   name: {{ .Release.Name }}--admin
 stringData:
   NTFY_PASSWORD: {{ .Values.password | quote }}
+  {{- with .Values.upstreamToken }}
+  NTFY_UPSTREAM_ACCESS_TOKEN: {{ . | quote }}
+  {{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -19,6 +22,10 @@ data:
   {{- with .Values.dodo.websites }}
   NTFY_BASE_URL: {{ (first .).url | quote }}
   NTFY_ATTACHMENT_CACHE_DIR: /data/attachments
+  {{- end }}
+  {{- with .Values.upstream }}
+  {{- if not $.Values.dodo.websites }}{{ fail "upstream needs a website, from which an iPhone fetches each message" }}{{ end }}
+  NTFY_UPSTREAM_BASE_URL: {{ regexReplaceAll "/+$" . "" | quote }}
   {{- end }}
 ---
 apiVersion: v1
@@ -58,6 +65,9 @@ spec:
         app.kubernetes.io/instance: {{ .Release.Name | quote }}
       annotations:
         checksum/config: {{ toJson .Values.dodo.websites | sha256sum | quote }}
+        {{- with .Values.upstream }}
+        checksum/upstream: {{ print . $.Values.upstreamToken | sha256sum | quote }}
+        {{- end }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -87,6 +97,12 @@ spec:
         - name: ntfy
           image: binwiederhier/ntfy:v{{ .Chart.AppVersion }}
           args: [serve]
+          {{- if .Values.upstreamToken }}
+          env:
+            - name: NTFY_UPSTREAM_ACCESS_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ .Release.Name }}--admin, key: NTFY_UPSTREAM_ACCESS_TOKEN}
+          {{- end }}
           envFrom:
             - configMapRef:
                 name: {{ .Release.Name | quote }}
