@@ -91,7 +91,8 @@ func TestAnEnvironmentThatIsMadeAnewIsHeldOnlyByItsOwnNames(t *testing.T) {
 	expect.Contains(t, f.warnings(home), "5 certificates a week for the same names")
 
 	// A renewal that is due goes to the CA, which exempts it.
-	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Orders.Put(tx, domain, store.Order{Directory: f.Directory}) })
+	due := store.Order{Directory: f.Directory}
+	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Orders.Put(tx, domain, due) })
 	expect.Must(t, f.awaitTurn(domain))
 }
 

@@ -21,8 +21,8 @@ func IsSubdomain(domain string) bool {
 // Advice says, in sentences, what to do where the records of Delegation cannot be entered. Most domains need none.
 func (s Servers) Advice(domain string) []string {
 	if IsSubdomain(domain) {
-		return []string{"If that host takes no addresses below an NS record, enter these in place of the NS and " +
-			"address records: " + s.withoutGlue(domain)}
+		return []string{"If the DNS host of the domain above takes no addresses below an NS record, enter these in " +
+			"place of the NS and address records: " + s.withoutGlue(domain)}
 	}
 	isApart := func(ip netip.Addr) bool { return !slices.Contains(s.Public, ip) }
 	_, isRegistry := publicsuffix.PublicSuffix(domain)

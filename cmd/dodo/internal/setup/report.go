@@ -70,7 +70,7 @@ func (r report) String() string {
 	}
 	fmt.Fprintf(&b, nextSteps,
 		r.port("SSH_LISTEN"), r.port("VPN_LISTEN"), cmp.Or(s.get("PORT_RANGE"), "30000-32767"), r.port("HTTP_LISTEN"),
-		r.plan.domain, strings.Join(r.identity.registrarRecords, "\n    "),
+		r.plan.domain, strings.Join(r.identity.registrarRecords, "\n    ")+r.delegationAdvice(),
 		r.identity.hostKeyFingerprint, r.sshConfig().SSHConfig())
 	return b.String()
 }
@@ -84,6 +84,15 @@ func (r report) outcome() string {
 		return "The data folder is ready. With --root, no service is started."
 	}
 	return "The service is running, and bootstraps the cluster."
+}
+
+// delegationAdvice is a paragraph on what to do if the records are refused, or nothing.
+func (r report) delegationAdvice() string {
+	advice := r.plan.nameServers.Advice(r.plan.domain)
+	if len(advice) == 0 {
+		return ""
+	}
+	return "\n\n   " + strings.Join(advice, "\n   ")
 }
 
 func (r report) port(setting string) string {
