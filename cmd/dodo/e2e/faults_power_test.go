@@ -33,6 +33,7 @@ func testPowerCuts(t *testing.T) {
 			p := powerTest{mountLoopDisk(r, kind), r.newTenant()}
 			p.cutFirstStart()
 			p.cutEachChange()
+			p.cutMigration()
 			p.cutRestore(p.cutBackup())
 			p.cutChange("env delete", p.home.delete)
 			p.cutUnderLoad(pick(1, 25))
@@ -45,6 +46,9 @@ func testPowerCuts(t *testing.T) {
 		}
 		t.Parallel()
 		p := powerTest{loopDisk: mountLoopDisk(newRig(t), fileSystems[0])}
+		// An operator's own key may not be on the disk yet either.
+		p.check(os.Mkdir(p.data, 0o700))
+		p.check(os.WriteFile(p.data+"/"+store.MasterKeyName, []byte(strings.Repeat("5a", 32)), 0o600))
 		p.start()
 		p.cutUnderLoad(pick(2, 25))
 	})
@@ -58,8 +62,16 @@ func (p powerTest) cutUnderLoad(cuts int) {
 	p.verify()
 	for range cuts {
 		var image string
+		enough := p.acknowledged.Load() + 1 + p.random.Int32N(3)
 		p.changeDuring(func(allowFailures func()) {
-			p.sleepUpTo(time.Second)
+			// However slow the machine is, there is something to lose.
+			p.until(func() error {
+				if p.acknowledged.Load() < enough {
+					return errors.New("no change is acknowledged")
+				}
+				return nil
+			})
+			p.sleepUpTo(300 * time.Millisecond)
 			allowFailures()
 			p.kill()
 			var err error
@@ -117,7 +129,7 @@ func (p powerTest) replay(scene string, frames []frame, check func(frame)) {
 		clear(p.checkedJobs)
 		check(frames[current])
 	}
-	p.Logf("%s: %d cuts, of %d frames", scene, chosen+1, len(frames))
+	p.Logf("%s: started on %d of %d frames", scene, chosen+1, len(frames))
 }
 
 // cutFirstStart has dodo make its store, its master key, its host key and a key for the admin.
@@ -184,6 +196,33 @@ func (p powerTest) checkCharts(needed bool) {
 			p.Fatalf("%s is damaged", file)
 		}
 	}
+}
+
+// cutMigration expects the copy of the older store to be sound, as it is the way back to the older dodo.
+func (p powerTest) cutMigration() {
+	p.until(p.idle)
+	p.kill()
+	st, err := store.Open(p.data, "")
+	p.check(err)
+	p.check(errors.Join(st.Update(func(tx *store.Tx) error {
+		store.Table[int]("format").Put(tx, "version", 1)
+		return nil
+	}), st.Close()))
+	frames := p.film(func() {
+		p.start()
+		p.until(p.idle)
+	}, func() {})
+	p.replay("migration", frames, func(frame) {
+		p.recover()
+		p.write("older/"+store.FileName, p.read(p.data+"/"+store.FileName+".format-1"))
+		older, err := store.Open(p.path("older"), p.data+"/"+store.MasterKeyName)
+		p.check(err)
+		_, found, err := store.Envs.Read(older, p.home.name)
+		p.check(errors.Join(err, older.Check(), older.Close()))
+		if !found {
+			p.Fatal("the copy lacks the environment")
+		}
+	})
 }
 
 // restore runs dodo restore, on the disk.
