@@ -4,24 +4,38 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"regexp"
 	"strconv"
+	"strings"
 )
 
 // account is the service's user. With none, files stay with whoever made them.
 type account struct{ uid, gid int }
 
-var passwdEntry = regexp.MustCompile(`(?m)^dodo:[^:]*:(\d+):(\d+):`)
+// user is a line of /etc/passwd.
+type user struct {
+	account
+	home string
+}
+
+func (m machine) passwdEntry(name string) *user {
+	passwd, _ := os.ReadFile(m.path("/etc/passwd")) // then there is no such user
+	for line := range strings.Lines(string(passwd)) {
+		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[0] == name {
+			uid, uidErr := strconv.Atoi(fields[2])
+			gid, gidErr := strconv.Atoi(fields[3])
+			if uidErr == nil && gidErr == nil {
+				return &user{account{uid, gid}, fields[5]}
+			}
+		}
+	}
+	return nil
+}
 
 func (m machine) findServiceUser() *account {
-	passwd, _ := os.ReadFile(m.path("/etc/passwd")) // then there is no such user
-	entry := passwdEntry.FindStringSubmatch(string(passwd))
-	if entry == nil {
-		return nil
+	if entry := m.passwdEntry("dodo"); entry != nil {
+		return &entry.account
 	}
-	uid, _ := strconv.Atoi(entry[1]) // both are digits
-	gid, _ := strconv.Atoi(entry[2])
-	return &account{uid, gid}
+	return nil
 }
 
 // ensureServiceUser makes the user dodo, unless the package has.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"strings"
 
 	"dodo/provision/clusterops"
 	"dodo/provision/domains"
@@ -13,7 +14,7 @@ import (
 	"dodo/store/util/errs"
 )
 
-// inputs are the options, checked and in their normal form.
+// inputs are the options, checked and in their normal form. One that was left out is empty.
 type inputs struct {
 	domain, email string
 	publicIP      netip.Addr
@@ -25,21 +26,31 @@ func readInputs(options Options) (inputs, error) {
 	if err != nil {
 		return inputs{}, errs.Invalid.Errorf("--domain: %w", err)
 	}
-	if len(options.PublicIPs) != 1 || !options.PublicIPs[0].IsGlobalUnicast() {
-		return inputs{}, errs.Invalid.Errorf(
-			"--public-ip: give the one address at which the internet reaches this machine, such as 203.0.113.7")
+	in := inputs{domain: domain, email: options.Email}
+	if len(options.PublicIPs) > 0 {
+		in.publicIP = options.PublicIPs[0]
+		if len(options.PublicIPs) > 1 || !in.publicIP.IsGlobalUnicast() {
+			return inputs{}, errs.Invalid.Errorf(
+				"--public-ip: give the one address at which the internet reaches this machine, such as 203.0.113.7")
+		}
 	}
 	if err := domains.CheckEmail(options.Email); err != nil {
 		return inputs{}, errs.Invalid.Errorf("--email: %w", err)
 	}
-	keys, err := os.ReadFile(options.AdminKeyFile)
+	if options.MayInstallK3s && !strings.HasPrefix(options.K3sInstaller, "https://") {
+		return inputs{}, errs.Invalid.Errorf("--k3s-installer: give an https URL, as setup runs that script as root")
+	}
+	if options.AdminKeyFile == "" {
+		return in, nil
+	}
+	in.adminKeys, err = os.ReadFile(options.AdminKeyFile)
 	if err != nil {
 		return inputs{}, errs.Invalid.Errorf("--admin-key: %w", err)
 	}
-	if err := people.CheckKeys(keys); err != nil {
+	if err := people.CheckKeys(in.adminKeys); err != nil {
 		return inputs{}, errs.Invalid.Errorf("--admin-key: %w", err)
 	}
-	return inputs{domain: domain, email: options.Email, publicIP: options.PublicIPs[0], adminKeys: keys}, nil
+	return in, nil
 }
 
 // cluster is a cluster that has passed the check.

@@ -34,7 +34,7 @@ func previewIdentity(p plan) identity {
 
 // prepareData makes the data and backup folders, fills the store, and gives all of that to the service's user.
 func prepareData(m machine, p plan, kubeconfig []byte, owner *account) (identity, error) {
-	dir := m.path(p.settings.get("DATA"))
+	dir := m.dataFolder(p.settings)
 	owned := []string{dir, m.path(backupPath)}
 	for _, folder := range owned {
 		if err := makePrivateFolder(folder); err != nil {
@@ -73,8 +73,8 @@ func makePrivateFolder(dir string) error {
 
 // fillStore puts in all that the service could not read itself, and the keys that the report names.
 func fillStore(st *store.Store, p plan, kubeconfig []byte) (identity, error) {
-	if _, err := people.AdmitAdmin(st, p.adminKeys); err != nil {
-		return identity{}, fmt.Errorf("--admin-key: %w", err)
+	if err := admitAdmin(st, p.adminKeys); err != nil {
+		return identity{}, err
 	}
 	fingerprint, err := sshapp.HostFingerprint(st)
 	if err != nil {
@@ -88,4 +88,20 @@ func fillStore(st *store.Store, p plan, kubeconfig []byte) (identity, error) {
 		return identity{}, err
 	}
 	return identity{hostKeyFingerprint: fingerprint, registrarRecords: records}, nil
+}
+
+// admitAdmin adds the keys. With none, the server must have an admin already.
+func admitAdmin(st *store.Store, keys []byte) error {
+	if keys != nil {
+		if _, err := people.AdmitAdmin(st, keys); err != nil {
+			return fmt.Errorf("--admin-key: %w", err)
+		}
+		return nil
+	}
+	found, err := people.HasAdmin(st)
+	if err == nil && !found {
+		return errs.Usage.Errorf("no admin can sign in to the dodo in %s", st.Dir()).
+			Hint("name a file with your public key, with --admin-key")
+	}
+	return err
 }

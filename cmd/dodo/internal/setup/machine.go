@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ const (
 type machine struct{ root string }
 
 func (m machine) path(name string) string { return filepath.Join(m.root, name) }
+
+func (m machine) dataFolder(s *settings) string { return m.path(cmp.Or(s.get("DATA"), DataPath)) }
 
 func (m machine) filesOnly() bool { return m.root != "" }
 

@@ -24,7 +24,7 @@ func makePlan(m machine, in inputs) (plan, error) {
 	}
 	mergeInputs(s, in)
 	// A service that has lost its store still has it open, and can make a backup until it is stopped.
-	if err := store.CheckNotLost(m.path(s.get("DATA"))); err != nil {
+	if err := store.CheckNotLost(m.dataFolder(s)); err != nil {
 		return plan{}, err
 	}
 	secondaries, err := readSecondaries(s)
@@ -51,7 +51,9 @@ func mergeInputs(s *settings, in inputs) {
 	}
 	s.set("BASE_DOMAIN", in.domain)
 	s.set("PUBLIC_IP", in.publicIP.String())
-	s.set("ACME_EMAIL", in.email)
+	if in.email != "" {
+		s.set("ACME_EMAIL", in.email)
+	}
 	s.suggest("ACME_DIRECTORY", "letsencrypt")
 	if s.get("DATA") == "" {
 		s.set("DATA", DataPath)

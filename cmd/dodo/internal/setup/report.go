@@ -25,7 +25,12 @@ const nextSteps = `
     WireGuard        %s/udp
     Published ports  %s, if apps publish any
 
-   Keep %s/tcp (dodo's HTTP) and 6443/tcp (Kubernetes) closed to the internet, but open to pods.
+   Keep these closed to the internet. Leave them open to the cluster's other nodes, and to its
+   pods and services, which k3s puts in 10.42.0.0/16 and 10.43.0.0/16:
+
+    dodo's HTTP      %s/tcp
+    Kubernetes       6443/tcp, 10250/tcp
+    Flannel          8472/udp, through which anybody could send packets to your pods
 
 2. Enter this at the registrar of %s:
 
@@ -49,7 +54,11 @@ type report struct {
 func (r report) String() string {
 	var b strings.Builder
 	s := r.plan.settings
-	fmt.Fprintf(&b, "The cluster at %s runs Kubernetes %s.\n", r.cluster.server, r.cluster.version)
+	if r.cluster.server == "" {
+		fmt.Fprintf(&b, "There is no cluster yet. Without --dry-run, setup installs k3s %s.\n", K3sVersion)
+	} else {
+		fmt.Fprintf(&b, "The cluster at %s runs Kubernetes %s.\n", r.cluster.server, r.cluster.version)
+	}
 	for _, warning := range r.cluster.warnings {
 		fmt.Fprintf(&b, "Warning: %s.\n", warning)
 	}
@@ -78,7 +87,7 @@ func (r report) String() string {
 func (r report) outcome() string {
 	switch {
 	case r.dryRun:
-		data := r.machine.path(r.plan.settings.get("DATA"))
+		data := r.machine.dataFolder(r.plan.settings)
 		return "Nothing was changed. Without --dry-run, setup also prepares " + data + " and starts the service."
 	case r.machine.filesOnly():
 		return "The data folder is ready. With --root, no service is started."

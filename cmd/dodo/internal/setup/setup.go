@@ -1,14 +1,16 @@
-// Package setup owns `dodo setup`, which makes dodo a service on a machine that runs k3s.
+// Package setup owns `dodo setup`, which takes a bare machine, or one with k3s, to a running dodo.
 //
-// It checks the options, the machine and the cluster, and plans the service's settings. Only then does it change
-// anything: it prepares the data folder, writes the settings and starts the service. Last, it reports what is left
-// for the operator to do.
+// It checks the options, the machine and the cluster, finds what the flags left out, and plans the service's
+// settings. It shows its findings and asks. Only then does it change anything: it installs k3s if there is no
+// cluster, prepares the data folder, writes the settings and starts the service. Last, it reports what is left for the
+// operator to do.
 package setup
 
 import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"net/netip"
 )
 
@@ -26,13 +28,18 @@ type Options struct {
 	Domain, Email                string
 	AdminKeyFile, KubeconfigFile string
 	PublicIPs                    []netip.Addr
-	// Root, if set, is a folder that stands in for /. Setup then makes no user and starts no service.
-	Root   string
-	DryRun bool
+	// SudoUser is who called sudo, if anybody did. Without an AdminKeyFile, their keys become the admin's.
+	SudoUser string
+	// MayInstallK3s has a missing KubeconfigFile mean that the script at the URL K3sInstaller is to make it.
+	MayInstallK3s bool
+	K3sInstaller  string
+	// Root, if set, is a folder that stands in for /. Setup then makes no user, and installs and starts nothing.
+	Root        string
+	Yes, DryRun bool
 }
 
 // Run sets the machine up, and writes its report to out. Running it again keeps all keys and the operator's settings.
-func Run(ctx context.Context, options Options, out io.Writer) error {
+func Run(ctx context.Context, options Options, console Console, out io.Writer) error {
 	in, err := readInputs(options)
 	if err != nil {
 		return err
@@ -41,19 +48,34 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	cluster, err := checkCluster(ctx, options.KubeconfigFile)
+	if options.Yes {
+		console.answers = nil
+	}
+	proposed, err := propose(ctx, m, in, options, console)
 	if err != nil {
 		return err
 	}
-	p, err := makePlan(m, in)
+	p, err := makePlan(m, proposed.inputs)
 	if err != nil {
 		return err
 	}
-	r := report{machine: m, cluster: cluster, plan: p, dryRun: options.DryRun}
+	if err := proposed.agree(p.settings.get("ACME_DIRECTORY"), options, console); err != nil {
+		return err
+	}
+	r := report{machine: m, cluster: proposed.cluster, plan: p, dryRun: options.DryRun}
+	if proposed.needsK3s && !options.DryRun {
+		if err := installK3s(ctx, http.DefaultClient, options.K3sInstaller, console); err != nil {
+			return err
+		}
+		r.cluster, err = awaitK3s(ctx, options.KubeconfigFile, usableTimeout, console)
+		if err != nil {
+			return err
+		}
+	}
 	if options.DryRun {
 		r.identity = previewIdentity(p)
 	} else {
-		r.identity, err = apply(ctx, m, p, cluster.kubeconfig)
+		r.identity, err = apply(ctx, m, p, r.cluster.kubeconfig)
 		if err != nil {
 			return err
 		}

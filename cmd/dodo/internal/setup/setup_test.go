@@ -62,7 +62,9 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 	}{
 		{func(o *Options) { o.Domain = "localhost" }, errs.Invalid, `--domain: "localhost" is not a domain`},
 		{func(o *Options) { o.Email = "nobody" }, errs.Invalid, `--email: "nobody" is not an email address`},
-		{func(o *Options) { o.PublicIPs = nil }, errs.Invalid, "--public-ip: give the one address"},
+		{func(o *Options) { o.PublicIPs = slices.Repeat(o.PublicIPs, 2) }, errs.Invalid, "give the one address"},
+		{func(o *Options) { o.MayInstallK3s, o.K3sInstaller = true, "http://localhost" }, errs.Invalid, "an https URL"},
+		{func(o *Options) { o.MayInstallK3s, o.K3sInstaller = true, "https://localhost" }, errs.NotFound, "k3s first"},
 		{func(o *Options) { o.PublicIPs[0] = netip.IPv6Loopback() }, errs.Invalid, "--public-ip: give the one address"},
 		{func(o *Options) { o.AdminKeyFile += ".missing" }, errs.Invalid, "--admin-key: open"},
 		{func(o *Options) { o.AdminKeyFile = strings.TrimSuffix(o.AdminKeyFile, ".pub") }, errs.Invalid, "private"},
@@ -70,7 +72,7 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 	} {
 		options := testOptions(t)
 		c.spoil(&options)
-		expect.Refused(t, Run(t.Context(), options, io.Discard), c.code, c.words)
+		expect.Refused(t, Run(t.Context(), options, NewConsole(nil, io.Discard), io.Discard), c.code, c.words)
 		if _, err := os.Stat(options.Root); !os.IsNotExist(err) {
 			t.Errorf("%s: the root was made (%v)", c.words, err)
 		}
@@ -134,7 +136,10 @@ func TestTheReportOfADryRun(t *testing.T) {
 		"Nothing was changed",
 		"SSH and git      2200/tcp",
 		"WireGuard        5100/udp",
-		"Keep 8000/tcp",
+		"dodo's HTTP      8000/tcp",
+		"6443/tcp, 10250/tcp",
+		"Flannel          8472/udp",
+		"setup installs k3s " + K3sVersion,
 		"A 192.0.2.53\n",
 		"example.org. DS (shown without --dry-run)",
 		"HostName 127.0.0.1\n  Port 2200\n",
@@ -149,4 +154,19 @@ func TestTheReportOfADryRun(t *testing.T) {
 	if store.Exists(m.path(DataPath)) {
 		t.Error("planning made a store")
 	}
+}
+
+func TestAServerKeepsItsAdminAndEmailWhenThoseFlagsAreLeftOut(t *testing.T) {
+	m, in := testMachine(t)
+	bare := in
+	bare.adminKeys, bare.email = nil, ""
+	_, err := planAndApply(t, m, bare)
+	expect.Refused(t, err, errs.Usage, "no admin can sign in", "--admin-key")
+	_, err = planAndApply(t, m, in)
+	expect.Must(t, err)
+	_, err = planAndApply(t, m, bare)
+	expect.Must(t, err)
+	s, err := readSettings(m.path(SettingsPath))
+	expect.Must(t, err)
+	expect.Equal(t, "the email address", s.get("ACME_EMAIL"), "you@example.org")
 }
