@@ -21,7 +21,8 @@ ARCHES ?= amd64 arm64
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/dodo ./cmd/dodo
 
-install: build
+# sudo leaves Go off the PATH. This then installs what `make build` has made.
+install: $(if $(shell command -v go),build)
 	deploy/packaging/install bin/dodo '$(PREFIX)' '$(DESTDIR)'
 
 dist:
@@ -46,6 +47,8 @@ reference:
 soak:
 	@deploy/localcluster/test-tools
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults $(E2E)
+	@deploy/localcluster/debian build
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestDebian|TestFreshClone' $(E2E)
 
 lint:
 	go vet ./...
