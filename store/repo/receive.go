@@ -113,12 +113,7 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 				break
 			}
 			accepted = push.Refs
-			if err := r.storePushed(push); err != nil {
-				_, _ = fmt.Fprintf(push.Remote, "error: store the push: %v\nNothing was changed.", err) // as below
-				verdict = "refuse"
-				break
-			}
-			r.unlockMain(push)
+			verdict = r.admit(push)
 		}
 		_, _ = fmt.Fprintln(answers, verdict) // with no hook left, git has ended
 	}
@@ -140,6 +135,17 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 		_, _ = fmt.Fprintf(client.Stderr, "warning: %v\n", ErrShallow) // the client may have left
 	}
 	return err
+}
+
+// admit readies the repository for git to move the refs of a push that has passed its check, and returns the verdict.
+func (r *Repo) admit(push *Push) string {
+	if err := r.storePushed(push); err != nil {
+		// The client may have left.
+		_, _ = fmt.Fprintf(push.Remote, "error: store the push: %v\nNothing was changed.", err)
+		return "refuse"
+	}
+	r.unlockMain(push)
+	return "accept"
 }
 
 // unlockMain removes git's lock on a main that a push moves. The receiver holds
