@@ -13,6 +13,9 @@ KUBERNETES = $(shell go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./...
 # These have files behind the build tags faults and remake.
 TAGGED = $(sort $(dir $(shell git grep -lE '^//go:build .*(faults|remake)' -- '*.go')))
 
+# The tests' cluster has programs of its own.
+PARTS_MODULE := deploy/localcluster/parts
+
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 
@@ -53,6 +56,7 @@ soak:
 lint:
 	go vet ./...
 	golangci-lint run ./...
+	cd $(PARTS_MODULE) && go vet ./... && golangci-lint run ./...
 	golangci-lint run --build-tags faults,remake $(addprefix ./,$(TAGGED))
 	shellcheck -x $(SCRIPTS)
 

@@ -41,9 +41,13 @@ func (c *Client) StartMover(
 	if err := c.StopMover(ctx, ns, app); err != nil {
 		return nil, err
 	}
+	unbound, err := c.unbound(ctx, ns, app)
+	if err != nil {
+		return nil, err
+	}
 	m := &Mover{conn: c.conn, ns: ns, mounts: map[string]mount{}}
 	var configs []any
-	for _, group := range place(release, claims) {
+	for _, group := range place(release, claims, unbound) {
 		name := ns.OwnName(app, "mover "+group.claims[0])
 		for i, claim := range group.claims {
 			m.mounts[claim] = mount{pod: name, container: moverContainer(i)}

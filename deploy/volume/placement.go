@@ -20,8 +20,9 @@ type placement struct {
 	pods   []*corev1.PodSpec
 }
 
-// place groups claims by the pods of a release. One that no pod mounts stands alone.
-func place(m *manifest.Manifest, claims []string) []placement {
+// place groups claims by the pods of a release. One that no pod mounts stands alone. So do those of a group whose
+// volumes all exist, as they must be read even if the app can no longer run where they are.
+func place(m *manifest.Manifest, claims, unbound []string) (placed []placement) {
 	var groups []placement
 	for _, claim := range claims {
 		groups = append(groups, placement{claims: []string{claim}})
@@ -31,7 +32,20 @@ func place(m *manifest.Manifest, claims []string) []placement {
 			groups = merge(groups, user)
 		}
 	}
-	return groups
+	for _, group := range groups {
+		if slices.ContainsFunc(group.claims, func(claim string) bool { return slices.Contains(unbound, claim) }) {
+			placed = append(placed, group)
+			continue
+		}
+		tolerant := &corev1.PodSpec{}
+		for _, pod := range group.pods {
+			tolerant.Tolerations = append(tolerant.Tolerations, pod.Tolerations...)
+		}
+		for _, claim := range group.claims {
+			placed = append(placed, placement{claims: []string{claim}, pods: []*corev1.PodSpec{tolerant}})
+		}
+	}
+	return placed
 }
 
 // usersIn returns each kind of pod that an object makes, with its claims. Each replica of a StatefulSet has its own.

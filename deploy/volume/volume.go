@@ -55,6 +55,20 @@ func position(claims []*unstructured.Unstructured, name string) int {
 	return slices.IndexFunc(claims, func(claim *unstructured.Unstructured) bool { return claim.GetName() == name })
 }
 
+// unbound returns the claims of an app that have no volume yet.
+func (c *Client) unbound(ctx context.Context, ns kube.Namespace, app string) (names []string, err error) {
+	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, kube.OfApp(app))
+	if err != nil {
+		return nil, err
+	}
+	for _, claim := range list.Items {
+		if claim.Status.Phase != corev1.ClaimBound {
+			names = append(names, claim.Name)
+		}
+	}
+	return names, nil
+}
+
 // HasAny reports whether an app has any claim.
 func (c *Client) HasAny(ctx context.Context, ns kube.Namespace, app string) (bool, error) {
 	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, kube.OfApp(app))
