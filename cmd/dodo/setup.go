@@ -24,7 +24,7 @@ func setupCommand() *cobra.Command {
 		}
 		return runError{err}
 	}
-	cmd.Long = `Set up dodo as a service. This finds the machine's public address and your SSH key, shows them, and asks.
+	cmd.Long = `Set up dodo as a service. This finds the public address and your SSH key, shows them, and asks.
 With no cluster on the machine, it offers to install k3s ` + setup.K3sVersion + `. It then writes
 ` + setup.SettingsPath + `, prepares ` + setup.DataPath + `, starts the service, and prints what is left to do.
 It turns on Let's Encrypt, which accepts that CA's terms. Running it again keeps all keys, and your own settings.`

@@ -25,8 +25,8 @@ func TestDebian(t *testing.T) {
 				}
 				_ = run(testdataPath("debian/bin/world"), "unplug") // the script may have failed before it plugged in
 			})
-			runScripts(t, "testdata/debian/"+name+".txtar",
-				"DEBIAN_DIR="+dir, "DEBIAN_IMAGE="+os.Getenv("DEBIAN_IMAGE"), "ARCH="+runtime.GOARCH, "RELEASE="+release)
+			runScripts(t, "testdata/debian/"+name+".txtar", "ARCH="+runtime.GOARCH, "RELEASE="+release,
+				"DEBIAN_DIR="+dir, "DEBIAN_IMAGE="+os.Getenv("DEBIAN_IMAGE"))
 		})
 	}
 }
