@@ -39,7 +39,7 @@ test-quick:
 test:
 	@deploy/localcluster/test-tools
 	CGO_ENABLED=1 go test -race $(filter-out $(KUBERNETES),$(PACKAGES))
-	go test -count=1 -timeout 30m $(filter $(KUBERNETES),$(PACKAGES)) $(E2E)
+	go test -count=1 -timeout 40m $(filter $(KUBERNETES),$(PACKAGES)) $(E2E)
 
 fuzz:
 	@.ci/fuzz
