@@ -33,7 +33,8 @@ func TestPolicyIsLateOnlyUnderK3ssOwnController(t *testing.T) {
 
 func TestGapsAreTheFlagsThatNobodyHasSet(t *testing.T) {
 	const address = "--entrypoints.websecure.address=:8443/tcp"
-	all, old := Gaps{CutsUploads: true, LoosePaths: true, slow: true}, Gaps{CutsUploads: true, LoosePaths: true, slow: true}
+	all := Gaps{CutsUploads: true, LoosePaths: true, slow: true}
+	old := all
 	old.TooOld = true
 	for _, c := range []struct {
 		image string

@@ -65,27 +65,31 @@ func (g Gaps) Values() string {
 
 // TraefikGaps looks at the Traefik in a namespace, as it is meant to run now.
 func (c *Client) TraefikGaps(ctx context.Context, namespace string) (gaps Gaps, err error) {
-	traefik := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=traefik"}
+	// Only its pods are sure to have this label.
+	const label = "app.kubernetes.io/name"
 	for _, kind := range []string{"daemonsets", "deployments"} {
 		list, err := c.conn.Admin.Dynamic.Resource(appsv1.SchemeGroupVersion.WithResource(kind)).Namespace(namespace).
-			List(ctx, traefik)
+			List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return gaps, err
 		}
 		for _, workload := range list.Items {
-			pod, err := object.As[corev1.PodSpec](object.MapAt(workload.Object, "spec", "template", "spec"))
+			pod, err := object.As[corev1.PodTemplateSpec](object.MapAt(workload.Object, "spec", "template"))
 			if err != nil {
 				return gaps, err
 			}
-			gaps = gapsOf(pod.Containers[0])
+			if pod.Labels[label] == "traefik" {
+				gaps = gapsOf(pod.Spec.Containers[0])
+			}
 		}
 	}
-	services, err := c.conn.Admin.Core.Services(namespace).List(ctx, traefik)
+	services, err := c.conn.Admin.Core.Services(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return gaps, err
 	}
 	gaps.HidesVisitors = slices.ContainsFunc(services.Items, func(s corev1.Service) bool {
-		return s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyCluster
+		return s.Spec.Selector[label] == "traefik" &&
+			s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyCluster
 	}) && !gaps.trustsProxy
 	return gaps, nil
 }

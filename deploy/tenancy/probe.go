@@ -21,8 +21,9 @@ import (
 // probeTimeout covers fetching a small image, and the script's own waits.
 const probeTimeout = 40 * time.Second
 
-// probeScript gives the policy ten seconds to close the API server. A name that resolves then fails in another way.
-const probeScript = `case $KUBERNETES_SERVICE_HOST in *:*) api=[$KUBERNETES_SERVICE_HOST] ;; *) api=$KUBERNETES_SERVICE_HOST ;; esac
+// probeScript gives the policy ten seconds to close the API server. It then asks for that Service's name.
+const probeScript = `api=$KUBERNETES_SERVICE_HOST
+case $api in *:*) api=[$api] ;; esac
 end=$(expr $(date +%s) + 10)
 while timeout 3 wget -q -O /dev/null "http://$api:443" 2>&1 | grep -qE 'HTTP/|reset|response'; do
   [ $(date +%s) -lt $end ] || { echo open; break; }

@@ -38,7 +38,9 @@ func moverPod(name, app string, p placement) *corev1.Pod {
 	}
 	for i, claim := range p.claims {
 		name := moverContainer(i)
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+		source := corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+		}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{
 			Name: name, Image: kube.HelperImage, Command: []string{"sleep", "86400"}, WorkingDir: "/data",

@@ -65,13 +65,14 @@ func (s *Service) findOrCommitIngress(
 }
 
 func useForeignIngress(ctx context.Context, run *task.Run, c *clusters.Cluster, controller ingress.Controller) error {
-	run.Note("using the one in " + controller.Namespace)
+	using := "using the one in " + controller.Namespace
+	run.Note(using)
 	if err := c.Ingress.AddRedirect(ctx); err != nil {
 		return err
 	}
 	asked, err := c.K3s.ConfigureTraefik(ctx)
 	if asked {
-		run.Note("using the one in " + controller.Namespace + ", which k3s now restarts with the settings that apps need")
+		run.Note(using + ", which k3s now restarts with the settings that apps need")
 	}
 	return err
 }

@@ -46,8 +46,8 @@ func (e *exam) checkTraefik(ctx context.Context, c *clusters.Cluster) error {
 	}
 	const loosePaths = "gives an app at /app the requests for /apple"
 	if gaps.TooOld {
-		e.note(Warning, "upgrade it to 3.5 or later, as a newer k3s does; until then, give such apps hosts of their own",
-			"the Traefik of %s %s", c.Name, loosePaths)
+		const fix = "upgrade it to 3.5 or later, as a newer k3s does; until then, give such apps hosts of their own"
+		e.note(Warning, fix, "the Traefik of %s %s", c.Name, loosePaths)
 	}
 	if !gaps.Settable() {
 		return nil
