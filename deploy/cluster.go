@@ -54,6 +54,10 @@ func (c *Cluster) InspectNetwork(ctx context.Context, before store.Network) (now
 	if err != nil {
 		return now, err
 	}
+	now.APIServers, err = c.Kube.APIServers(ctx)
+	if err != nil {
+		return now, err
+	}
 	now.LatePolicy, err = c.K3s.HasLatePolicy(ctx)
 	if err != nil {
 		return now, err

@@ -43,6 +43,8 @@ type Network struct {
 	Resolvers []netip.Addr `json:"resolvers,omitempty"`
 	// LocalAddresses are the public ones of dodo's machine, if that is a node.
 	LocalAddresses []netip.Addr `json:"localAddresses,omitempty"`
+	// APIServers are the addresses behind the Service kubernetes, which on a managed cluster are no node's.
+	APIServers []netip.Addr `json:"apiServers,omitempty"`
 	// LatePolicy means that network policy takes effect a moment after a pod has started.
 	LatePolicy bool `json:"latePolicy,omitempty"`
 	// NodePortsOnly means that a load balancer would add nothing to a node port, and cost a pod on every node.
@@ -52,6 +54,7 @@ type Network struct {
 // Equal reports whether nothing differs.
 func (n Network) Equal(other Network) bool {
 	return slices.Equal(n.Resolvers, other.Resolvers) && slices.Equal(n.LocalAddresses, other.LocalAddresses) &&
+		slices.Equal(n.APIServers, other.APIServers) &&
 		n.LatePolicy == other.LatePolicy && n.NodePortsOnly == other.NodePortsOnly
 }
 

@@ -41,13 +41,25 @@ func (c *Client) InstallsTraefik(ctx context.Context) (bool, error) {
 // to the operator's values. It leaves them alone if a program keeps them, such as k3s itself from its manifests folder,
 // as that would undo the change.
 func (c *Client) ConfigureTraefik(ctx context.Context) (asked bool, err error) {
-	installs, err := c.InstallsTraefik(ctx)
-	if err != nil || !installs {
+	chart, err := c.helmObjects("helmcharts").Get(ctx, chartName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if err != nil || mayHaveSameValues(chart) {
 		return false, err
 	}
 	gaps, err := c.TraefikGaps(ctx, metav1.NamespaceSystem)
-	if err != nil || !gaps.Settable() {
+	if err != nil {
 		return false, err
+	}
+	balancers, err := c.Balancers(ctx)
+	if err != nil {
+		return false, err
+	}
+	// Another load balancer may count on reaching Traefik through every node.
+	gaps.HidesVisitors = gaps.HidesVisitors && balancers.ServiceLB && !balancers.MetalLB
+	if !gaps.Settable() {
+		return false, nil
 	}
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, raced, func() (err error) {
@@ -55,6 +67,13 @@ func (c *Client) ConfigureTraefik(ctx context.Context) (asked bool, err error) {
 		return err
 	})
 	return asked, err
+}
+
+// mayHaveSameValues holds for a HelmChart of the operator's own, whose values a HelmChartConfig would replace.
+func mayHaveSameValues(chart *unstructured.Unstructured) bool {
+	spec := string(object.JSON(chart.Object["spec"]))
+	return slices.ContainsFunc([]string{"additionalArguments", "externalTrafficPolicy", "valuesSecrets"},
+		func(key string) bool { return strings.Contains(spec, key) })
 }
 
 func (c *Client) addToConfig(ctx context.Context, gaps Gaps) (changed bool, err error) {

@@ -1,10 +1,12 @@
 package k3s
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"dodo/deploy/internal/deploytest"
 	"dodo/deploy/kube"
 	"dodo/store/util/expect"
 )
@@ -89,4 +91,42 @@ func TestValuesAreOnlyAddedTo(t *testing.T) {
 			t.Errorf("%s: changed is %v, with:\n%s", c.name, changed, after)
 		}
 	}
+}
+
+func TestASharedAddressIsNeverMadeLocal(t *testing.T) {
+	var service corev1.Service
+	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
+	var alone, shared Gaps
+	alone.readService(service)
+	service.Annotations = map[string]string{"metallb.universe.tf/allow-shared-ip": "dodo"}
+	shared.readService(service)
+	expect.Equal(t, "alone", alone, Gaps{HidesVisitors: true})
+	expect.Equal(t, "shared", shared, Gaps{SharesAddress: true})
+}
+
+func TestAChartWithTheOperatorsOwnValuesIsLeftAlone(t *testing.T) {
+	for spec, want := range map[string]bool{
+		`{valuesContent: "priorityClassName: high"}`:           false,
+		`{valuesContent: "additionalArguments: [--api]"}`:      true,
+		`{set: {service.spec.externalTrafficPolicy: Cluster}}`: true,
+		`{valuesSecrets: [{name: mine}]}`:                      true,
+	} {
+		chart := deploytest.Object(t, "{apiVersion: helm.cattle.io/v1, kind: HelmChart, spec: "+spec+"}")
+		expect.Equal(t, spec, mayHaveSameValues(chart), want)
+	}
+}
+
+func TestDetoursThroughServiceLB(t *testing.T) {
+	nodes := make([]corev1.Node, 2)
+	for i, internal := range []string{"10.0.0.1", "10.0.0.2"} {
+		nodes[i].Name = internal
+		nodes[i].Status.Addresses = []corev1.NodeAddress{
+			{Type: corev1.NodeInternalIP, Address: internal}, {Type: corev1.NodeExternalIP, Address: "192.0.2.1"},
+		}
+	}
+	traefik := []corev1.Pod{{Spec: corev1.PodSpec{NodeName: "10.0.0.1"}}}
+	got := detoursOf(nodes, traefik, func(ip string) bool { return ip == "10.0.0.1" })
+	expect.Equal(t, "behind NAT", fmt.Sprint(got), "{[10.0.0.2] [10.0.0.1]}")
+	got = detoursOf(nodes[:1], traefik, func(string) bool { return true })
+	expect.Equal(t, "with the address", fmt.Sprint(got), "{[] []}")
 }

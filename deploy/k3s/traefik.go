@@ -20,6 +20,9 @@ const (
 	throttleFlag     = "--providers.providersThrottleDuration=50ms"
 )
 
+// nameLabel is traefik on its pods. Its other objects need not have it.
+const nameLabel = "app.kubernetes.io/name"
+
 // strictPrefixSince is the first Traefik with that flag. An older one would not start with it.
 var strictPrefixSince = version.MustParseGeneric("3.5")
 
@@ -32,6 +35,8 @@ type Gaps struct {
 	LoosePaths, TooOld bool
 	// HidesVisitors means that all come from one address.
 	HidesVisitors bool
+	// SharesAddress means that it cannot both see them and share its address, as MetalLB is asked to have it do.
+	SharesAddress bool
 	// slow means that a new route takes two seconds. That alone is not worth a restart.
 	slow bool
 	// trustsProxy means that a load balancer in front tells it who the visitors are.
@@ -65,8 +70,6 @@ func (g Gaps) Values() string {
 
 // TraefikGaps looks at the Traefik in a namespace, as it is meant to run now.
 func (c *Client) TraefikGaps(ctx context.Context, namespace string) (gaps Gaps, err error) {
-	// Only its pods are sure to have this label.
-	const label = "app.kubernetes.io/name"
 	for _, kind := range []string{"daemonsets", "deployments"} {
 		list, err := c.conn.Admin.Dynamic.Resource(appsv1.SchemeGroupVersion.WithResource(kind)).Namespace(namespace).
 			List(ctx, metav1.ListOptions{})
@@ -78,7 +81,7 @@ func (c *Client) TraefikGaps(ctx context.Context, namespace string) (gaps Gaps, 
 			if err != nil {
 				return gaps, err
 			}
-			if pod.Labels[label] == "traefik" {
+			if pod.Labels[nameLabel] == "traefik" {
 				gaps = gapsOf(pod.Spec.Containers[0])
 			}
 		}
@@ -87,11 +90,22 @@ func (c *Client) TraefikGaps(ctx context.Context, namespace string) (gaps Gaps, 
 	if err != nil {
 		return gaps, err
 	}
-	gaps.HidesVisitors = slices.ContainsFunc(services.Items, func(s corev1.Service) bool {
-		return s.Spec.Selector[label] == "traefik" &&
-			s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyCluster
-	}) && !gaps.trustsProxy
+	for _, service := range services.Items {
+		if service.Spec.Selector[nameLabel] == "traefik" {
+			gaps.readService(service)
+		}
+	}
 	return gaps, nil
+}
+
+func (g *Gaps) readService(service corev1.Service) {
+	policy := service.Spec.ExternalTrafficPolicy
+	switch {
+	case sharesAddress(service):
+		g.SharesAddress = !g.trustsProxy || policy == corev1.ServiceExternalTrafficPolicyLocal
+	case policy == corev1.ServiceExternalTrafficPolicyCluster && !g.trustsProxy:
+		g.HidesVisitors = true
+	}
 }
 
 func gapsOf(traefik corev1.Container) Gaps {

@@ -8,9 +8,11 @@ import (
 	"net/netip"
 	"slices"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"dodo/deploy/object"
 	"dodo/store"
 )
 
@@ -41,13 +43,7 @@ func (c *Conn) Resolvers(ctx context.Context, known []netip.Addr) ([]netip.Addr,
 		}
 		spelled = append(spelled, given...)
 	}
-	for _, one := range spelled {
-		if ip, err := netip.ParseAddr(one); err == nil {
-			resolvers = append(resolvers, ip)
-		}
-	}
-	slices.SortFunc(resolvers, netip.Addr.Compare)
-	return slices.Compact(resolvers), nil
+	return addAddresses(resolvers, spelled), nil
 }
 
 func (c *Conn) kubeletResolvers(ctx context.Context, node Node) (resolvers []string, told bool) {
@@ -66,6 +62,40 @@ func (c *Conn) kubeletResolvers(ctx context.Context, node Node) (resolvers []str
 	return answer.KubeletConfig.ClusterDNS, err == nil
 }
 
+// APIServers returns the public addresses at which pods would reach the API server.
+func (c *Conn) APIServers(ctx context.Context) (servers []netip.Addr, err error) {
+	list, err := c.Admin.Dynamic.Resource(discoveryv1.SchemeGroupVersion.WithResource("endpointslices")).
+		Namespace(metav1.NamespaceDefault).
+		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=kubernetes"})
+	if err != nil {
+		return nil, err
+	}
+	typed, err := object.As[discoveryv1.EndpointSliceList](list.UnstructuredContent())
+	if err != nil {
+		return nil, err
+	}
+	var spelled []string
+	for _, slice := range typed.Items {
+		for _, endpoint := range slice.Endpoints {
+			spelled = append(spelled, endpoint.Addresses...)
+		}
+	}
+	return slices.DeleteFunc(addAddresses(nil, spelled), func(ip netip.Addr) bool { return !isPublic(ip) }), nil
+}
+
+func isPublic(ip netip.Addr) bool { return ip.IsGlobalUnicast() && !ip.IsPrivate() }
+
+// addAddresses returns a sorted set. It leaves out what is no address, such as a headless Service's None.
+func addAddresses(set []netip.Addr, spelled []string) []netip.Addr {
+	for _, one := range spelled {
+		if ip, err := netip.ParseAddr(one); err == nil {
+			set = append(set, ip)
+		}
+	}
+	slices.SortFunc(set, netip.Addr.Compare)
+	return slices.Compact(set)
+}
+
 // LocalPublicAddresses returns this machine's public addresses, if it is a node. Kubernetes need not know them all.
 func (c *Conn) LocalPublicAddresses(ctx context.Context) (public []netip.Addr, err error) {
 	node, err := c.LocalNodeAddress(ctx)
@@ -78,7 +108,7 @@ func (c *Conn) LocalPublicAddresses(ctx context.Context) (public []netip.Addr, e
 	}
 	for _, addr := range addrs {
 		prefix, _ := netip.ParsePrefix(addr.String()) // any other kind of address is not global
-		if ip := prefix.Addr(); ip.IsGlobalUnicast() && !ip.IsPrivate() {
+		if ip := prefix.Addr(); isPublic(ip) {
 			public = append(public, ip)
 		}
 	}

@@ -85,14 +85,15 @@ func (c *Conn) LocalNodeAddress(ctx context.Context) (netip.Addr, error) {
 	}
 	for _, address := range addresses {
 		prefix, err := netip.ParsePrefix(address)
-		if err == nil && prefix.IsSingleIP() && isThisMachine(prefix.Addr().String()) {
+		if err == nil && prefix.IsSingleIP() && IsThisMachine(prefix.Addr().String()) {
 			return prefix.Addr(), nil
 		}
 	}
 	return netip.Addr{}, nil
 }
 
-func isThisMachine(ip string) bool {
+// IsThisMachine reports whether dodo's machine has an address.
+func IsThisMachine(ip string) bool {
 	addrs, _ := net.InterfaceAddrs() // with none, the API server is the way
 	return slices.ContainsFunc(addrs, func(addr net.Addr) bool {
 		prefix, ok := addr.(*net.IPNet)

@@ -45,13 +45,13 @@ type surroundings struct {
 	controller ingress.Controller
 	callback   netip.AddrPort
 	resolvers  []netip.Addr
-	// nodes are their addresses and their pods' ranges.
+	// nodes are their addresses and their pods' ranges, and the API server's addresses.
 	nodes []string
 }
 
 func (c *Client) surroundings(nodes []string) surroundings {
 	network := c.conn.Network()
-	for _, ip := range network.LocalAddresses {
+	for _, ip := range slices.Concat(network.LocalAddresses, network.APIServers) {
 		if !slices.Contains(nodes, alone(ip)) {
 			nodes = append(nodes, alone(ip))
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dodo/deploy/ingress"
+	"dodo/deploy/kube"
 	"dodo/provision/appedit"
 	"dodo/provision/audit"
 	"dodo/provision/background"
@@ -71,6 +72,11 @@ func useForeignIngress(ctx context.Context, run *task.Run, c *clusters.Cluster, 
 		return err
 	}
 	asked, err := c.K3s.ConfigureTraefik(ctx)
+	if kube.IsRefused(err) {
+		// Apps work without the settings, and the doctor names them.
+		run.Note(using + ", whose settings the cluster does not let dodo change")
+		return nil
+	}
 	if asked {
 		run.Note(using + ", which k3s now restarts with the settings that apps need")
 	}

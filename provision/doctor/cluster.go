@@ -49,6 +49,10 @@ func (e *exam) checkTraefik(ctx context.Context, c *clusters.Cluster) error {
 		const fix = "upgrade it to 3.5 or later, as a newer k3s does; until then, give such apps hosts of their own"
 		e.note(Warning, fix, "the Traefik of %s %s", c.Name, loosePaths)
 	}
+	if gaps.SharesAddress {
+		const fix = "give it an address of its own, with externalTrafficPolicy: Local; to go on sharing, keep Cluster"
+		e.note(Warning, fix, "the Traefik of %s cannot both share its address and tell visitors apart", c.Name)
+	}
 	if !gaps.Settable() {
 		return nil
 	}
@@ -83,6 +87,22 @@ func (e *exam) checkBalancers(ctx context.Context, c *clusters.Cluster) error {
 	if found.ServiceLB && found.MetalLB {
 		e.note(Warning, "add `disable: [servicelb]` to /etc/rancher/k3s/config.yaml on its servers, and restart k3s",
 			"%s runs both MetalLB and k3s's ServiceLB, which undo each other's addresses", c.Name)
+	}
+	if !found.ServiceLB || !c.Ingress.Controller().Foreign {
+		return nil
+	}
+	detours, err := c.K3s.Detours(ctx, c.Ingress.Controller().Namespace)
+	if err != nil {
+		return err
+	}
+	const shared = "visitors who reach %s at %s all have one address, as %s"
+	if len(detours.WithoutTraefik) > 0 {
+		e.note(Warning, "add deployment: {kind: DaemonSet} to valuesContent in the HelmChartConfig traefik",
+			shared, c.Name, strings.Join(detours.WithoutTraefik, " or "), "Traefik does not run there")
+	}
+	if len(detours.BehindNAT) > 0 {
+		e.note(Warning, "start k3s there without --node-external-ip",
+			shared, c.Name, strings.Join(detours.BehindNAT, " or "), "that node's external address is not its own")
 	}
 	return nil
 }
