@@ -16,6 +16,7 @@ import (
 
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
+	"dodo/store"
 )
 
 // k3s installs its Traefik from a HelmChart, and adds the values of the HelmChartConfig of the same name.
@@ -66,7 +67,7 @@ func (c *Client) ConfigureTraefik(ctx context.Context) (asked bool, err error) {
 		asked, err = c.addToConfig(ctx, gaps)
 		return err
 	})
-	return asked, err
+	return asked, kube.ObjectError(store.Object{Kind: "HelmChartConfig", Name: chartName}, err)
 }
 
 // mayHaveSameValues holds for a HelmChart of the operator's own, whose values a HelmChartConfig would replace.
