@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"dodo/provision/target"
@@ -92,9 +94,16 @@ type privateCluster struct {
 // A second up gives an empty cluster at the same address. It is like a k3s without Traefik, or bare with up-bare.
 func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 	names, action := args[:len(args)-1], args[len(args)-1]
+	state := stateOf(ts)
+	if state.clusters == nil {
+		state.clusters = reserveClusters(ts, names)
+	}
 	var clusters []*privateCluster
 	for _, name := range names {
-		clusters = append(clusters, privateClusterOf(ts, name))
+		if state.clusters[name] == nil {
+			ts.Fatalf("a script's first own-cluster must name all its clusters, and did not name %s", name)
+		}
+		clusters = append(clusters, state.clusters[name])
 	}
 	switch action {
 	case "up", "up-bare":
@@ -136,30 +145,31 @@ func manageClusters(clusters []*privateCluster, action ...string) error {
 // maxClusters is how many a small machine bears at once.
 const maxClusters = 2
 
-// privateClusterTurn lets one script at a time have clusters of its own.
-var privateClusterTurn sync.Mutex
+var clusterRoom = semaphore.NewWeighted(maxClusters)
 
-func privateClusterOf(ts *testscript.TestScript, name string) *privateCluster {
-	state := stateOf(ts)
-	if state.clusters == nil {
-		privateClusterTurn.Lock()
-		ts.Defer(privateClusterTurn.Unlock)
-		state.clusters = map[string]*privateCluster{}
-	}
-	if c, ok := state.clusters[name]; ok {
-		return c
-	}
-	if len(state.clusters) == maxClusters {
+// reserveClusters waits until the machine has room for all of a script's clusters.
+func reserveClusters(ts *testscript.TestScript, names []string) map[string]*privateCluster {
+	count := int64(len(names))
+	if count > maxClusters {
 		ts.Fatalf("a script may have at most %d clusters of its own", maxClusters)
 	}
+	ts.Check(clusterRoom.Acquire(context.Background(), count))
+	ts.Defer(func() { clusterRoom.Release(count) })
+	clusters := map[string]*privateCluster{}
+	for _, name := range names {
+		clusters[name] = newPrivateCluster(ts, name)
+	}
+	return clusters
+}
+
+func newPrivateCluster(ts *testscript.TestScript, name string) *privateCluster {
 	dir, err := os.MkdirTemp(builtDir(), privatePrefix)
 	ts.Check(err)
 	ts.Defer(func() { ts.Check(manageCluster(dir, "down")) })
 	ts.Setenv(strings.ToUpper(name)+"_DIR", dir)
 	ts.Check(os.Symlink(dir, ts.MkAbs(name+".cluster"))) // for the program within
 	relay := startScriptRelay(ts, func() (net.Conn, error) { return dialInside(dir) })
-	state.clusters[name] = &privateCluster{name: name, dir: dir, relay: relay}
-	return state.clusters[name]
+	return &privateCluster{name: name, dir: dir, relay: relay}
 }
 
 // stopPrivateClusters ends those that an interrupted run has left.

@@ -13,6 +13,7 @@ import (
 )
 
 func testRandomKills(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.populate(3)
 	for range pick(8, 200) {
@@ -69,6 +70,7 @@ type boundaryTest struct {
 
 // testStopsAtBoundaries runs every kind of job that way.
 func testStopsAtBoundaries(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	b := boundaryTest{rig: r, home: r.newTenant()}
 	home, clusterFlags := b.home, r.flags

@@ -98,6 +98,7 @@ func (d *smallDisk) useUpSparePages() {
 }
 
 func testFullDisk(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	disk := mountSmallDisk(r)
 	r.populate(3)

@@ -76,11 +76,12 @@ func TestFaults(t *testing.T) {
 	if !haveCluster() {
 		t.Skip("no cluster")
 	}
-	t.Run("boundaries", testStopsAtBoundaries)
 	t.Run("cluster", testClusterFaults)
+	t.Run("crowd", testManyClients)
+	// These mostly wait, and harm only their own dodo, so they run side by side.
+	t.Run("boundaries", testStopsAtBoundaries)
 	t.Run("kills", testRandomKills)
 	t.Run("disk", testFullDisk)
-	t.Run("crowd", testManyClients)
 }
 
 // The installed dodo takes fixed ports, and the guide's address, so this runs alone.
