@@ -66,12 +66,13 @@ linters:
             - pkg: dodo/provision/people$
             - pkg: dodo/provision/clusters$
             - pkg: dodo/provision/isolation$
+            - pkg: dodo/provision/dnssync$
             - pkg: dodo/provision/certificates$
         below-provision-releases:
           files:
             - *provision-engine
             - *provision-basics
-            - &provision-services "**/provision/{domains,people,clusters,isolation,certificates}/*.go"
+            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/source$
@@ -80,12 +81,13 @@ linters:
             - pkg: dodo/provision/release$
             - pkg: dodo/provision/appbackup$
             - pkg: dodo/provision/drift$
+            - pkg: dodo/provision/hosts$
         below-provision-changes:
           files:
             - *provision-engine
             - *provision-basics
             - *provision-services
-            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift}/*.go"
+            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift,hosts}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/plan$

@@ -115,7 +115,10 @@ func callbacks(typed string, sites []store.Site) (urls []string, err error) {
 		return []string{typed}, nil
 	case u.Host == "" && strings.HasPrefix(typed, "/") && len(sites) > 0:
 		for _, site := range sites {
-			urls = append(urls, site.URL()+typed)
+			// A client returns only to addresses that it has named in full.
+			if !store.IsWildcard(site.Host) {
+				urls = append(urls, site.URL()+typed)
+			}
 		}
 		return urls, nil
 	}

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
+	"golang.org/x/net/idna"
+	"golang.org/x/net/publicsuffix"
+
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // Website is an address at which a port of an app answers over HTTPS.
@@ -20,6 +25,8 @@ type Website struct {
 	// Service and Port, a number or a name, may be left out where there is no doubt.
 	Service string `yaml:"service,omitempty"`
 	Port    Port   `yaml:"port,omitempty"`
+	// RedirectFrom are further hosts, whose visitors are sent here.
+	RedirectFrom []string `yaml:"redirectFrom,omitempty"`
 }
 
 // Address is where a website is.
@@ -30,30 +37,19 @@ var (
 	pathForm  = regexp.MustCompile(`^[\w./~@-]{1,200}$`)
 )
 
-// Address places the website of an app in the first of some domains, or in the one that its Host names.
+// maxHost leaves room for a CA's label in a name of 253 characters.
+const maxHost = 253 - len("_acme-challenge.")
+
+// Address places the website of an app: at its Host, or else in the first of some domains.
 func (w Website) Address(app string, domains []string, private bool) (Address, error) {
-	label, domain, err := w.place(app, domains)
+	host, err := w.host(app, domains[0])
 	if err != nil {
 		return Address{}, err
 	}
-	if private {
-		label, domain = strings.TrimSuffix(label, ".p"), "p."+domain
-	}
-	a := Address{Host: label + "." + domain, Path: path.Clean("/" + w.Path)}
-	switch {
-	case label == "@" && private:
-		return a, errs.Invalid.Errorf("a private website needs a name below %s", domain).
-			Hint("give one with --subdomain")
-	case strings.HasSuffix(label, ".p"):
-		return a, errs.Invalid.Errorf("%s is a private name", a.Host).
-			Hint("use --network private, or another --subdomain")
-	case label == "@":
-		a.Host = domain
-	case IsReserved(label):
-		return a, errs.Invalid.Errorf("%s is reserved for dodo itself", a.Host).Hint("choose another subdomain")
-	case !labelForm.MatchString(label):
-		return a, errs.Invalid.Errorf("the subdomain %q must be a single label of letters, digits and hyphens, "+
-			"as the certificate covers only *.%s", label, domain)
+	a := Address{Path: path.Clean("/" + w.Path)}
+	a.Host, err = PlaceHost(host, domains, private)
+	if err != nil {
+		return a, err
 	}
 	if !pathForm.MatchString(a.Path) {
 		return a, errs.Invalid.Errorf("the path %q may hold only letters, digits and . / _ ~ @ -", w.Path)
@@ -61,28 +57,88 @@ func (w Website) Address(app string, domains []string, private bool) (Address, e
 	return a, nil
 }
 
-// place returns the domain that the website is in, and its label there.
-func (w Website) place(app string, domains []string) (label, domain string, err error) {
-	domain = domains[0]
-	if w.Host == "" {
-		return strings.ToLower(cmp.Or(w.Subdomain, app)), domain, nil
+func (w Website) host(app, domain string) (string, error) {
+	switch {
+	case w.Host != "" && w.Subdomain != "":
+		return "", errs.Invalid.Errorf("a website has either a host or a subdomain").Hint("leave one out")
+	case w.Host != "":
+		return w.Host, nil
+	case w.Subdomain == "@":
+		return domain, nil
 	}
-	if w.Subdomain != "" {
-		return "", "", errs.Invalid.Errorf("a website has either a host or a subdomain").Hint("leave one out")
+	return cmp.Or(w.Subdomain, app) + "." + domain, nil
+}
+
+// PlaceHost checks a host name, and returns it as DNS spells it. In one of the domains, a private one goes below p.
+func PlaceHost(typed string, domains []string, private bool) (string, error) {
+	host, err := readHost(typed)
+	if err != nil {
+		return "", err
 	}
-	host := strings.TrimSuffix(strings.ToLower(w.Host), ".")
-	for _, other := range domains {
-		if host == other || strings.HasSuffix(host, "."+other) {
-			domain = other
+	i := slices.IndexFunc(domains, func(domain string) bool { return strings.HasSuffix("."+host, "."+domain) })
+	switch {
+	case i < 0:
+		return host, checkOutside(host, domains[0])
+	case host == domains[i] && private:
+		return "", errs.Invalid.Errorf("a private website needs a name below p.%s", host).
+			Hint("give one with --subdomain")
+	case host == domains[i]:
+		return host, nil
+	}
+	name, domain := strings.TrimSuffix(host, "."+domains[i]), domains[i]
+	if private {
+		name, domain = strings.TrimSuffix(name, ".p"), "p."+domain
+	}
+	host = name + "." + domain
+	switch {
+	case strings.HasSuffix(name, ".p"):
+		return "", errs.Invalid.Errorf("%s is a private name", host).
+			Hint("use --network private, or another --subdomain")
+	case IsReserved(name[strings.LastIndex(name, ".")+1:]):
+		return "", errs.Invalid.Errorf("%s is reserved for dodo itself", host).Hint("choose another subdomain")
+	case strings.Contains(name, "."):
+		return host, checkLength(host)
+	}
+	return host, nil
+}
+
+// readHost takes a name in any script, and as it is copied from a browser.
+func readHost(typed string) (string, error) {
+	host := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(typed), "https://"), "http://")
+	labels := strings.Split(strings.TrimSuffix(strings.TrimSuffix(host, "/"), "."), ".")
+	for i, label := range labels {
+		if labelForm.MatchString(label) || i == 0 && label == "*" {
+			continue
 		}
+		ascii, err := idna.Lookup.ToASCII(label)
+		if err != nil || !labelForm.MatchString(ascii) {
+			return "", errs.Invalid.Errorf("%q is not a host name", text.Shorten(typed, 80)).
+				Hint("use labels of letters, digits and hyphens, with dots between them; only the first may be *")
+		}
+		labels[i] = ascii
 	}
-	if host == domain {
-		return "@", domain, nil
+	return strings.Join(labels, "."), nil
+}
+
+// checkOutside refuses a name that nobody can hold.
+func checkOutside(host, domain string) error {
+	name := strings.TrimPrefix(host, "*.")
+	suffix, isRegistry := publicsuffix.PublicSuffix(name)
+	switch {
+	case strings.Trim(suffix, "0123456789") == "":
+		return errs.Invalid.Errorf("%s is an address, and a website needs a name", host).
+			Hint("use one such as www.%s", domain)
+	case name == suffix && (isRegistry || !strings.Contains(name, ".")):
+		return errs.Invalid.Errorf("%s is not a whole host name", host).
+			Hint("give it with its domain, as in %s.%s", host, domain)
 	}
-	label, inside := strings.CutSuffix(host, "."+domain)
-	if !inside {
-		return "", "", errs.Invalid.Errorf("the host %q is outside this environment's domain", w.Host).
-			Hint("use one such as %s.%s, or add its domain with `env set --add-domain`", app, domain)
+	return checkLength(host)
+}
+
+func checkLength(host string) error {
+	if len(host) > maxHost {
+		return errs.Limit.Errorf("the host name has %d characters, and the limit is %d", len(host), maxHost).
+			Hint("choose a shorter one")
 	}
-	return label, domain, nil
+	return nil
 }

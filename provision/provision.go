@@ -13,6 +13,7 @@ import (
 
 	"dodo/apps/builtin/certs"
 	"dodo/apps/builtin/dns"
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/deploy/kube"
 	"dodo/provision/appops"
 	"dodo/provision/appstatus"
@@ -23,10 +24,13 @@ import (
 	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
 	"dodo/provision/dnsrecords"
+	"dodo/provision/dnssync"
 	"dodo/provision/doctor"
+	"dodo/provision/domains"
 	"dodo/provision/drift"
 	"dodo/provision/envs"
 	"dodo/provision/gitops"
+	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/metrics"
 	"dodo/provision/people"
@@ -43,8 +47,9 @@ const maintenancePeriod = time.Hour
 type Config struct {
 	BaseDomain string
 	PublicIPs  []netip.Addr
-	// Resolver is where delegation checks start, and ACME the directory of a public CA, if any.
-	Resolver        dns.Resolver
+	Follow     domains.Follow
+	// Resolver is where looks at the world's DNS start, and ACME the directory of a public CA, if any.
+	Resolver        lookup.Resolver
 	ACME, ACMEEmail string
 	ACMELimit       certs.Limit
 	Ports           release.PortRange
@@ -76,6 +81,8 @@ type Services struct {
 	Git          *gitops.Service
 	Drift        *drift.Service
 	DNS          *dnsrecords.Service
+	Providers    *dnssync.Service
+	Hosts        *hosts.Service
 	Certificates *certificates.Service
 	Network      *privatenet.Service
 	ClusterOps   *clusterops.Service
@@ -122,6 +129,12 @@ func (s *Server) start() error {
 	}
 	s.clusters.RunOnEach(s.Drift.Control)
 	s.background.KeepRunning(s.maintain)
+	s.background.KeepRunning(s.domains.WatchWays)
+	s.background.KeepRunning(s.Providers.Watch)
+	s.background.KeepRunning(s.Hosts.Watch)
+	if s.config.Follow.IsOn() {
+		s.background.KeepRunning(s.domains.FollowAddress)
+	}
 	if s.config.ACME != "" {
 		s.background.KeepRunning(s.Certificates.KeepTrusted)
 	}
@@ -146,7 +159,7 @@ func (s *Server) registerKubeconfig() error {
 func (s *Server) maintain(ctx context.Context) {
 	for {
 		background.LogError(ctx, errors.Join(
-			s.domains.RecheckDelegations(ctx),
+			s.domains.AdvanceRollovers(ctx),
 			s.domains.Zones.Renew(),
 			s.Certificates.RenewDue(),
 			s.Authz.Audit.Prune(),

@@ -9,6 +9,7 @@ import (
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/dns"
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/apps/builtin/vpn"
 	"dodo/apps/builtin/web"
 	"dodo/deploy/render"
@@ -27,11 +28,13 @@ import (
 	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
 	"dodo/provision/dnsrecords"
+	"dodo/provision/dnssync"
 	"dodo/provision/doctor"
 	"dodo/provision/domains"
 	"dodo/provision/drift"
 	"dodo/provision/envs"
 	"dodo/provision/gitops"
+	"dodo/provision/hosts"
 	"dodo/provision/isolation"
 	"dodo/provision/jobs"
 	"dodo/provision/metrics"
@@ -74,6 +77,7 @@ func (s *Server) wire(st *store.Store, zones *dns.Zones) error {
 		return err
 	}
 	s.wireChanges()
+	s.wireDomains()
 	s.wireApps()
 	if err := s.wireNetwork(); err != nil {
 		return err
@@ -89,9 +93,14 @@ func (s *Server) wireBase(st *store.Store, zones *dns.Zones) error {
 		return fmt.Errorf("--base-domain: %w", err)
 	}
 	s.domains = &domains.Service{
-		Store: st, Zones: zones, Base: base, PublicIPs: s.config.PublicIPs, Resolver: s.config.Resolver,
+		Store: st, Zones: zones, Base: base, GivenIPs: s.config.PublicIPs, Follow: s.config.Follow,
+		World: lookup.World{Resolver: s.config.Resolver},
 	}
-	if err := st.Update(s.domains.RecordBase); err != nil {
+	err = st.Update(func(tx *store.Tx) error {
+		s.domains.RecallAddresses(tx)
+		return s.domains.RecordBase(tx)
+	})
+	if err != nil {
 		return err
 	}
 	s.repos, err = repo.Open(st.Dir())
@@ -115,7 +124,7 @@ func (s *Server) wireBase(st *store.Store, zones *dns.Zones) error {
 	s.Jobs = &jobs.Service{Store: st, Engine: s.engine}
 	s.clusters = &clusters.Registry{
 		Store: st, Renderer: s.renderer, Background: s.background,
-		ServerID: string(id), AdvertiseURL: s.config.AdvertiseURL, PublicIP: s.config.PublicIPs[0],
+		ServerID: string(id), AdvertiseURL: s.config.AdvertiseURL, PublicIP: s.domains.PublicIPs()[0],
 	}
 	return nil
 }
@@ -147,6 +156,26 @@ func (s *Server) wireChanges() {
 	s.editors = &appedit.Service{Store: s.store, Data: s.data}
 }
 
+// wireDomains builds what connects domains and host names, and gets their certificates.
+func (s *Server) wireDomains() {
+	s.Providers = &dnssync.Service{Store: s.store, Domains: s.domains}
+	s.Providers.Register()
+	s.Certificates = &certificates.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Domains: s.domains, Clusters: s.clusters,
+		Providers: s.Providers, Directory: s.config.ACME, Email: s.config.ACMEEmail, Limit: s.config.ACMELimit,
+	}
+	s.Certificates.Register()
+	s.Hosts = &hosts.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains,
+		Certificates: s.Certificates, Releases: s.releases,
+	}
+	s.Hosts.Register()
+	s.releases.Hosts = s.Hosts
+	s.DNS = &dnsrecords.Service{
+		Store: s.store, Domains: s.domains, Changes: s.changes, Providers: s.Providers, Hosts: s.Hosts,
+	}
+}
+
 // wireApps builds the commands on apps and on their repositories.
 func (s *Server) wireApps() {
 	s.Apps = &appops.Service{
@@ -154,7 +183,7 @@ func (s *Server) wireApps() {
 		Backups: s.appBackups, Changes: s.changes, Editors: s.editors,
 	}
 	s.AppStatus = &appstatus.Service{
-		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader,
+		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader, Hosts: s.Hosts,
 	}
 	s.Secrets = &secrets.Service{Store: s.store, Repos: s.repos, Changes: s.changes}
 	s.Git = &gitops.Service{
@@ -163,14 +192,8 @@ func (s *Server) wireApps() {
 	}
 }
 
-// wireNetwork builds DNS, certificates, sign-in, the portal and the private network.
+// wireNetwork builds sign-in, the portal and the private network.
 func (s *Server) wireNetwork() (err error) {
-	s.DNS = &dnsrecords.Service{Store: s.store, Domains: s.domains, Changes: s.changes}
-	s.Certificates = &certificates.Service{
-		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Domains: s.domains, Clusters: s.clusters,
-		Directory: s.config.ACME, Email: s.config.ACMEEmail, Limit: s.config.ACMELimit,
-	}
-	s.Certificates.Register()
 	s.Network = &privatenet.Service{
 		Store: s.store, Revocations: s.revocations, Domains: s.domains, Clusters: s.clusters, Apps: s.Apps,
 		Listening: netip.MustParseAddrPort(s.config.VPN.LocalAddr().String()),
@@ -201,7 +224,8 @@ func (s *Server) wireEnvs() {
 	s.Envs = &envs.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Rights: s.revocations, Jobs: s.Jobs, Clusters: s.clusters,
 		Domains: s.domains, People: s.People, SignIn: s.signIn, Changes: s.changes, Apps: s.AppStatus,
-		Certificates: s.Certificates, VPNEndpoint: privatenet.Endpoint(s.Network.Listening, s.config.PublicIPs),
+		Certificates: s.Certificates, Providers: s.Providers, Hosts: s.Hosts,
+		VPNEndpoint: privatenet.Endpoint(s.Network.Listening, s.domains.PublicIPs()),
 	}
 	s.Envs.Register()
 }
@@ -225,6 +249,7 @@ func (s *Server) wireAdmin() {
 	s.Doctor = &doctor.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Clusters: s.clusters, Domains: s.domains, Loader: s.loader,
 		Changes: s.changes, Apps: s.AppStatus, ClusterOps: s.ClusterOps, Backups: s.Backups, Metrics: s.Metrics,
-		Certificates: s.Certificates, HasACME: s.config.ACME != "", Listening: s.config.Listening,
+		Certificates: s.Certificates, DNS: s.DNS, Providers: s.Providers, Hosts: s.Hosts,
+		HasACME: s.config.ACME != "", Listening: s.config.Listening,
 	}
 }

@@ -44,8 +44,21 @@ type Site struct {
 // URL spells the website's address.
 func (s Site) URL() string { return "https://" + s.Host + strings.TrimSuffix(s.Path, "/") }
 
-// SiteAt returns the website that serves an address, if one does.
-func (a Access) SiteAt(host, path string) (best Site, ok bool) {
+// SiteAt returns the website that serves an address, if one does. That of a wildcard has the host that was asked for.
+func (a Access) SiteAt(host, path string) (Site, bool) {
+	site, ok := a.SiteNamed(host, path)
+	if !ok {
+		site, ok = a.SiteNamed(WildcardOver(host), path)
+	}
+	if !ok || IsWildcard(host) {
+		return Site{}, false
+	}
+	site.Host = host
+	return site, true
+}
+
+// SiteNamed is SiteAt for the websites that have this very host.
+func (a Access) SiteNamed(host, path string) (best Site, ok bool) {
 	for _, site := range a.Sites {
 		if site.Host == host && IsBelow(path, site.Path) && len(site.Path) > len(best.Path) {
 			best, ok = site, true

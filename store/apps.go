@@ -140,6 +140,8 @@ type Revision struct {
 	Version string   `json:"version"`
 	Digest  string   `json:"digest"`
 	URLs    []string `json:"urls,omitempty"`
+	// Redirects lead further hosts to those URLs.
+	Redirects []Redirect `json:"redirects,omitempty"`
 	// SpecHash is like Hash, but leaves out the Patches.
 	SpecHash string `json:"shape"`
 	HasNotes bool   `json:"hasNotes,omitempty"`

@@ -34,7 +34,9 @@ type Env struct {
 	Name   string `json:"name"`
 	Domain string `json:"domain"`
 	// More are the domains that were added later.
-	More    []string     `json:"more,omitempty"`
+	More []string `json:"more,omitempty"`
+	// Leaving are domains that were removed, and are held until the cluster has let them go.
+	Leaving []string     `json:"leaving,omitempty"`
 	Owner   string       `json:"owner"`
 	Cluster string       `json:"cluster,omitempty"`
 	Range   netip.Prefix `json:"range"`
@@ -60,6 +62,8 @@ type Env struct {
 	Isolation   []Object  `json:"walls,omitempty"`
 	Certificate []Object  `json:"certificate,omitempty"`
 	RenewAt     time.Time `json:"renewAt,omitzero"`
+	// HostsDelivered sums up what Certificate holds for single host names.
+	HostsDelivered string `json:"hostsDelivered,omitempty"`
 }
 
 // Pending is what a command does to an app's data, which its commit does not say.

@@ -8,6 +8,8 @@ const (
 	// ProbePath is answered by dodo itself, with ProbeHeader, wherever the ingress asks it.
 	ProbePath   = "/.dodo/probe"
 	ProbeHeader = "X-Dodo-Probe"
+	// ChallengePath is where a CA looks for the answer to an HTTP-01 challenge.
+	ChallengePath = "/.well-known/acme-challenge/"
 	// ReplacedHeaders are those that an app gets from dodo and never from a visitor,
 	// in all the spellings that some framework reads alike.
 	ReplacedHeaders = `(?i)^(cookie|x.dodo..*|` +

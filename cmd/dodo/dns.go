@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"dodo/apps/builtin/dns"
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/cmd/dodo/internal/flagvalue"
 	"dodo/store/util/errs"
 )
@@ -23,12 +24,12 @@ func (d *dnsFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&d.listen, "dns-listen", "127.0.0.1:5354", "the `address` for DNS, over UDP and TCP")
 	flags.UintVar(&d.rate, "dns-rate", defaultRate, "the most UDP answers a second for one network; 0 is no limit")
 	flags.StringVar(&d.resolver, "dns-resolver", "",
-		"the resolver that delegation checks start from, as `ip[:port]` (default: this machine's)")
+		"the resolver that checks of domains start from, as `ip[:port]` (default: this machine's)")
 	flags.StringSliceVar(&d.secondaries, "dns-secondary", nil, "a secondary name server, as `ip[:port]`; repeatable")
 	flags.StringVar(&d.keyFile, "dns-transfer-key", "", "a `file` with the TSIG key for zone transfers, as NAME:SECRET")
 }
 
-func (d *dnsFlags) readResolver() (dns.Resolver, error) {
+func (d *dnsFlags) readResolver() (lookup.Resolver, error) {
 	if d.resolver == "" {
 		return "", nil
 	}
@@ -36,7 +37,7 @@ func (d *dnsFlags) readResolver() (dns.Resolver, error) {
 	if err != nil {
 		return "", err
 	}
-	return dns.Resolver(addr.String()), nil
+	return lookup.Resolver(addr.String()), nil
 }
 
 func (d *dnsFlags) readSecondaries() (dns.Secondaries, error) {

@@ -22,6 +22,7 @@ import (
 	"dodo/provision"
 	"dodo/provision/backup"
 	"dodo/provision/clusters"
+	"dodo/provision/domains"
 	"dodo/provision/release"
 	"dodo/sshapp"
 	"dodo/store/util/errs"
@@ -37,6 +38,7 @@ type serveFlags struct {
 	sshAddress   flagvalue.HostPort
 	advertiseURL string
 	publicIPs    sshapp.Addresses
+	follow       domains.Follow
 	ports        flagvalue.PortRange
 
 	adminKey, kubeconfig, baseDomain    string
@@ -87,6 +89,9 @@ func (f *serveFlags) addNetworkFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.vpnListen, "vpn-listen", "127.0.0.1:51820", "the UDP `address` for WireGuard")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`")
 	flags.Var(&f.publicIPs, "public-ip", "what public names resolve to; repeatable (default 127.0.0.1)")
+	flags.StringSliceVar(&f.follow.URLs, "public-ip-from", nil,
+		"follow a changing address, which this `URL` answers with; give one for IPv4 and one for IPv6")
+	flags.DurationVar(&f.follow.Every, "public-ip-every", time.Minute, "how often to ask for it")
 	flags.Var(&f.ports, "port-range", "where published ports come from; it must lie within the cluster's node ports")
 }
 
@@ -110,6 +115,9 @@ func (f *serveFlags) publicAddresses() []netip.Addr {
 // config checks the flags, and returns all the configuration that is known before dodo listens.
 func (f *serveFlags) config() (provision.Config, error) {
 	if err := f.backups.Check(); err != nil {
+		return provision.Config{}, err
+	}
+	if err := f.follow.Check(); err != nil {
 		return provision.Config{}, err
 	}
 	acme := certs.Directory(f.acmeDirectory)
@@ -140,6 +148,7 @@ func (f *serveFlags) config() (provision.Config, error) {
 	return provision.Config{
 		BaseDomain:     f.baseDomain,
 		PublicIPs:      f.publicAddresses(),
+		Follow:         f.follow,
 		Ports:          release.PortRange(f.ports),
 		Catalog:        f.catalog,
 		ChartMirror:    f.chartMirror,

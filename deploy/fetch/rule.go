@@ -58,20 +58,22 @@ func (r Rule) trusts(hostPort string) bool {
 	})
 }
 
-// transport applies the rule to the very address that is dialled, so neither a
-// redirect nor a name's changing answer gets past it. It uses no proxy, which would.
+// Dial applies the rule to the very address that is dialled, so neither a redirect nor a name's changing answer gets
+// past it.
+func (r Rule) Dial(ctx context.Context, network, hostPort string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(address)
+		if !r.trusts(hostPort) && (err != nil || !isPublic(to.Addr())) {
+			return &ForbiddenError{hostPort}
+		}
+		return nil
+	}}
+	return dialer.DialContext(ctx, network, hostPort)
+}
+
+// transport uses no proxy, which would get past the rule.
 func (r Rule) transport() *http.Transport {
 	return &http.Transport{
-		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 30 * time.Second,
-		DialContext: func(ctx context.Context, network, hostPort string) (net.Conn, error) {
-			dialer := net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-				to, err := netip.ParseAddrPort(address)
-				if !r.trusts(hostPort) && (err != nil || !isPublic(to.Addr())) {
-					return &ForbiddenError{hostPort}
-				}
-				return nil
-			}}
-			return dialer.DialContext(ctx, network, hostPort)
-		},
+		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 30 * time.Second, DialContext: r.Dial,
 	}
 }

@@ -16,17 +16,20 @@ func (c *Client) Portal(ns kube.Namespace, host string) []any {
 		return nil
 	}
 	configs := cb.route(portalName(ns), host, cb.keyMiddleware()).configs(controller)
-	return append(configs, certificateLoader(controller, ns, TLSSecret, host))
+	return append(configs, certificateLoader(controller, ns, TLSSecret, host, TLSSecret))
 }
 
 func portalName(ns kube.Namespace) string { return kube.OwnPrefix + "portal-" + ns.ID }
 
-// RemovePortal deletes what Portal has put outside the environment's namespace.
-func (c *Client) RemovePortal(ctx context.Context, ns kube.Namespace) error {
-	secure := store.Object{
-		APIVersion: "networking.k8s.io/v1", Kind: "Ingress", Namespace: kube.System.Name(), Name: portalName(ns),
+// RemoveOutside deletes an environment's routes that stand outside its namespace: those of the portal, and of a CA.
+func (c *Client) RemoveOutside(ctx context.Context, ns kube.Namespace) error {
+	var routes []store.Object
+	for _, name := range []string{portalName(ns), challengeName(ns)} {
+		for _, suffix := range []string{"", plainSuffix} {
+			routes = append(routes, store.Object{
+				APIVersion: "networking.k8s.io/v1", Kind: "Ingress", Namespace: kube.System.Name(), Name: name + suffix,
+			})
+		}
 	}
-	plain := secure
-	plain.Name += plainSuffix
-	return apply.AsAdmin(c.conn, ns, "").Prune(ctx, []store.Object{secure, plain}, nil)
+	return apply.AsAdmin(c.conn, ns, "").Prune(ctx, routes, nil)
 }

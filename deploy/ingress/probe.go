@@ -36,6 +36,8 @@ type answer struct {
 	probed string
 	// unrouted means that the answer is Traefik's own, for want of a route or a pod.
 	unrouted bool
+	// words are the body of a short answer that may be Traefik's or dodo's.
+	words string
 }
 
 // AwaitWebsite returns once a website is served, behind its guard if it has one.
@@ -45,7 +47,7 @@ func (c *Client) AwaitWebsite(ctx context.Context, app string, site Website) {
 	if site.Guarded {
 		path, want = site.probePath(), app
 	}
-	isServed := func(a answer) bool { return a.certified && !a.unrouted && a.probed == want }
+	isServed := func(a answer) bool { return (a.certified || site.Outside) && !a.unrouted && a.probed == want }
 	c.poll(ctx, routeTimeout, site.Host, path, isServed)
 }
 
@@ -102,7 +104,7 @@ func (c *Client) poll(ctx context.Context, timeout time.Duration, host, path str
 		if err != nil {
 			return answer{}, backoff.Permanent(err)
 		}
-		a, err := ask(ctx, conn, host, path)
+		a, err := ask(ctx, conn, strings.Replace(host, "*", "dodo-check", 1), path)
 		if err != nil {
 			return a, err
 		}
@@ -142,10 +144,11 @@ func ask(ctx context.Context, plain net.Conn, host, path string) (answer, error)
 		probed:    resp.Header.Get(store.ProbeHeader),
 		unrouted:  resp.StatusCode == http.StatusBadGateway,
 	}
-	if a.status == http.StatusNotFound || a.status == http.StatusServiceUnavailable {
-		body, _ := io.ReadAll(resp.Body) // a long one is not Traefik's
-		words := strings.TrimSpace(string(body))
-		a.unrouted = words == "404 page not found" || words == "no available server"
+	isMiss := a.status == http.StatusNotFound || a.status == http.StatusServiceUnavailable
+	if isMiss || strings.HasPrefix(path, store.ChallengePath) {
+		body, _ := io.ReadAll(resp.Body) // a long one is neither's
+		a.words = strings.TrimSpace(string(body))
+		a.unrouted = a.words == "404 page not found" || a.words == "no available server"
 	}
 	return a, nil
 }

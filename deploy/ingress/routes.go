@@ -9,7 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"dodo/deploy/apply"
 	"dodo/deploy/kube"
@@ -91,4 +94,30 @@ func (c *Client) withStrays(
 		}
 	}
 	return known, nil
+}
+
+// Withdraw deletes every Ingress of a namespace that has one of some hosts, whoever has made it. A tenant's pod may
+// have, while the name was the tenant's.
+func (c *Client) Withdraw(ctx context.Context, ns kube.Namespace, isGone func(host string) bool) error {
+	ingresses := c.conn.Admin.Dynamic.Resource(netv1.SchemeGroupVersion.WithResource("ingresses")).Namespace(ns.Name())
+	list, err := ingresses.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, ingress := range list.Items {
+		hasOne := func(rule map[string]any) bool { return isGone(object.StringAt(rule, "host")) }
+		if !slices.ContainsFunc(object.MapsIn(object.MapAt(ingress.Object, "spec")["rules"]), hasOne) {
+			continue
+		}
+		// A finalizer would keep it, and Traefik would go on serving it.
+		unheld := []byte(`{"metadata":{"finalizers":null}}`)
+		_, err := ingresses.Patch(ctx, ingress.GetName(), types.MergePatchType, unheld, metav1.PatchOptions{})
+		if err == nil {
+			err = ingresses.Delete(ctx, ingress.GetName(), metav1.DeleteOptions{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
 }

@@ -18,6 +18,7 @@ type traefikObject[Spec any] struct {
 // middlewareSpec has one of its fields set.
 type middlewareSpec struct {
 	RedirectScheme *redirectScheme `json:"redirectScheme,omitempty"`
+	RedirectRegex  *redirectRegex  `json:"redirectRegex,omitempty"`
 	StripPrefix    *stripPrefix    `json:"stripPrefix,omitempty"`
 	Headers        *headers        `json:"headers,omitempty"`
 	ForwardAuth    *forwardAuth    `json:"forwardAuth,omitempty"`
@@ -26,6 +27,12 @@ type middlewareSpec struct {
 type redirectScheme struct {
 	Scheme    string `json:"scheme"`
 	Permanent bool   `json:"permanent"`
+}
+
+type redirectRegex struct {
+	Regex       string `json:"regex"`
+	Replacement string `json:"replacement"`
+	Permanent   bool   `json:"permanent"`
 }
 
 type stripPrefix struct {

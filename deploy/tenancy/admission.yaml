@@ -33,6 +33,10 @@ spec:
       expression: "'-' + namespaceObject.metadata.labels['dodo/env-id']"
     - name: domains
       expression: "namespaceObject.metadata.annotations['dodo/domains'].split(',')"
+    - name: proved
+      expression: "namespaceObject.metadata.annotations[?'dodo/proved-hosts'].orValue('').split(',')"
+    - name: foreign
+      expression: "namespaceObject.metadata.annotations[?'dodo/foreign-hosts'].orValue('').split(',')"
     - name: rules
       expression: "variables.kind == 'Ingress' && has(object.spec.rules) ? object.spec.rules : []"
     - name: annotations
@@ -52,12 +56,12 @@ spec:
         variables.kind != 'Ingress' ||
         !has(object.spec.defaultBackend) && variables.rules.all(r, has(r.host) && r.host != '')
     - messageExpression: >-
-        'an Ingress host must be ' + variables.domains.join(' or ') + ', or one label below, and not portal, p, ns1, ns2 or a wildcard'
+        'an Ingress host must be in ' + variables.domains.join(' or ') + ' or be proved, and not a wildcard, nor at or below portal, p, ns1, ns2 or the domain of another environment'
       expression: >-
-        variables.rules.all(r, has(r.host) && (r.host in variables.domains ||
-          r.host.contains('.') && r.host.split('.', 2)[1] in variables.domains &&
-          !(r.host.split('.', 2)[0] in ['*', 'portal', 'p', 'ns1', 'ns2']) &&
-          !(r.host in namespaceObject.metadata.annotations[?'dodo/foreign-hosts'].orValue('').split(','))))
+        variables.rules.all(r, has(r.host) && !r.host.startsWith('*') && (r.host in variables.domains || r.host in variables.proved ||
+          variables.domains.exists(d, r.host.endsWith('.' + d) &&
+            !['portal', 'p', 'ns1', 'ns2'].exists(own, ('.' + r.host).endsWith('.' + own + '.' + d))) &&
+          !variables.foreign.exists(other, ('.' + r.host).endsWith('.' + other))))
     - message: an Ingress may use only the environment's certificate, the Secret dodo-tls; leave secretName out
       expression: >-
         variables.kind != 'Ingress' || !has(object.spec.tls) ||

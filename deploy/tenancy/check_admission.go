@@ -83,10 +83,8 @@ func (p Policy) admitIngress(ns kube.Namespace, in *netv1.Ingress) error {
 			"an Ingress needs a host in every rule, such as app.%s, and may have no default backend", p.Domains[0])
 	}
 	for _, rule := range in.Spec.Rules {
-		if !p.allowsHost(rule.Host) {
-			return errs.Invalid.Errorf("an Ingress host must be %s, or one label below, and not portal, p, ns1, ns2, "+
-				"a wildcard or another environment's domain", strings.Join(p.Domains, " or ")).
-				Hint("change %q in the chart's values", text.Shorten(rule.Host, 100))
+		if err := p.admitHost(ns, rule.Host); err != nil {
+			return err
 		}
 		if rule.HTTP == nil {
 			continue
@@ -107,13 +105,27 @@ func (p Policy) admitIngress(ns kube.Namespace, in *netv1.Ingress) error {
 	return admitAnnotations(in.Annotations)
 }
 
-func (p Policy) allowsHost(host string) bool {
-	if slices.Contains(p.Domains, host) {
-		return true
+func (p Policy) admitHost(ns kube.Namespace, host string) error {
+	isUnder := func(domain string) bool { return strings.HasSuffix("."+host, "."+domain) }
+	closed := slices.Clone(p.ForeignHosts)
+	for _, domain := range p.Domains {
+		closed = append(closed, "portal."+domain, "p."+domain, "ns1."+domain, "ns2."+domain)
 	}
-	label, domain, _ := strings.Cut(host, ".")
-	reserved := slices.Contains([]string{"*", "portal", "p", "ns1", "ns2"}, label)
-	return slices.Contains(p.Domains, domain) && !reserved && !slices.Contains(p.ForeignHosts, host)
+	shown := text.Shorten(host, 100)
+	cause := errs.Invalid.Errorf("an Ingress host must be in %s or be proved, and not a wildcard, nor at or below "+
+		"portal, p, ns1, ns2 or the domain of another environment", strings.Join(p.Domains, " or "))
+	switch {
+	case strings.HasPrefix(host, "*"):
+		return cause.Hint("turn the Ingress off, and use --expose with --host %q", shown)
+	case slices.Contains(p.Domains, host) || slices.Contains(p.ProvedHosts, host):
+		return nil
+	case slices.ContainsFunc(closed, isUnder):
+		return cause.Hint("change %q in the chart's values", shown)
+	case !slices.ContainsFunc(p.Domains, isUnder):
+		return cause.Hint("change %q in the chart's values, or prove it first with `ssh dodo host add %s`",
+			shown, ns.Env+" NAME")
+	}
+	return nil
 }
 
 func admitPath(ns kube.Namespace, path netv1.HTTPIngressPath) error {

@@ -78,7 +78,7 @@ func (c *Client) ClaimNamespace(
 // DeleteNamespace removes a namespace with all in it, and waits until it is gone.
 // It leaves alone one that is not the environment's own.
 func (c *Client) DeleteNamespace(ctx context.Context, ns kube.Namespace, progress kube.Progress) error {
-	if err := c.ingress.RemovePortal(ctx, ns); err != nil {
+	if err := c.ingress.RemoveOutside(ctx, ns); err != nil {
 		return err
 	}
 	live, err := c.liveNamespace(ctx, ns)

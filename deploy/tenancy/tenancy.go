@@ -34,7 +34,9 @@ type Policy struct {
 	Portal  string
 	// ForeignHosts lie within Domains, and belong to other environments.
 	ForeignHosts []string
-	Quota        store.Quota
+	// ProvedHosts lie outside them, and belong to this one.
+	ProvedHosts []string
+	Quota       store.Quota
 }
 
 // Isolation returns the objects that make a namespace and keep it apart from the others.
@@ -60,11 +62,15 @@ func (c *Client) Isolation(ctx context.Context, ns kube.Namespace, p Policy) (ap
 
 // namespace carries the policy in annotations, where the admission policy reads it.
 func (p Policy) namespace(ns kube.Namespace, controller ingress.Controller) *coreac.NamespaceApplyConfiguration {
-	return coreac.Namespace(ns.Name()).
+	namespace := coreac.Namespace(ns.Name()).
 		WithLabels(map[string]string{kube.IDLabel: ns.ID, podSecurityLabel: "baseline"}).
 		WithAnnotations(map[string]string{
 			"dodo/domains":       strings.Join(p.Domains, ","),
 			"dodo/foreign-hosts": strings.Join(p.ForeignHosts, ","),
 			"dodo/ingress-class": controller.Class,
 		})
+	if len(p.ProvedHosts) > 0 {
+		namespace.WithAnnotations(map[string]string{"dodo/proved-hosts": strings.Join(p.ProvedHosts, ",")})
+	}
+	return namespace
 }

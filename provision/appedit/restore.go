@@ -63,9 +63,15 @@ func (e *Editor) moveHosts(from string) error {
 		return nil
 	}
 	sites, moved := *e.Websites, false
-	for i, site := range sites {
-		if prefix, ok := strings.CutSuffix(site.Host, from); ok {
-			sites[i].Host, moved = prefix+to, true
+	move := func(host *string) {
+		if strings.HasSuffix("."+*host, "."+from) {
+			*host, moved = strings.TrimSuffix(*host, from)+to, true
+		}
+	}
+	for i := range sites {
+		move(&sites[i].Host)
+		for j := range sites[i].RedirectFrom {
+			move(&sites[i].RedirectFrom[j])
 		}
 	}
 	if !moved {

@@ -28,7 +28,9 @@ type Settings struct {
 	// Each Expose goes with the Subdomain, Host and Path at the same place.
 	Expose, Subdomain, Host, Path []string
 	StripPrefix                   *bool
-	Publish                       []string
+	// RedirectFrom are hosts that lead to a website, and RemoveHosts those that the app gives up.
+	RedirectFrom, RemoveHosts []string
+	Publish                   []string
 	// Network and Auth are as in the file. Each of the lists replaces the file's.
 	Network, Auth            string
 	Groups, AuthExempt, OIDC []string

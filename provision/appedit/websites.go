@@ -2,8 +2,10 @@ package appedit
 
 import (
 	"slices"
+	"strings"
 
 	"dodo/apps"
+	"dodo/store/util/errs"
 )
 
 // setWebsites adds a website for each --expose, or replaces the one at its address. With no --expose, the address
@@ -17,8 +19,13 @@ func (e *Editor) setWebsites(s Settings) error {
 	if s.StripPrefix != nil {
 		count = max(count, 1)
 	}
-	if count == 0 && len(s.Expose) == 0 && (!e.isNew || len(sites) == 0) {
+	isAsked := count+len(s.Expose)+len(s.RedirectFrom)+len(s.RemoveHosts) > 0
+	if !isAsked && (!e.isNew || len(sites) == 0) {
 		return nil
+	}
+	sites, err := e.removeHosts(sites, s.RemoveHosts)
+	if err != nil {
+		return err
 	}
 	for i := range count {
 		if len(expose) == 0 && i < len(sites) {
@@ -34,6 +41,9 @@ func (e *Editor) setWebsites(s Settings) error {
 		s.address(&site, i)
 		sites = e.addWebsite(sites, site)
 	}
+	if err := e.addRedirects(sites, s); err != nil {
+		return err
+	}
 	e.Websites = &sites
 	return e.Doc.Set([]string{"websites"}, sites)
 }
@@ -44,6 +54,7 @@ func (e *Editor) addWebsite(sites []apps.Website, site apps.Website) []apps.Webs
 	if same < 0 || e.isNew {
 		return append(sites, site)
 	}
+	site.RedirectFrom = sites[same].RedirectFrom
 	sites[same] = site
 	return sites
 }
@@ -71,4 +82,79 @@ func (e *Editor) sameAddress(a, b apps.Website) bool {
 	one, err := a.Address(e.Name, e.Target.Domains(), e.IsPrivate())
 	other, _ := b.Address(e.Name, e.Target.Domains(), e.IsPrivate())
 	return err == nil && one == other
+}
+
+// hostOf returns a website's host, or nothing if the plan will refuse it.
+func (e *Editor) hostOf(site apps.Website) string {
+	address, _ := site.Address(e.Name, e.Target.Domains(), e.IsPrivate())
+	return address.Host
+}
+
+func (e *Editor) isHost(typed, host string) bool { return e.hostOf(apps.Website{Host: typed}) == host }
+
+// removeHosts drops the websites and the redirects that have one of some hosts.
+func (e *Editor) removeHosts(sites []apps.Website, hosts []string) ([]apps.Website, error) {
+	for _, typed := range hosts {
+		host, err := apps.PlaceHost(typed, e.Target.Domains(), e.IsPrivate())
+		if err != nil {
+			return nil, err
+		}
+		before := len(sites)
+		sites = slices.DeleteFunc(sites, func(site apps.Website) bool { return e.hostOf(site) == host })
+		if redirected := e.dropRedirect(sites, host); !redirected && len(sites) == before {
+			return nil, errs.NotFound.Errorf("%s has no website or redirect at %s", e.Name, host).
+				Hint("see its addresses with: %s %s", e.Target.Command("status"), e.Name)
+		}
+	}
+	return sites, nil
+}
+
+// dropRedirect reports whether any website had one from a host.
+func (e *Editor) dropRedirect(sites []apps.Website, host string) (found bool) {
+	for i, site := range sites {
+		isIt := func(from string) bool { return e.isHost(from, host) }
+		sites[i].RedirectFrom = slices.DeleteFunc(slices.Clone(site.RedirectFrom), isIt)
+		found = found || len(sites[i].RedirectFrom) < len(site.RedirectFrom)
+	}
+	return found
+}
+
+func (e *Editor) addRedirects(sites []apps.Website, s Settings) error {
+	for i := range sites {
+		if slices.Contains(s.RedirectFrom, None) {
+			sites[i].RedirectFrom = nil
+		}
+	}
+	for _, typed := range withoutNone(s.RedirectFrom) {
+		from, err := apps.PlaceHost(typed, e.Target.Domains(), false)
+		if err != nil {
+			return err
+		}
+		if len(sites) == 0 {
+			return errs.Invalid.Errorf("%s has no website for %s to redirect to", e.Name, from).
+				Hint("add one with --expose")
+		}
+		e.dropRedirect(sites, from)
+		to := &sites[e.redirectTarget(sites, s, from)]
+		to.RedirectFrom = append(to.RedirectFrom, from)
+	}
+	return nil
+}
+
+// redirectTarget picks the website whose host differs only by www, or else the first that the command names, or else
+// the app's first.
+func (e *Editor) redirectTarget(sites []apps.Website, s Settings, from string) int {
+	hosts := []string{strings.TrimPrefix(from, "www."), "www." + from}
+	if len(s.Host)+len(s.Subdomain) > 0 {
+		var named apps.Website
+		s.address(&named, 0)
+		hosts = append(hosts, e.hostOf(named))
+	}
+	for _, host := range hosts {
+		hasIt := func(site apps.Website) bool { return host != from && e.hostOf(site) == host }
+		if i := slices.IndexFunc(sites, hasIt); i >= 0 {
+			return i
+		}
+	}
+	return 0
 }

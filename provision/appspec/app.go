@@ -25,7 +25,9 @@ type App struct {
 	KeepsIntegers bool
 
 	// These are known once the app is complete. Its secrets are then among its Values, and Hide knows them.
-	Sites        []store.Site
+	Sites []store.Site
+	// Unproved are the hosts that get no route yet.
+	Unproved     []string
 	Published    []apps.Published
 	Revision     store.Revision
 	Hide         redact.Redactor

@@ -122,7 +122,7 @@ func TestAFileIsRefusedAtTheLineOfItsMistake(t *testing.T) {
 	}{
 		{hello + "clusters: all\n", errs.Invalid, "clusters is for infrastructure apps"},
 		{hello + "needs: [other]\n", errs.Invalid, "needs is for infrastructure apps"},
-		{hello + "websites: [{host: elsewhere.test}]\n", errs.Invalid, "outside this environment's domain"},
+		{hello + "websites: [{host: elsewhere}]\n", errs.Invalid, "is not a whole host name"},
 		{hello + "ports: [{protocol: sctp, port: 1}]\n", errs.Invalid, "is not a port to publish"},
 		{hello + "secrets: {message: none}\n", errs.NotFound, "message: there is no secret of that name"},
 		{database + "values: {password: plain}\n", errs.Invalid, "must not be in git in the clear"},

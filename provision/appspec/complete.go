@@ -34,6 +34,9 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 		}
 	}
 	a.hashRevision(tree)
+	if err := l.findUnproved(a); err != nil {
+		return err
+	}
 	a.Hide.Show(a.Name, a.Target.Repository(), a.Revision.Source)
 	// A further domain is public in this app's output only as part of one of its addresses.
 	if domains := a.Target.Domains(); len(domains) > 0 {
@@ -95,9 +98,39 @@ func (a *App) completeWebsites() (err error) {
 		}
 		a.Sites = append(a.Sites, site)
 		a.Revision.URLs = append(a.Revision.URLs, site.URL())
+		for j, from := range w.RedirectFrom {
+			if err := a.addRedirect(from, site); err != nil {
+				return a.Doc.Wrap(append(Item("websites", i), Item("redirectFrom", j)...), err)
+			}
+		}
 	}
 	a.Revision.Access, err = a.Access(a.Chart, a.Sites)
 	return err
+}
+
+func (a *App) addRedirect(typed string, to store.Site) error {
+	switch {
+	case a.IsPrivate():
+		return errs.Invalid.Errorf("a private app has no redirects").Hint("drop them with --redirect-from none")
+	case store.IsWildcard(to.Host):
+		return errs.Invalid.Errorf("a redirect cannot lead to the wildcard %s", to.Host).
+			Hint("give the app a website with a whole name too")
+	}
+	from, err := apps.PlaceHost(typed, a.Target.Domains(), false)
+	a.Revision.Redirects = append(a.Revision.Redirects, store.Redirect{From: from, To: to.URL()})
+	return err
+}
+
+func (l *Loader) findUnproved(a *App) error {
+	env, isEnv := a.Target.(target.Env)
+	if !isEnv {
+		return nil
+	}
+	return l.Store.View(func(tx *store.Tx) error {
+		mayServe := func(host string) bool { return store.MayServe(tx, env.Record, host) }
+		a.Unproved = slices.DeleteFunc(a.Revision.Hosts(), mayServe)
+		return nil
+	})
 }
 
 func (a *App) completePorts() error {
@@ -133,6 +166,9 @@ func (a *App) hashRevision(tree *repo.Tree) {
 	r.SpecHash = hashOf([]any{
 		r.Source, r.Digest, apps.ForHash(a.Values), a.Secrets, a.Sites, r.Published, r.Access, r.Clusters, r.Needs,
 	})
+	if len(r.Redirects) > 0 {
+		r.SpecHash = hashOf([]any{r.SpecHash, r.Redirects})
+	}
 	r.Hash = hashOf([]any{r.SpecHash, r.Patches})
 }
 

@@ -3,6 +3,8 @@ package appspec
 import (
 	"context"
 	"maps"
+	"slices"
+	"strings"
 
 	"dodo/apps"
 	"dodo/apps/builtin/auth"
@@ -61,9 +63,7 @@ func (a *App) Routes(objects *manifest.Manifest, public map[string]int) (routes 
 			return routes, a.Doc.Errorf(Item("websites", i), "%s: %w", w.URL(), err)
 		}
 		if !access.Private {
-			routes.Websites = append(routes.Websites, ingress.Website{
-				Host: w.Host, Path: w.Path, StripPrefix: w.StripPrefix, Guarded: access.Auth != "", Backend: backend,
-			})
+			routes.Websites = append(routes.Websites, a.websiteRoutes(w, backend)...)
 		}
 	}
 	// TCP and UDP to one port of the app share a public port.
@@ -82,6 +82,26 @@ func (a *App) Routes(objects *manifest.Manifest, public map[string]int) (routes 
 		byProtocol[p.Target()][p.Transport()] = backend
 	}
 	return routes, nil
+}
+
+// websiteRoutes are a website's own, and those of the hosts that redirect to it, as far as they are proved.
+func (a *App) websiteRoutes(w store.Site, backend ingress.Backend) (routes []ingress.Website) {
+	add := func(route ingress.Website) {
+		if slices.Contains(a.Unproved, route.Host) {
+			return
+		}
+		holdsIt := func(domain string) bool { return strings.HasSuffix("."+route.Host, "."+domain) }
+		route.Outside = !slices.ContainsFunc(a.Target.Domains(), holdsIt)
+		route.Guarded, route.Backend = a.Revision.Access.Auth != "", backend
+		routes = append(routes, route)
+	}
+	add(ingress.Website{Host: w.Host, Path: w.Path, StripPrefix: w.StripPrefix})
+	for _, redirect := range a.Revision.Redirects {
+		if redirect.To == w.URL() {
+			add(ingress.Website{Host: redirect.From, Path: "/", RedirectTo: redirect.To})
+		}
+	}
+	return routes
 }
 
 // DeployedRoutes is Routes for the release that is in a cluster.

@@ -14,6 +14,7 @@ import (
 	"dodo/deploy/workload"
 	"dodo/provision/appdata"
 	"dodo/provision/appspec"
+	"dodo/provision/hosts"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -47,8 +48,11 @@ type App struct {
 	Source  string   `json:"source"`
 	Version string   `json:"version"`
 	URLs    []string `json:"urls"`
-	State   State    `json:"state"`
-	Ports   []Port   `json:"ports"`
+	// Redirects lead further hosts to those URLs. Hosts are the names that need more than their domain gives them.
+	Redirects []store.Redirect `json:"redirects,omitempty"`
+	Hosts     []hosts.Status   `json:"hosts,omitempty"`
+	State     State            `json:"state"`
+	Ports     []Port           `json:"ports"`
 	// Network, Auth, Groups and AuthExempt say who reaches it. Host is the name of a private app's ports.
 	Network    string   `json:"network"`
 	Host       string   `json:"host,omitempty"`
@@ -93,6 +97,7 @@ func recorded(at target.Target, record store.App) App {
 		Name: record.Name, Source: shown.Source, Version: cmp.Or(shown.Image, shown.Version),
 		Revision: record.Applied.Commit, Job: record.Job,
 		URLs:       append([]string{}, shown.URLs...),
+		Redirects:  shown.Redirects,
 		Groups:     append([]string{}, shown.Access.Groups...),
 		AuthExempt: append([]string{}, shown.Access.Exempt...),
 		Ports:      []Port{},

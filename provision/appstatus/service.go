@@ -14,6 +14,7 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/background"
 	"dodo/provision/clusters"
+	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/redact"
 	"dodo/provision/target"
@@ -28,6 +29,7 @@ type Service struct {
 	Catalog  *apps.Catalog
 	Clusters *clusters.Registry
 	Loader   *appspec.Loader
+	Hosts    *hosts.Service
 }
 
 // Describe returns the views of some of a target's apps. The caller has checked who may see them.
@@ -42,6 +44,7 @@ func (s *Service) Describe(ctx context.Context, at target.Target, records ...sto
 		view := recorded(at, record)
 		view.Pods = append([]Pod{}, health[i].Pods...)
 		view.Update = s.newerVersion(at, record.InForce())
+		view.Hosts = s.hostsOf(at, record)
 		view.Change = changeOf(record, busy)
 		job := cmp.Or(busy[record.Job], busy[record.ChangeJob])
 		view.State, view.Problem = stateOf(at, record, job, health[i], blind)
@@ -78,6 +81,16 @@ func (s *Service) health(ctx context.Context, at target.Target, records []store.
 		}
 		return nil
 	})
+}
+
+func (s *Service) hostsOf(at target.Target, record store.App) []hosts.Status {
+	env, isEnv := at.(target.Env)
+	names := record.InForce().Hosts()
+	if !isEnv || len(names) == 0 {
+		return nil
+	}
+	list, _ := s.Hosts.Describe(env.Record, names...) // the record was read a moment ago
+	return list
 }
 
 func (s *Service) newerVersion(at target.Target, running store.Revision) string {

@@ -46,7 +46,7 @@ func TestARenewalKeepsTheCAThatDevicesTrust(t *testing.T) {
 		t.Errorf("it is the old certificate, or its CA is wrong: %v", err)
 	}
 
-	storetest.Update(t, f.Store, func(tx *store.Tx) { Remove(tx, home) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { RemoveDomains(tx, home.Domains()) })
 	_, err = f.CA(f.as("writer"), domains.Zone{Env: "home"})
 	expect.Refused(t, err, errs.Conflict, "home has no CA")
 }
@@ -78,7 +78,7 @@ func TestATrustedCertificateIsServedOnlyWhileThereIsAPublicCA(t *testing.T) {
 	expect.Must(t, err)
 	renewAt := time.Now().Add(time.Hour)
 	storetest.Update(t, f.Store, func(tx *store.Tx) {
-		_, err := certs.SaveTrusted(tx, domain, pair)
+		_, err := certs.SaveTrusted(tx, certs.ForDomain(domain), pair)
 		expect.Must(t, err)
 		store.Orders.Put(tx, domain, store.Order{RenewAt: renewAt, Error: "it went wrong"})
 	})

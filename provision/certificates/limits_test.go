@@ -35,7 +35,7 @@ func (f fixture) addEnv(name string) store.Env {
 func (f fixture) spend(domain string, times int) {
 	storetest.Update(f.t, f.Store, func(tx *store.Tx) {
 		for range times {
-			f.acme().RecordIssued(tx, domain, false, time.Now())
+			f.acme().RecordIssued(tx, certs.ForDomain(domain), false, time.Now())
 		}
 	})
 }
@@ -59,33 +59,33 @@ func TestAWarningComesBeforeTheLimit(t *testing.T) {
 	shortages, err := f.Shortages([]store.Env{home, last})
 	expect.Must(t, err)
 	expect.Equal(t, "shortages", len(shortages), 1)
-	expect.Contains(t, shortages[0], "1 domain must wait, the last until 2")
+	expect.Contains(t, shortages[0], "1 order must wait, the last until 2")
 }
 
 func TestOrdersTakeTheirTurnsAsTheyCame(t *testing.T) {
 	f := withLimit(t, 1)
 	first, second := f.addEnv("b"), f.addEnv("a")
 	// home is older, but is not delegated yet, and so has not asked.
-	expect.Must(t, f.awaitTurn(first.Domain))
+	expect.Must(t, f.awaitTurn(certs.ForDomain(first.Domain)))
 	for _, waiter := range []string{second.Domain, domain, second.Domain} {
-		if err := f.awaitTurn(waiter); !task.RunsAgain(err) {
+		if err := f.awaitTurn(certs.ForDomain(waiter)); !task.RunsAgain(err) {
 			t.Fatalf("%s does not wait: %v", waiter, err)
 		}
 	}
 	expect.Equal(t, "days to the third", time.Until(f.listed().TurnAt).Round(time.Hour).Hours()/24, 14)
 
 	// An order that fails has cost nothing, and gives up its place.
-	_ = f.recordFailure(first.Domain, errs.Failed.Errorf("refused"))
-	expect.Must(t, f.awaitTurn(second.Domain))
+	_ = f.recordFailure(certs.ForDomain(first.Domain), errs.Failed.Errorf("refused"))
+	expect.Must(t, f.awaitTurn(certs.ForDomain(second.Domain)))
 	expect.Equal(t, "days to the second", time.Until(f.listed().TurnAt).Round(time.Hour).Hours()/24, 7)
 }
 
 func TestAnEnvironmentThatIsMadeAnewIsHeldOnlyByItsOwnNames(t *testing.T) {
 	f := withLimit(t, 1)
 	f.spend(domain, 4)
-	expect.Must(t, f.awaitTurn(domain))
+	expect.Must(t, f.awaitTurn(certs.ForDomain(domain)))
 	f.spend(domain, 1)
-	if err := f.awaitTurn(domain); !task.RunsAgain(err) {
+	if err := f.awaitTurn(certs.ForDomain(domain)); !task.RunsAgain(err) {
 		t.Fatalf("the sixth does not wait: %v", err)
 	}
 	expect.Contains(t, f.warnings(home), "5 certificates a week for the same names")
@@ -93,7 +93,7 @@ func TestAnEnvironmentThatIsMadeAnewIsHeldOnlyByItsOwnNames(t *testing.T) {
 	// A renewal that is due goes to the CA, which exempts it.
 	due := store.Order{Directory: f.Directory}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Orders.Put(tx, domain, due) })
-	expect.Must(t, f.awaitTurn(domain))
+	expect.Must(t, f.awaitTurn(certs.ForDomain(domain)))
 }
 
 func TestRenewingByHandLeavesTheLastCertificate(t *testing.T) {

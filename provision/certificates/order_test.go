@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"dodo/apps/builtin/certs"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -51,7 +52,7 @@ func TestThePauseAfterAFailedOrderDoubles(t *testing.T) {
 	f, cause := newFixture(t), errors.New("refused")
 	var hours []float64
 	for range 7 {
-		if err := f.recordFailure(domain, cause); !errors.Is(err, cause) || task.RunsAgain(err) {
+		if err := f.recordFailure(certs.ForDomain(domain), cause); !errors.Is(err, cause) || task.RunsAgain(err) {
 			t.Fatalf("the step ends with %v", err)
 		}
 		hours = append(hours, time.Until(f.storedOrder().RetryAt).Round(30*time.Minute).Hours())
@@ -78,7 +79,7 @@ func TestNobodyHurriesACAsRateLimit(t *testing.T) {
 
 func TestAnOrderEndsWithItsEnvironmentOrItsCA(t *testing.T) {
 	t.Parallel()
-	f, ref := newFixture(t), domainRef{target.RefTo(home), domain}
+	f, ref := newFixture(t), target.RefTo(home)
 	expect.Refused(t, f.checkStillWanted(ref), errs.Failed, "the server no longer has an --acme-directory")
 	f.Directory = "a public CA"
 	expect.Must(t, f.checkStillWanted(ref))

@@ -1,9 +1,8 @@
-// Package dnsrecords has the commands on a DNS zone: list, add, remove and import its records, and show and check its
-// delegation. A user's records are a file in their repository, so each edit is a commit.
+// Package dnsrecords has the commands on a DNS zone: list, add, remove and import its records, roll its key over, and
+// check how it is connected. A user's records are a file in their repository, so each edit is a commit.
 package dnsrecords
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,16 +10,20 @@ import (
 	"dodo/apps/builtin/dns"
 	"dodo/provision/authz"
 	"dodo/provision/change"
+	"dodo/provision/dnssync"
 	"dodo/provision/domains"
+	"dodo/provision/hosts"
 	"dodo/provision/target"
 	"dodo/store"
 )
 
 // Service has the commands.
 type Service struct {
-	Store   *store.Store
-	Domains *domains.Service
-	Changes *change.Service
+	Store     *store.Store
+	Domains   *domains.Service
+	Changes   *change.Service
+	Providers *dnssync.Service
+	Hosts     *hosts.Service
 }
 
 // Record is a DNS record. Own means that it is the user's, and not one that dodo makes.
@@ -94,22 +97,4 @@ func (s *Service) DS(actor *authz.Actor, zone domains.Zone) (view DS, err error)
 		return nil
 	})
 	return view, err
-}
-
-// CheckDelegation asks the servers of the zone above each of a zone's domains.
-func (s *Service) CheckDelegation(
-	ctx context.Context, actor *authz.Actor, zone domains.Zone,
-) (list []domains.Delegation, err error) {
-	_, names, err := s.Domains.FindZone(actor, zone, store.Read)
-	if err != nil {
-		return nil, err
-	}
-	for _, domain := range zone.Chosen(names) {
-		delegation, err := s.Domains.CheckDelegation(ctx, domain)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, delegation)
-	}
-	return list, nil
 }

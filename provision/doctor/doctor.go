@@ -17,7 +17,10 @@ import (
 	"dodo/provision/change"
 	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
+	"dodo/provision/dnsrecords"
+	"dodo/provision/dnssync"
 	"dodo/provision/domains"
+	"dodo/provision/hosts"
 	"dodo/provision/metrics"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -55,6 +58,9 @@ type Service struct {
 	Metrics    *metrics.Service
 	// Certificates knows how near the CA's limits are.
 	Certificates *certificates.Service
+	DNS          *dnsrecords.Service
+	Providers    *dnssync.Service
+	Hosts        *hosts.Service
 	// HasACME means that certificates come from a public CA.
 	HasACME bool
 	// Listening are the addresses that must be reached from outside, by their flags.

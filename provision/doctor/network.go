@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"dodo/provision/clusterops"
+	"dodo/provision/domains"
 	"dodo/store"
 	"dodo/store/util/text"
 )
@@ -52,15 +53,25 @@ func (e *exam) checkCluster(c clusterops.Cluster) {
 	}
 }
 
+// mayNeedPort53 reports whether any domain is delegated to dodo, or is yet to be connected.
+func (e *exam) mayNeedPort53() bool {
+	for domain := range e.figures.Signatures {
+		if way := e.Domains.WayOf(domain); way != domains.ByRecords && way != domains.ByProvider {
+			return true
+		}
+	}
+	return false
+}
+
 func (e *exam) checkAddresses(context.Context) string {
-	if slices.ContainsFunc(e.Domains.PublicIPs, netip.Addr.IsLoopback) {
+	if slices.ContainsFunc(e.Domains.PublicIPs(), netip.Addr.IsLoopback) {
 		return "names resolve to this machine only, as for a trial"
 	}
 	for _, flag := range slices.Sorted(maps.Keys(e.Listening)) {
-		if at := e.Listening[flag]; at.Addr().IsLoopback() {
+		if at := e.Listening[flag]; at.Addr().IsLoopback() && (flag != "dns-listen" || e.mayNeedPort53()) {
 			e.note(Warning, "set --"+flag+" to an address that others can reach",
 				"dodo listens on %s, which only this machine reaches", at)
 		}
 	}
-	return "names resolve to " + strings.Trim(fmt.Sprint(e.Domains.PublicIPs), "[]")
+	return "names resolve to " + strings.Trim(fmt.Sprint(e.Domains.PublicIPs()), "[]")
 }

@@ -24,9 +24,9 @@ func (s *Service) CheckAllowed(user store.User, domain string) error {
 		domain, s.Base, consent).Step(consent)
 }
 
-// CheckFree refuses a domain that overlaps another. It does not say whose that is, since the caller may not be
-// allowed to know. Only an environment that a server admin owns may have the base domain.
-func (s *Service) CheckFree(tx *store.Tx, domain string, forAdmin bool) error {
+// CheckFree refuses an environment a domain that overlaps another. It does not say whose that is, since the caller
+// may not be allowed to know. Only an environment that a server admin owns may have the base domain.
+func (s *Service) CheckFree(tx *store.Tx, domain, env string, forAdmin bool) error {
 	labels := strings.Split(strings.TrimSuffix(domain, "."+s.Base), ".")
 	switch {
 	case domain == s.Base && !forAdmin || IsInside(s.Base, domain):
@@ -36,6 +36,9 @@ func (s *Service) CheckFree(tx *store.Tx, domain string, forAdmin bool) error {
 		return errs.Invalid.Errorf("the domain %s is reserved for dodo itself", domain).Hint(chooseAnother)
 	case store.Domains.Has(tx, store.DomainKey(domain)) || IsInside(domain, s.Base) && s.baseUses(tx, domain):
 		return errs.Exists.Errorf("the domain %s is taken", domain).Hint(chooseAnother)
+	case overlapsProof(tx, domain, env):
+		return errs.Conflict.Errorf("the domain %s holds a name that another environment has proved", domain).
+			Hint(chooseAnother)
 	case domain == s.Base:
 		return s.checkBaseHasNoRecords(tx)
 	case len(below(tx, domain)) > 0:
@@ -78,7 +81,7 @@ func (s *Service) baseUses(tx *store.Tx, domain string) bool {
 // below lists the environments' domains inside a domain.
 func below(tx *store.Tx, domain string) (inner []string) {
 	for _, key := range store.Domains.Keys(tx, store.DomainKey(domain)) {
-		if name := strings.TrimSuffix(store.DomainKey(strings.TrimSuffix(key, ".")), "."); name != domain {
+		if name := store.DomainOfKey(key); name != domain {
 			inner = append(inner, name)
 		}
 	}

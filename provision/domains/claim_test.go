@@ -11,7 +11,7 @@ import (
 )
 
 func checkFree(s *Service, domain string, forAdmin bool) error {
-	return s.Store.View(func(tx *store.Tx) error { return s.CheckFree(tx, domain, forAdmin) })
+	return s.Store.View(func(tx *store.Tx) error { return s.CheckFree(tx, domain, "new", forAdmin) })
 }
 
 func TestADomainOverlapsNoOther(t *testing.T) {

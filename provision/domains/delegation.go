@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"dodo/apps/builtin/dns"
-	"dodo/provision/target"
+	"dodo/apps/builtin/dns/delegation"
 	"dodo/store"
 )
 
@@ -24,6 +23,8 @@ type Delegation struct {
 	// Delegated means that it works, and Exact that the parent has just those records.
 	Delegated bool `json:"delegated"`
 	Exact     bool `json:"exact"`
+	// Begun means that the parent has some of them.
+	Begun bool `json:"begun"`
 	// LacksDS means that only the DS record stands between the domain and DNSSEC.
 	LacksDS  bool     `json:"lacksDS"`
 	Problems []string `json:"problems"`
@@ -34,7 +35,7 @@ type Delegation struct {
 
 // Place says where the records are entered.
 func (d Delegation) Place() string {
-	if _, above, _ := strings.Cut(d.Registered, "."); dns.IsSubdomain(d.Registered) {
+	if _, above, _ := strings.Cut(d.Registered, "."); delegation.IsSubdomain(d.Registered) {
 		return "the DNS host of " + above
 	}
 	return "the registrar of " + d.Registered
@@ -48,65 +49,55 @@ func (s *Service) Registered(domain string) string {
 	return domain
 }
 
+// zoneOf gathers what a domain's delegation is held against.
+func (s *Service) zoneOf(domain string) (delegation.Zone, error) {
+	zone := delegation.Zone{Domain: domain, Servers: s.servers()}
+	err := s.Store.View(func(tx *store.Tx) error {
+		content, err := s.Content(tx, domain)
+		zone.Key, zone.Other, zone.Own = s.Zones.PublicKey(tx, domain), s.Zones.OtherKey(tx, domain), content.Own
+		return err
+	})
+	return zone, err
+}
+
 // CheckDelegation asks the servers of the zone above a domain.
 func (s *Service) CheckDelegation(ctx context.Context, domain string) (Delegation, error) {
 	top := s.Registered(domain)
-	d := Delegation{
-		Domain: domain, Registered: top, Asked: s.Resolver.Asks(top), Problems: []string{}, Warnings: []string{},
+	// A DNS host may delegate one environment's domain, and keep the rest of the base domain.
+	if own, _, _ := store.Delegated.Read(s.Store, domain); own && !s.IsDelegated(top) {
+		top = domain
 	}
-	var key *dns.PublicKey
-	var served []dns.Record
-	want := s.servers().Delegation(top)
-	err := s.Store.View(func(tx *store.Tx) error {
-		content, err := s.Content(tx, top)
-		if ds := s.Zones.DS(tx, top); ds != nil {
-			want, served, key = append(want, ds), content.Own, s.Zones.PublicKey(tx, top)
-		}
-		return err
-	})
-	d.Records = spellAll(want)
+	d := Delegation{
+		Domain: domain, Registered: top, Asked: s.World.Asks(top), Problems: []string{}, Warnings: []string{},
+	}
+	zone, err := s.zoneOf(top)
+	d.Records = spellAll(zone.Records())
 	if err != nil || !d.Asked {
 		return d, err
 	}
-	d.Advice = s.servers().Advice(top)
-	found, err := s.Resolver.Check(ctx, top, s.servers(), key, served)
+	d.Advice = delegation.Advice(zone.Servers, top)
+	found, err := delegation.Check(ctx, s.World.Resolver, zone)
 	if err != nil {
 		d.Problems = append(d.Problems, err.Error())
 		return d, nil
 	}
-	d.Delegated, d.Exact, d.LacksDS = len(found.Problems) == 0, found.Exact, found.LacksDS
+	d.Delegated, d.Exact, d.LacksDS, d.Begun = len(found.Problems) == 0, found.Exact, found.LacksDS, found.Begun
 	if d.Delegated {
 		d.Advice = nil
 	}
 	d.Problems = append(d.Problems, found.Problems...)
 	d.Warnings = append(d.Warnings, found.Warnings...)
-	return d, s.recordDelegated(top, d.Delegated)
+	return d, s.record(top, map[store.Table[bool]]bool{store.Delegated: d.Delegated})
 }
 
-func (s *Service) recordDelegated(domain string, delegated bool) error {
-	return s.Store.Update(func(tx *store.Tx) error {
-		if before, _ := store.Delegated.Get(tx, domain); delegated && !before {
-			tx.AfterCommit(s.delegated.Send)
-		}
-		store.Delegated.Put(tx, domain, delegated)
-		return nil
-	})
-}
-
-// NextDelegation returns a channel that is closed when any domain is found delegated or is removed, or after d.
-func (s *Service) NextDelegation(d time.Duration) <-chan struct{} { return s.delegated.NextOrAfter(d) }
+// IsDelegated reports what the last look has found.
+func (s *Service) IsDelegated(domain string) bool { return s.WayOf(domain) == ByDelegation }
 
 // Undelegated lists the domains of an environment that can be delegated, and are not known to be.
 func (s *Service) Undelegated(env store.Env) []string {
 	return slices.DeleteFunc(env.Domains(), func(domain string) bool {
-		return !s.Resolver.Asks(domain) || s.IsDelegated(domain)
+		return !s.World.Asks(domain) || s.IsDelegated(domain)
 	})
-}
-
-// IsDelegated reports what the last check has found.
-func (s *Service) IsDelegated(domain string) bool {
-	delegated, _, _ := store.Delegated.Read(s.Store, s.Registered(domain)) // in doubt it is not
-	return delegated
 }
 
 // CheckReachable returns why the world does not get dodo's answers for a domain, or nil.
@@ -122,26 +113,5 @@ func (s *Service) CheckReachable(ctx context.Context, domain string) error {
 	if ds == nil {
 		return fmt.Errorf("%s has no zone yet", domain)
 	}
-	if err := s.Resolver.Reaches(ctx, ds); err != nil {
-		return err
-	}
-	return s.recordDelegated(s.Registered(domain), true)
-}
-
-// RecheckDelegations finds the delegations that have been made since anybody last asked.
-func (s *Service) RecheckDelegations(ctx context.Context) error {
-	envs, err := target.AllEnvs(s.Store)
-	if err != nil {
-		return err
-	}
-	asked := map[string]bool{}
-	for _, env := range envs {
-		for _, domain := range s.Undelegated(env) {
-			if top := s.Registered(domain); !asked[top] {
-				asked[top] = true
-				_ = s.CheckReachable(ctx, top) // until then it stays undelegated
-			}
-		}
-	}
-	return nil
+	return delegation.Reaches(ctx, s.World.Resolver, ds)
 }

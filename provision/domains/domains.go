@@ -1,5 +1,5 @@
-// Package domains owns the domains of environments: who may have which, what each one's DNS zone holds, and whether
-// the zone above has delegated it. The server that answers is apps/builtin/dns.
+// Package domains owns the domains of environments: who may have which, what each one's DNS zone holds, and in which
+// way it is connected. The server that answers is apps/builtin/dns.
 package domains
 
 import (
@@ -8,8 +8,10 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"dodo/apps/builtin/dns"
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/provision/background"
 	"dodo/store"
 	"dodo/store/util/errs"
@@ -25,14 +27,20 @@ const (
 type Service struct {
 	Store *store.Store
 	Zones *dns.Zones
-	// Base is the server's own domain, and PublicIPs its addresses.
-	Base      string
-	PublicIPs []netip.Addr
-	// Resolver is where delegation checks start.
-	Resolver dns.Resolver
+	// Base is the server's own domain.
+	Base string
+	// GivenIPs are its addresses, but for those that Follow finds.
+	GivenIPs []netip.Addr
+	Follow   Follow
+	// World is where names are looked up.
+	World lookup.World
 
-	// delegated is sent when a domain is found delegated, or is gone.
-	delegated background.Broadcast
+	foundIPs atomic.Pointer[[]netip.Addr]
+	looks    background.Rounds[string]
+	// changed is sent when a domain is connected in another way, or is gone.
+	changed background.Broadcast
+	// onConnection and onPublish are set before Start.
+	onConnection, onPublish []func(domain string)
 }
 
 // RecordBase records the base domain, and refuses another while the one before is in use.
@@ -66,33 +74,50 @@ func (s *Service) Start() error {
 		return err
 	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		now := fmt.Sprint(s.servers())
-		before, hasRun := store.Settings.Get(tx, addressesSetting)
-		store.Settings.Put(tx, addressesSetting, now)
-		if before == now || !hasRun {
-			return s.Publish(tx, s.Base)
-		}
-		return s.changeAddresses(tx)
+		s.Zones.ServeCatalog(tx, s.Base)
+		return s.publishAddresses(tx)
 	})
 }
 
+func (s *Service) publishAddresses(tx *store.Tx) error {
+	now := fmt.Sprint(s.servers())
+	before, hasRun := store.Settings.Get(tx, addressesSetting)
+	store.Settings.Put(tx, addressesSetting, now)
+	if before == now || !hasRun {
+		return s.Publish(tx, s.Base)
+	}
+	return s.changeAddresses(tx)
+}
+
 func (s *Service) changeAddresses(tx *store.Tx) error {
-	store.Delegated.DeleteAll(tx, "")
 	all := []string{s.Base}
 	for _, env := range store.Envs.List(tx, "") {
 		all = append(all, env.Domains()...)
 	}
 	for _, domain := range slices.Compact(slices.Sorted(slices.Values(all))) {
 		if s.Registered(domain) == domain {
-			glue := spellAll(s.servers().Delegation(domain)[2:])
-			slog.Warn("dodo's addresses have changed; change the glue records at the registrar",
-				"domain", domain, "glue", strings.Join(glue, ", "))
+			s.logNewAddresses(tx, domain)
+			s.Reconnected(tx, domain)
 		}
 	}
-	if len(store.DeviceKeys.Keys(tx, "")) > 0 {
+	store.Delegated.DeleteAll(tx, "")
+	store.Pointed.DeleteAll(tx, "")
+	if len(store.DeviceKeys.Keys(tx, "")) > 0 && !s.Follow.IsOn() {
 		slog.Warn("if --public-ip has changed, so must the Endpoint in every WireGuard device's configuration")
 	}
 	return s.Publish(tx, all...)
+}
+
+func (s *Service) logNewAddresses(tx *store.Tx, domain string) {
+	switch s.Way(tx, domain) {
+	case ByProvider:
+	case ByRecords:
+		slog.Warn("dodo's addresses have changed; change the records at the DNS host",
+			"domain", domain, "records", strings.Join(AddressRecords(domain, s.ingressOf(tx, domain)), ", "))
+	default:
+		slog.Warn("dodo's addresses have changed; change the glue records at the registrar",
+			"domain", domain, "glue", strings.Join(spellAll(s.servers().Delegation(domain)[2:]), ", "))
+	}
 }
 
 // Prepare gives a domain its DNSSEC key, for a server that is not running yet, and returns its entry at a registrar:
@@ -115,16 +140,25 @@ func Prepare(st *store.Store, domain string, servers dns.Servers) ([]string, err
 	return spellAll(records), err
 }
 
-// RemoveZones deletes those of an environment.
-func (s *Service) RemoveZones(tx *store.Tx, env store.Env) {
-	for _, domain := range env.Domains() {
+// StoredWay is for such a server too. It returns the way in which its base domain was last connected, and its provider.
+func StoredWay(st *store.Store, base string) (way Way, provider string, err error) {
+	s := Service{Store: st, Base: base}
+	account, _, err := store.Providers.Read(st, base)
+	return s.WayOf(base), account.Name, err
+}
+
+// RemoveZones deletes those of some domains.
+func (s *Service) RemoveZones(tx *store.Tx, list []string) {
+	for _, domain := range list {
+		store.Challenges.DeleteAll(tx, store.Key(domain, ""))
 		// The base domain goes on being served, under the key that its registrar knows.
 		if domain != s.Base {
 			s.Zones.Remove(tx, domain)
 			store.Delegated.Delete(tx, domain)
+			store.Pointed.Delete(tx, domain)
 		}
 	}
-	tx.AfterCommit(s.delegated.Send) // an order that waits finds out
+	tx.AfterCommit(s.changed.Send) // an order that waits finds out
 	s.Zones.Defer(tx, s.Base)
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"dodo/provision/authz"
+	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -61,4 +62,17 @@ func (s *Service) holderOfBase(actor *authz.Actor) (env store.Env, err error) {
 		return actor.NeedAdminIn(tx)
 	})
 	return env, err
+}
+
+// FindToManage returns the chosen domain to one who may change its key or its provider. That of the base domain takes
+// a server admin, as all environments under it depend on them.
+func (s *Service) FindToManage(actor *authz.Actor, zone Zone) (store.Env, string, error) {
+	env, names, err := s.FindZone(actor, zone, store.Admin)
+	switch {
+	case err != nil:
+		return env, "", err
+	case names[0] == s.Base:
+		return env, names[0], actor.NeedAdmin()
+	}
+	return env, names[0], target.CheckChangeable(env)
 }

@@ -16,7 +16,7 @@ func newService(t *testing.T) *Service {
 	st := storetest.Open(t)
 	zones, err := dns.Open(st, dns.Secondaries{})
 	expect.Must(t, err)
-	s := &Service{Store: st, Zones: zones, Base: "dodo.test", PublicIPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
+	s := &Service{Store: st, Zones: zones, Base: "dodo.test", GivenIPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
 	expect.Must(t, st.Update(s.RecordBase))
 	expect.Must(t, s.Start())
 	return s

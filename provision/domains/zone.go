@@ -17,7 +17,7 @@ import (
 const baseRecords = target.InfraRepository
 
 func (s *Service) servers() dns.Servers {
-	return dns.Servers{Public: s.PublicIPs, Secondaries: s.Zones.SecondaryAddrs()}
+	return dns.Servers{Public: s.PublicIPs(), Secondaries: s.Zones.SecondaryAddrs()}
 }
 
 // IngressIPs are the addresses at which visitors reach a cluster.
@@ -25,16 +25,31 @@ func (s *Service) IngressIPs(cluster store.Cluster) []netip.Addr {
 	if len(cluster.PublicIPs) > 0 {
 		return cluster.PublicIPs
 	}
-	return s.PublicIPs
+	return s.PublicIPs()
+}
+
+// IngressOf are those of an environment's cluster.
+func (s *Service) IngressOf(tx *store.Tx, env store.Env) []netip.Addr {
+	cluster, _ := store.Clusters.Get(tx, env.Cluster)
+	return s.IngressIPs(cluster)
+}
+
+func (s *Service) ingressOf(tx *store.Tx, domain string) []netip.Addr {
+	env, _ := store.EnvOfDomain(tx, domain)
+	return s.IngressOf(tx, env)
+}
+
+// Keeps reports whether a domain is an environment's, and is not on its way out.
+func Keeps(env store.Env, domain string) bool {
+	return env.State != store.EnvDeleting && slices.Contains(env.Domains(), domain)
 }
 
 // Content gathers what decides a domain's zone.
 func (s *Service) Content(tx *store.Tx, domain string) (dns.Content, error) {
-	c := dns.Content{Servers: s.servers(), Domain: domain, Ingress: s.PublicIPs}
+	c := dns.Content{Servers: s.servers(), Domain: domain, Ingress: s.PublicIPs(), Challenges: challengesOf(tx, domain)}
 	key := baseRecords
-	if env, ok := store.EnvOfDomain(tx, domain); ok && env.State != store.EnvDeleting {
-		cluster, _ := store.Clusters.Get(tx, env.Cluster)
-		key, c.Private, c.Ingress = env.Name, vpn.Gateway(env), s.IngressIPs(cluster)
+	if env, ok := store.EnvOfDomain(tx, domain); ok && Keeps(env, domain) {
+		key, c.Private, c.Ingress = env.Name, vpn.Gateway(env), s.IngressOf(tx, env)
 	}
 	lines, _ := store.Records.Get(tx, key)
 	own, err := dns.FromLines(lines)
@@ -44,7 +59,7 @@ func (s *Service) Content(tx *store.Tx, domain string) (dns.Content, error) {
 	c.Own = slices.DeleteFunc(own, func(rr dns.Record) bool {
 		return dns.ZoneOf(rr.Header().Name, []string{domain}) == ""
 	})
-	if len(c.Own) > 0 || domain == s.Base {
+	if s.needsHosts(tx, key, domain) {
 		c.Hosts = hostsOf(tx, key)
 	}
 	if domain != s.Base {
@@ -58,14 +73,54 @@ func (s *Service) Content(tx *store.Tx, domain string) (dns.Content, error) {
 	return c, nil
 }
 
-func hostsOf(tx *store.Tx, env string) (hosts []string) {
-	for _, record := range store.Apps.Scan(tx, store.Key(env, "")) {
-		// An update that failed has left the app at its old addresses.
-		for _, address := range slices.Concat(record.Desired.URLs, record.Applied.URLs) {
-			hosts = append(hosts, HostOf(address))
+// needsHosts reports whether a zone may have records that hide its wildcard from an app, and so depends on the apps.
+func (s *Service) needsHosts(tx *store.Tx, repository, domain string) bool {
+	lines, _ := store.Records.Get(tx, repository)
+	_, _, hasProvider := s.ProviderOf(tx, domain)
+	return len(lines) > 0 || domain == s.Base || hasProvider || len(challengesOf(tx, domain)) > 0
+}
+
+func hostsOf(tx *store.Tx, repository string) (hosts []string) {
+	env, isEnv := store.Envs.Get(tx, repository)
+	if !isEnv {
+		return nil
+	}
+	for _, host := range WantedHosts(tx, env) {
+		hosts = append(hosts, host.Name)
+		if env.DomainOf(host.Name) == "" {
+			hosts = append(hosts, AliasTarget(tx, env, host.Apps))
 		}
 	}
 	return hosts
+}
+
+// OnPublish names a function that hears of each domain whose zone may have changed.
+func (s *Service) OnPublish(published func(domain string)) {
+	s.onPublish = append(s.onPublish, published)
+}
+
+// SetChallenges serves the TXT records of one order in a domain's zone. With none, it takes them away.
+func (s *Service) SetChallenges(tx *store.Tx, domain, order string, values map[string][]string) error {
+	key := store.Key(domain, order)
+	switch {
+	case len(values) > 0:
+		store.Challenges.Put(tx, key, values)
+	case store.Challenges.Has(tx, key):
+		store.Challenges.Delete(tx, key)
+	default:
+		return nil
+	}
+	return s.Publish(tx, domain)
+}
+
+func challengesOf(tx *store.Tx, domain string) map[string][]string {
+	all := map[string][]string{}
+	for _, order := range store.Challenges.Scan(tx, store.Key(domain, "")) {
+		for name, values := range order {
+			all[name] = append(all[name], values...)
+		}
+	}
+	return all
 }
 
 // Publish brings zones up to date. A domain with no key yet is left to its job.
@@ -81,6 +136,9 @@ func (s *Service) Publish(tx *store.Tx, list ...string) error {
 		if err := s.Zones.Publish(tx, domain, content.Records()); err != nil {
 			return err
 		}
+		for _, published := range s.onPublish {
+			tx.AfterCommit(func() { published(domain) })
+		}
 	}
 	return nil
 }
@@ -90,8 +148,8 @@ func (s *Service) PublishCommit(tx *store.Tx, at target.Target, file *dns.File) 
 	if file != nil {
 		store.Records.Put(tx, at.Repository(), dns.Lines(file.Records()))
 	}
-	// With records of the user's, or delegations, a zone also depends on the apps' hosts.
-	if store.Records.Has(tx, at.Repository()) || slices.Contains(at.Domains(), s.Base) {
+	mayChange := func(domain string) bool { return s.needsHosts(tx, at.Repository(), domain) }
+	if file != nil || slices.ContainsFunc(at.Domains(), mayChange) {
 		return s.Publish(tx, s.zonesOf(at)...)
 	}
 	return nil

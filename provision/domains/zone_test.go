@@ -59,8 +59,8 @@ func TestTheBaseDomainDelegatesToAnEnvironmentUntilThatIsRemoved(t *testing.T) {
 	wantServed(t, s, s.Base, true, "home.dodo.test.", "DS")
 	wantServed(t, s, s.Base, false, "corp.test.")
 	storetest.Update(t, s.Store, func(tx *store.Tx) {
-		s.RemoveZones(tx, home)
-		s.RemoveZones(tx, main)
+		s.RemoveZones(tx, home.Domains())
+		s.RemoveZones(tx, main.Domains())
 		if s.Zones.HasKey(tx, "corp.test") || !s.Zones.HasKey(tx, s.Base) {
 			t.Error("an environment's key is kept, or the one that the registrar knows is not")
 		}
@@ -79,14 +79,14 @@ func TestADelegationIsTheRegisteredDomainsAndLapsesWithDodosAddresses(t *testing
 		t.Errorf("got %+v, want the records %v", d, prepared)
 	}
 
-	found := s.NextDelegation(time.Hour)
-	expect.Must(t, s.recordDelegated(s.Base, true))
+	found := s.NextChange(time.Hour)
+	expect.Must(t, s.record(s.Base, map[store.Table[bool]]bool{store.Delegated: true}))
 	<-found
 	expect.Must(t, s.Start())
 	if !s.IsDelegated("home.dodo.test") || s.IsDelegated("corp.test") {
 		t.Error("the delegation covers the wrong domains")
 	}
-	s.PublicIPs = []netip.Addr{netip.MustParseAddr("192.0.2.9")}
+	s.GivenIPs = []netip.Addr{netip.MustParseAddr("192.0.2.9")}
 	expect.Must(t, s.Start())
 	if s.IsDelegated(s.Base) {
 		t.Error("the old glue still counts")

@@ -157,12 +157,29 @@ func (c controller) checkOwnObjects(ctx context.Context, env store.Env, found *f
 	if err != nil || !touched {
 		return err
 	}
+	return c.checkTouched(ctx, env, found)
+}
+
+// checkTouched compares an environment's own objects with the cluster's.
+func (c controller) checkTouched(ctx context.Context, env store.Env, found *findings) error {
+	env, unlock, err := c.Certificates.Lock(ctx, env)
+	if errors.Is(err, target.ErrEnvGone) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// What is yet to be delivered has not drifted, and the end of that job queues the environment again.
+	if c.Certificates.NeedsDelivery(env) {
+		return nil
+	}
 	now, drifts, err := c.reviewEnv(ctx, c.cluster, env, apply.Set.Diff)
 	if err != nil {
 		return err
 	}
 	if len(drifts) > 0 {
-		if c.mayRepair(claim, found) {
+		if c.mayRepair(target.IsolationClaim(env).Key, found) {
 			found.what = append(found.what, summary(drifts))
 		}
 		return nil

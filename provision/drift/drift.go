@@ -56,11 +56,12 @@ func (s *Service) jobEnded(tx *store.Tx, job task.Job) {
 // review is Set.Diff or Set.Repair.
 type review func(apply.Set, context.Context, []store.Object) ([]store.Object, []apply.Drift, error)
 
-// reviewEnv reviews an environment's own objects, and returns it with their records renewed.
+// reviewEnv reviews an environment's own objects, and returns it with their records renewed. The caller holds the lock
+// on its certificates.
 func (s *Service) reviewEnv(
 	ctx context.Context, c *clusters.Cluster, env store.Env, how review,
 ) (store.Env, []apply.Drift, error) {
-	certificateObjects, _, err := s.Certificates.Objects(c, env)
+	certificateObjects, err := s.Certificates.Objects(c, env)
 	if err != nil {
 		return env, nil, err
 	}

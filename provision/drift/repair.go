@@ -49,6 +49,11 @@ func (s *Service) repairEnv(ctx context.Context, run *task.Run, env store.Env) e
 		if err := c.Tenancy.ClaimNamespace(ctx, clusters.EnvNamespace(env), env.Isolation, run.Await); err != nil {
 			return err
 		}
+		env, unlock, err := s.Certificates.Lock(ctx, env)
+		if err != nil {
+			return err
+		}
+		defer unlock()
 		now, drifts, err := s.reviewEnv(ctx, c, env, apply.Set.Repair)
 		if err != nil {
 			return err

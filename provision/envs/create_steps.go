@@ -116,6 +116,9 @@ func (s *Service) publishZone(_ context.Context, _ *task.Run, env store.Env) err
 		if base, ok := store.EnvOfDomain(tx, s.Domains.Base); ok {
 			s.Clusters.CheckForDrift(base.Cluster, base.Name)
 		}
+		for _, domain := range env.Domains() {
+			tx.AfterCommit(func() { s.Domains.LookAt(domain) })
+		}
 		s.Domains.Zones.Defer(tx, s.Domains.Base)
 		return s.Domains.Publish(tx, env.Domains()...)
 	})

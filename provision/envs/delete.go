@@ -3,11 +3,13 @@ package envs
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"dodo/provision/authz"
 	"dodo/provision/certificates"
 	"dodo/provision/clusters"
+	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/release"
 	"dodo/provision/secretfile"
@@ -109,10 +111,14 @@ func (s *Service) deleteNamespace(ctx context.Context, run *task.Run, env store.
 	}))
 }
 
-func (s *Service) deleteZone(_ context.Context, _ *task.Run, env store.Env) error {
+func (s *Service) deleteZone(ctx context.Context, run *task.Run, env store.Env) error {
+	all := slices.Concat(env.Domains(), env.Leaving)
+	if err := s.withdrawRecords(ctx, run, all); err != nil {
+		return err
+	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		s.Domains.RemoveZones(tx, env)
-		certificates.Remove(tx, env)
+		s.deleteZones(tx, all)
+		certificates.RemoveHosts(tx, env)
 		return nil
 	})
 }
@@ -136,7 +142,8 @@ func (s *Service) release(_ context.Context, _ *task.Run, env store.Env) error {
 		s.People.ForgetEnv(tx, env)
 		s.SignIn.Forget(tx, env)
 		store.Records.Delete(tx, env.Name)
-		for _, domain := range env.Domains() {
+		hosts.ForgetEnv(tx, env)
+		for _, domain := range slices.Concat(env.Domains(), env.Leaving) {
 			store.Domains.Delete(tx, store.DomainKey(domain))
 		}
 		store.Ranges.Delete(tx, env.Range.String())

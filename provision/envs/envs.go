@@ -11,7 +11,9 @@ import (
 	"dodo/provision/certificates"
 	"dodo/provision/change"
 	"dodo/provision/clusters"
+	"dodo/provision/dnssync"
 	"dodo/provision/domains"
+	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/people"
 	"dodo/provision/target"
@@ -30,6 +32,8 @@ type Service struct {
 	Clusters     *clusters.Registry
 	Domains      *domains.Service
 	Certificates *certificates.Service
+	Providers    *dnssync.Service
+	Hosts        *hosts.Service
 	People       *people.Service
 	SignIn       *auth.Service
 	Changes      *change.Service
@@ -40,6 +44,7 @@ type Service struct {
 
 // Register says how the package's steps run.
 func (s *Service) Register() {
+	removeDomainStep.Handle(s.Engine, s.removeDomains)
 	for kind, step := range map[task.Kind[target.EnvRef]]target.EnvStep{
 		createRepoStep:  s.createRepo,
 		publishZoneStep: s.publishZone,

@@ -22,7 +22,7 @@ func (s *Service) freeName(tx *store.Tx) (name string) {
 		if try >= 10 {
 			name = fmt.Sprintf("%s-%d", name, rand.IntN(10000))
 		}
-		if !store.Envs.Has(tx, name) && s.Domains.CheckFree(tx, name+"."+s.Domains.Base, false) == nil {
+		if !store.Envs.Has(tx, name) && s.Domains.CheckFree(tx, name+"."+s.Domains.Base, name, false) == nil {
 			break
 		}
 	}

@@ -36,7 +36,8 @@ func (s *Service) reserve(tx *store.Tx, actor *authz.Actor, req Create) (env sto
 		return env, errs.Exists.Errorf("the name %s is taken", env.Name).
 			Hint("choose another, or leave it out to get a free one")
 	}
-	if err := s.Domains.CheckFree(tx, env.Domain, actor.Whoami().Admin && env.Owner == actor.Name()); err != nil {
+	forAdmin := actor.Whoami().Admin && env.Owner == actor.Name()
+	if err := s.Domains.CheckFree(tx, env.Domain, env.Name, forAdmin); err != nil {
 		return env, err
 	}
 	env.Range, err = freeRange(tx)

@@ -5,12 +5,12 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"dodo/deploy/tenancy"
 	"dodo/provision/authz"
 	"dodo/provision/certificates"
 	"dodo/provision/change"
-	"dodo/provision/domains"
 	"dodo/provision/drift"
 	"dodo/provision/jobs"
 	"dodo/provision/people"
@@ -23,16 +23,13 @@ import (
 	"dodo/store/util/text"
 )
 
-// maxDomains bounds the orders that one environment can put on the server's account.
-const maxDomains = 10
-
 var sourceForm = regexp.MustCompile(`^([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?$`)
 
 // Settings are changes to an environment. What is nil or empty stays as it is.
 type Settings struct {
 	change.Options
-	Email, Repair *string
-	AddDomains    []string
+	Email, Repair             *string
+	AddDomains, RemoveDomains []string
 	Granted
 }
 
@@ -48,18 +45,25 @@ type Granted struct {
 // Set changes an environment's settings.
 func (s *Service) Set(ctx context.Context, actor *authz.Actor, name string, req Settings) (jobs.Job, error) {
 	edit := func(draft *change.Draft) error {
-		env, err := s.checkSettings(actor, name, req)
+		env, leaving, err := s.checkSettings(actor, name, req)
 		if err != nil {
 			return err
 		}
 		draft.Message = "Change settings"
+		if len(leaving) > 0 {
+			draft.Message = "Remove the domain " + strings.Join(leaving, " and ")
+			if err := s.dropRecords(draft, leaving); err != nil {
+				return err
+			}
+		}
 		draft.Extra.Record = func(tx *store.Tx) error {
 			req.record(tx, name)
+			markLeaving(tx, name, leaving)
 			return s.addDomains(tx, actor, name, req.AddDomains)
 		}
-		if req.Quota != (store.Quota{}) || len(req.AddDomains) > 0 {
+		if req.Quota != (store.Quota{}) || len(req.AddDomains)+len(leaving) > 0 {
 			draft.Extra.Arrange = func(title string, planned []*task.Task) *task.Task {
-				return settingsTasks(title, env, len(req.AddDomains) > 0, planned)
+				return settingsTasks(title, env, len(req.AddDomains) > 0, leaving, planned)
 			}
 		}
 		return req.write(env, draft.Tree)
@@ -67,26 +71,45 @@ func (s *Service) Set(ctx context.Context, actor *authz.Actor, name string, req 
 	return s.Changes.Apply(ctx, actor, change.Command{Target: target.EnvNamed(name), Options: req.Options, Edit: edit})
 }
 
-// settingsTasks build an environment's isolation anew, after giving any new domain its zone and certificate.
-func settingsTasks(title string, env store.Env, hasNewDomains bool, planned []*task.Task) *task.Task {
+// settingsTasks build an environment's isolation anew, after giving any new domain its zone and certificate, and before
+// clearing away those that leave.
+func settingsTasks(title string, env store.Env, hasNewDomains bool, leaving []string, planned []*task.Task) *task.Task {
 	root := drift.RepairTasks(title, target.OfEnv(env), planned)
+	var first []*task.Task
 	if hasNewDomains {
-		first := append(zoneTasks(env), certificates.IssueTask(env), certificates.DeliverTask(env))
-		root.Tasks = append(first, root.Tasks...)
+		first = append(zoneTasks(env), certificates.IssueTask(env))
+	}
+	if hasNewDomains || len(leaving) > 0 {
+		first = append(first, certificates.DeliverTask(env))
+	}
+	root.Tasks = append(first, root.Tasks...)
+	if len(leaving) > 0 {
+		title := "Delete the zone, keys and certificates of " + strings.Join(leaving, " and ")
+		root.Tasks = append(root.Tasks, removeDomainStep.Step(title, domainsRef{target.RefTo(env), leaving}))
 	}
 	return root
 }
 
-func (s *Service) checkSettings(actor *authz.Actor, name string, req Settings) (found store.Env, err error) {
+func (s *Service) checkSettings(
+	actor *authz.Actor, name string, req Settings,
+) (found store.Env, leaving []string, err error) {
 	err = actor.ViewEnv(name, store.Admin, func(tx *store.Tx, env store.Env) error {
 		found = env
 		if err := req.check(tx, actor); err != nil {
 			return err
 		}
-		_, err := s.withDomains(tx, actor, env, req.AddDomains)
+		leaving, err = checkRemovable(tx, env, req.RemoveDomains)
+		if err != nil {
+			return err
+		}
+		env.More = slices.DeleteFunc(slices.Clone(env.More), func(domain string) bool {
+			return slices.Contains(leaving, domain)
+		})
+		env.Leaving = slices.Concat(env.Leaving, leaving)
+		_, err = s.withDomains(tx, actor, env, req.AddDomains)
 		return err
 	})
-	return found, err
+	return found, leaving, err
 }
 
 // write puts the settings that are in the repository there.
@@ -106,60 +129,6 @@ func (req Settings) write(env store.Env, tree *repo.Tree) error {
 		}
 	}
 	return change.WriteDoc(tree, plan.SettingsPath, doc)
-}
-
-// addDomains reserves further domains for an environment.
-func (s *Service) addDomains(tx *store.Tx, actor *authz.Actor, name string, typed []string) error {
-	before, _ := store.Envs.Get(tx, name)
-	env, err := s.withDomains(tx, actor, before, typed)
-	if err != nil {
-		return err
-	}
-	store.Envs.Put(tx, name, env)
-	for _, domain := range env.More[len(before.More):] {
-		store.Domains.Put(tx, store.DomainKey(domain), name)
-	}
-	return nil
-}
-
-// withDomains returns an environment as it would be with further domains, if it may have them all.
-func (s *Service) withDomains(tx *store.Tx, actor *authz.Actor, env store.Env, typed []string) (store.Env, error) {
-	for _, name := range typed {
-		domain, err := domains.Normalize(name)
-		if err != nil {
-			return env, err
-		}
-		if slices.Contains(env.Domains(), domain) {
-			continue
-		}
-		if err := s.checkFurtherDomain(tx, actor.User(tx), env, domain); err != nil {
-			return env, err
-		}
-		env.More = append(env.More, domain)
-	}
-	return env, nil
-}
-
-func (s *Service) checkFurtherDomain(tx *store.Tx, user store.User, env store.Env, domain string) error {
-	if len(env.Domains()) >= maxDomains {
-		return errs.Limit.Errorf("an environment may have %d domains at most", maxDomains).
-			Hint("create another environment")
-	}
-	if err := s.Domains.CheckAllowed(user, domain); err != nil {
-		return err
-	}
-	if err := s.Domains.CheckFree(tx, domain, user.Admin && env.Owner == user.Name); err != nil {
-		return err
-	}
-	for _, own := range env.Domains() {
-		if domains.IsInside(own, domain) || domains.IsInside(domain, own) {
-			return errs.Conflict.
-				Errorf("%s has %s, and of two domains of an environment one may not lie inside the other",
-					env.Name, own).
-				Hint("give it an environment of its own: ssh dodo env create --domain %s", domain)
-		}
-	}
-	return nil
 }
 
 func (g Granted) check(tx *store.Tx, actor *authz.Actor) error {

@@ -10,6 +10,8 @@ import (
 	"dodo/provision/appstatus"
 	"dodo/provision/authz"
 	"dodo/provision/clusters"
+	"dodo/provision/domains"
+	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -62,7 +64,11 @@ func (s *Service) List(actor *authz.Actor) ([]Env, error) {
 // Status is an environment with what goes on in it.
 type Status struct {
 	Env
-	// Undelegated are the domains whose delegation is outstanding.
+	// Connections say in which way each domain is connected.
+	Connections []Connection `json:"connections"`
+	// Hosts are the host names that wait for something that their users must do.
+	Hosts []hosts.Status `json:"hosts,omitempty"`
+	// Undelegated are the domains that could be delegated to dodo, and are not.
 	Undelegated []string `json:"undelegated"`
 	// Reserved are those that no registrar has, such as home.test, so that nobody is asked about them.
 	Reserved []string `json:"reserved"`
@@ -74,6 +80,38 @@ type Status struct {
 	Apps          []appstatus.App `json:"apps"`
 	// Jobs are the unfinished ones, and a failed one that holds up the environment.
 	Jobs []jobs.Job `json:"jobs"`
+}
+
+// Connection is how a domain was connected at the last look.
+type Connection struct {
+	Domain string      `json:"domain"`
+	Way    domains.Way `json:"way"`
+	// Provider is the DNS host at which dodo writes its records, and Problem why that fails, if it does.
+	Provider string `json:"provider,omitempty"`
+	Problem  string `json:"problem,omitempty"`
+	// Records are the simplest that connect a domain which is not.
+	Records []string `json:"records,omitempty"`
+}
+
+func (s *Service) connections(env store.Env) (list []Connection, err error) {
+	err = s.Store.View(func(tx *store.Tx) error {
+		for _, domain := range env.Domains() {
+			account, _, _ := s.Domains.ProviderOf(tx, domain)
+			c := Connection{Domain: domain, Way: s.Domains.Way(tx, domain), Provider: account.Name}
+			if c.Way == domains.NotConnected {
+				c.Records = s.Domains.AddressRecordsOf(tx, domain)
+			}
+			list = append(list, c)
+		}
+		return nil
+	})
+	for i, c := range list {
+		if c.Way == domains.ByProvider {
+			state, _ := s.Providers.StateOf(c.Domain)
+			list[i].Problem = state.Problem
+		}
+	}
+	return list, err
 }
 
 // Repository is how an environment's repository is doing.
@@ -97,11 +135,20 @@ func (s *Service) Status(ctx context.Context, actor *authz.Actor, name string) (
 	status := Status{
 		Env:           envView(env),
 		Undelegated:   s.Domains.Undelegated(env),
-		Reserved:      slices.DeleteFunc(env.Domains(), s.Domains.Resolver.Asks),
+		Reserved:      slices.DeleteFunc(env.Domains(), s.Domains.World.Asks),
 		PortalProblem: cluster.Callback.Problem,
 		Repository:    s.repositoryStatus(target.OfEnv(env)),
 		Jobs:          s.openJobs(env, actor.ViewerRole(target.EnvNamed(name))),
 	}
+	status.Connections, err = s.connections(env)
+	if err != nil {
+		return Status{}, err
+	}
+	status.Hosts, err = s.Hosts.Describe(env)
+	if err != nil {
+		return Status{}, err
+	}
+	status.Hosts = slices.DeleteFunc(status.Hosts, func(host hosts.Status) bool { return !host.NeedsAction() })
 	status.CertificateWarnings, err = s.Certificates.Warnings(env)
 	if err != nil {
 		return Status{}, err

@@ -33,18 +33,23 @@ func BuildTask(env store.Env) *task.Task {
 	return buildStep.Step("Create the namespace and isolate it", target.RefTo(env))
 }
 
-// Policy says what an environment may have.
-func (s *Service) Policy(env store.Env) (tenancy.Policy, error) {
-	foreign, err := s.Domains.Foreign(env.Domains())
+// PolicyOf says what an environment may have.
+func PolicyOf(d *domains.Service, env store.Env) (tenancy.Policy, error) {
+	foreign, err := d.Foreign(env.Domains())
 	if err != nil {
 		return tenancy.Policy{}, err
 	}
-	return tenancy.Policy{Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota, ForeignHosts: foreign}, nil
+	policy := tenancy.Policy{Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota, ForeignHosts: foreign}
+	err = d.Store.View(func(tx *store.Tx) error {
+		policy.ProvedHosts = domains.ProvedHosts(tx, env)
+		return nil
+	})
+	return policy, err
 }
 
 // Objects are those that isolate an environment, as they should be now.
 func (s *Service) Objects(ctx context.Context, c *clusters.Cluster, env store.Env) (apply.Set, error) {
-	policy, err := s.Policy(env)
+	policy, err := PolicyOf(s.Domains, env)
 	if err != nil {
 		return apply.Set{}, err
 	}

@@ -33,7 +33,7 @@ func TestOnlyTheHolderOfTheBaseDomainIsKeptOffOthersHosts(t *testing.T) {
 		&main: {Domains: []string{"dodo.test"}, Portal: "portal.dodo.test", ForeignHosts: []string{"home.dodo.test"}},
 		&home: {Domains: []string{"home.dodo.test", "corp.test"}, Portal: "portal.home.dodo.test", Quota: home.Quota},
 	} {
-		if got, err := s.Policy(*env); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := PolicyOf(s.Domains, *env); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s has the policy %+v, %v", env.Name, got, err)
 		}
 	}

@@ -33,7 +33,7 @@ type Figures struct {
 	Jobs, JobsEnded, Envs map[string]int64
 	QueueAge              time.Duration
 	ClustersUp            map[string]int64
-	// Certificates and Signatures say when those of each domain expire.
+	// Certificates and Signatures say when those of each domain expire, and of each host name that has its own.
 	Certificates, Signatures map[string]time.Time
 	LastBackup               time.Time
 }
@@ -93,6 +93,7 @@ func (s *Service) Gather() (Figures, error) {
 					f.Certificates[domain] = leaf.NotAfter
 				}
 			}
+			maps.Copy(f.Certificates, s.Certificates.HostExpiries(tx, env))
 		}
 		return nil
 	})

@@ -181,11 +181,10 @@ func dryRun(ctx context.Context, c *clusters.Cluster, a *appspec.App, record sto
 
 // checkNewSpec holds a new chart, or new values, against the admission policy, the volumes that exist and the quota.
 func (p *planning) checkNewSpec(ctx context.Context, a *appspec.App, preview *manifest.Manifest) error {
-	foreign, err := p.Domains.Foreign(p.Target.Domains())
+	policy, err := p.policy()
 	if err != nil {
 		return err
 	}
-	policy := tenancy.Policy{Domains: p.Target.Domains(), ForeignHosts: foreign}
 	if err := tenancy.CheckAdmission(preview, a.Name, policy); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"dodo/apps"
 	"dodo/provision/appspec"
-	"dodo/provision/domains"
 	"dodo/provision/secretfile"
 	"dodo/provision/target"
 	"dodo/store"
@@ -19,15 +18,14 @@ func (p *planning) planEnv(ctx context.Context, env store.Env) []error {
 	settings, err := p.checkSettings(env)
 	p.plan.RepairPaused = settings.Repair == repairPaused
 	mistakes = append(mistakes, err)
-	foreign, err := p.Domains.Foreign(env.Domains())
-	mistakes = append(mistakes, err)
 
 	candidates := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !p.mayChange(name) })
 	changing, failures := p.planApps(ctx, names, candidates)
 	return slices.Concat(
 		mistakes,
 		failures,
-		checkAddresses(p.Apps, names, changing, foreign),
+		checkAddresses(p.Apps, names, changing),
+		p.checkHosts(env, changing),
 		checkCookies(p.Apps, names, changing),
 		p.checkOptionalSignIn(changing),
 		[]error{p.Ports.Check(p.Store, p.Apps, changing)},
@@ -50,39 +48,6 @@ func (p *planning) mayChange(name string) bool {
 func (p *planning) setsSecret(name string) bool {
 	set, ok := p.Intent.(SetSecret)
 	return ok && set.Name == name
-}
-
-// checkAddresses sees that each host and path belongs to one app.
-func checkAddresses(records map[string]store.App, names []string, changing []*appspec.App, foreign []string) []error {
-	owners := map[string]string{}
-	for _, name := range names {
-		if slices.ContainsFunc(changing, func(a *appspec.App) bool { return a.Name == name }) {
-			continue
-		}
-		// An update that failed has left the app at its old addresses.
-		for _, address := range slices.Concat(records[name].Desired.URLs, records[name].Applied.URLs) {
-			owners[address] = name
-		}
-	}
-	var mistakes []error
-	for _, a := range changing {
-		for i, address := range a.Revision.URLs {
-			refuse := func(cause error) { mistakes = append(mistakes, a.Doc.Wrap(appspec.Item("websites", i), cause)) }
-			if owner, taken := owners[address]; owner == a.Name {
-				refuse(errs.Invalid.Errorf("%s is given twice", address).
-					Hint("drop one --expose, or give each its own --subdomain or --path"))
-			} else if taken {
-				refuse(errs.Exists.Errorf("%s belongs to the app %s", address, owner).
-					Hint("choose another subdomain or path"))
-			}
-			if host := domains.HostOf(address); slices.Contains(foreign, host) {
-				refuse(errs.Exists.Errorf("%s is the domain of another environment", host).
-					Hint("choose another subdomain"))
-			}
-			owners[address] = a.Name
-		}
-	}
-	return mistakes
 }
 
 // checkOptionalSignIn refuses groups that would look like protection, beside sign-in that lets everybody through.
@@ -142,6 +107,10 @@ func leaksCookie(guarded, open store.Revision) bool {
 		return false
 	}
 	return slices.ContainsFunc(open.URLs, func(below string) bool {
-		return slices.ContainsFunc(guarded.URLs, func(above string) bool { return strings.HasPrefix(below, above+"/") })
+		// A guarded wildcard has its cookie at each of the names that it covers.
+		covered := "https://" + store.WildcardOver(strings.TrimPrefix(below, "https://"))
+		return slices.ContainsFunc(guarded.URLs, func(above string) bool {
+			return strings.HasPrefix(below, above+"/") || strings.HasPrefix(covered, above+"/")
+		})
 	})
 }

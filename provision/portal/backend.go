@@ -47,13 +47,20 @@ func (b *Backend) CallbackCertificate() (*tls.Certificate, error) {
 	return pair.TLS()
 }
 
-func (b *Backend) Certificate(domain string) (cert *tls.Certificate, err error) {
+func (b *Backend) Certificate(env store.Env, host string) (cert *tls.Certificate, err error) {
 	err = b.Store.View(func(tx *store.Tx) error {
-		pair, _, _ := b.Certificates.Serving(tx, domain)
+		pair, _, ok := b.Certificates.ServingHost(tx, env, host)
+		if !ok {
+			pair, _, _ = b.Certificates.Serving(tx, env.Domain)
+		}
 		cert, err = pair.TLS()
 		return err
 	})
 	return cert, err
+}
+
+func (b *Backend) AnswerChallenge(token string) (string, error) {
+	return b.Certificates.AnswerChallenge(token)
 }
 
 func (b *Backend) DialSite(ctx context.Context, env store.Env, app string, site store.Site) (conn net.Conn, err error) {

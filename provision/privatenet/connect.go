@@ -39,18 +39,43 @@ func resolve(tx *store.Tx, env store.Env, name string) (netip.Addr, bool) {
 	if name == env.Portal() {
 		return vpn.Gateway(env), true
 	}
-	label, domain, _ := strings.Cut(name, ".p.")
-	if !slices.Contains(env.Domains(), domain) {
+	// A domain may have been added since the device connected.
+	env, _ = store.Envs.Get(tx, env.Name)
+	domain := env.DomainOf(name)
+	if domain == "" {
+		return resolveOutside(tx, env, name)
+	}
+	label, isPrivate := strings.CutSuffix(name, ".p."+domain)
+	if !isPrivate {
 		return netip.Addr{}, false
 	}
-	hasName := func(site store.Site) bool { return site.Host == name }
 	for _, app := range privateApps(tx, env) {
-		if app.Name == label || slices.ContainsFunc(app.Applied.Access.Sites, hasName) {
+		if app.Name == label || hasWebsite(app, name) {
 			return cmp.Or(app.Address, vpn.Gateway(env)), true
 		}
 	}
 	device, _ := store.Devices.Get(tx, env.Key(label))
 	return cmp.Or(device.Address, vpn.Gateway(env)), true
+}
+
+// resolveOutside leads a proved name to the private app that has it.
+func resolveOutside(tx *store.Tx, env store.Env, name string) (netip.Addr, bool) {
+	for _, host := range []string{name, store.WildcardOver(name)} {
+		if !store.MayServe(tx, env, host) {
+			continue
+		}
+		for _, app := range privateApps(tx, env) {
+			if hasWebsite(app, host) {
+				return cmp.Or(app.Address, vpn.Gateway(env)), true
+			}
+		}
+		break // a public website has the name
+	}
+	return netip.Addr{}, false
+}
+
+func hasWebsite(app store.App, host string) bool {
+	return slices.ContainsFunc(app.Applied.Access.Sites, func(site store.Site) bool { return site.Host == host })
 }
 
 // dial connects to one of dodo's addresses in a network. At the gateway, where public DNS leads all private names, a

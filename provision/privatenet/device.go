@@ -1,6 +1,8 @@
 package privatenet
 
 import (
+	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -59,6 +61,14 @@ func visibleDevices(tx *store.Tx, actor *authz.Actor, env store.Env, me store.Me
 // NewDevice asks for a device: the actor's own unless Member is given, and with a new key unless PublicKey is.
 type NewDevice struct{ Name, Member, PublicKey string }
 
+// spellEndpoint gives a device a name for dodo where the address may change. The domain's wildcard covers it.
+func (s *Service) spellEndpoint(env store.Env, endpoint netip.AddrPort) string {
+	if s.Domains.Follow.IsOn() && slices.Contains(s.Domains.PublicIPs(), endpoint.Addr()) {
+		return fmt.Sprintf("dodo-vpn.%s:%d", env.Domain, endpoint.Port())
+	}
+	return endpoint.String()
+}
+
 // AddDevice lets a device into the private network. dodo does not keep its private key.
 func (s *Service) AddDevice(actor *authz.Actor, envName string, req NewDevice) (view Device, err error) {
 	var private string
@@ -68,7 +78,7 @@ func (s *Service) AddDevice(actor *authz.Actor, envName string, req NewDevice) (
 			return view, err
 		}
 	}
-	endpoint := Endpoint(s.Listening, s.Domains.PublicIPs)
+	endpoint := Endpoint(s.Listening, s.Domains.PublicIPs())
 	err = actor.Update(func(tx *store.Tx) error {
 		env, owner, err := findOwner(tx, actor, envName, req.Member)
 		if err != nil {
@@ -79,7 +89,7 @@ func (s *Service) AddDevice(actor *authz.Actor, envName string, req NewDevice) (
 			return err
 		}
 		view = deviceView(tx, env, d)
-		view.Config = s.VPN.Config(env, d, private, endpoint.String())
+		view.Config = s.VPN.Config(env, d, private, s.spellEndpoint(env, endpoint))
 		return nil
 	})
 	if s.Listening.Addr().IsLoopback() || endpoint.Addr().IsLoopback() {

@@ -59,5 +59,5 @@ func (s *Service) resolverFor(env store.Env) dns.Tunnel {
 		})
 		return ip, ok && err == nil
 	}
-	return dns.Tunnel{Zones: s.Domains.Zones, Upstream: s.Domains.Resolver, Inside: inside}
+	return dns.Tunnel{Zones: s.Domains.Zones, Upstream: s.Domains.World.Resolver, Inside: inside}
 }

@@ -31,6 +31,9 @@ func InstallTasks(ref target.AppRef, record store.App) *task.Task {
 	}
 	steps := []*task.Task{installStep.Step(title, ref)}
 	addresses := slices.Concat(ref.Revision.URLs, ref.Revision.Published)
+	if len(addresses) > maxAwaited {
+		addresses = []string{fmt.Sprint(len(addresses), " addresses")}
+	}
 	if len(addresses) > 0 {
 		steps = append(steps, publishStep.Step("Publish "+strings.Join(addresses, ", "), ref))
 	} else if len(record.Routes)+len(record.Ports)+len(record.Desired.URLs)+len(record.Desired.Published) > 0 {

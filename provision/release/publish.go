@@ -14,13 +14,22 @@ import (
 	"dodo/store"
 )
 
-const publishStep task.Kind[target.AppRef] = "app.publish"
+const (
+	publishStep task.Kind[target.AppRef] = "app.publish"
+
+	maxAwaited = 10
+)
 
 // publish is the step that gives an installed app its routes, and waits until the ingress serves them.
 func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) error {
 	app, err := s.Wanted(run, ref)
 	if err != nil {
 		return err
+	}
+	if env, ok := app.Target.(target.Env); ok {
+		if err := s.Hosts.Prepare(ctx, run, env.Record, app.Ref.Revision.Hosts()); err != nil {
+			return err
+		}
 	}
 	spec, err := s.Load(ctx, app)
 	if err != nil {
@@ -36,6 +45,22 @@ func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) e
 			return err
 		}
 		return task.Retry(err)
+	})
+}
+
+// Republish gives the revision that runs the routes that it should have now, as after a host name is proved.
+func (s *Steps) Republish(ctx context.Context, run *task.Run, ref target.AppRef) error {
+	app, err := s.Current(ref)
+	if err != nil || !app.Record.HasRelease() {
+		return err
+	}
+	app.Ref, app.Record.Previous = ref.At(app.Record.Applied), app.Record.Applied
+	spec, err := s.Load(ctx, app)
+	if err != nil {
+		return err
+	}
+	return s.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
+		return s.applyRoutes(ctx, run, c, app, spec)
 	})
 }
 
@@ -74,8 +99,12 @@ func (s *Steps) applyRoutes(
 func awaitRoutes(
 	ctx context.Context, c *clusters.Cluster, a *appspec.App, routes ingress.Routes, before store.Revision,
 ) {
-	for _, site := range routes.Websites {
-		if !site.Guarded && before.Access.Auth != "" {
+	sites := routes.Websites
+	// Traefik takes up all that has been applied in one go, so the last few stand for many.
+	for _, site := range sites[max(len(sites)-maxAwaited, 0):] {
+		if site.RedirectTo != "" {
+			site.Guarded = false // no request gets as far as the gate
+		} else if !site.Guarded && before.Access.Auth != "" {
 			c.Ingress.AwaitUnguarded(ctx, site)
 		}
 		c.Ingress.AwaitWebsite(ctx, a.Name, site)

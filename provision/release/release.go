@@ -33,9 +33,16 @@ type Steps struct {
 	Ports    PortRange
 	// Rights is told when an app's access may have changed.
 	Rights authz.Rechecker
+	// Hosts gets an app's host names ready for their routes.
+	Hosts HostPreparer
 
 	// infraApplied is sent when an infrastructure app may have become ready.
 	infraApplied background.Broadcast
+}
+
+// HostPreparer proves what it can of some host names, and gives their cluster what they need.
+type HostPreparer interface {
+	Prepare(ctx context.Context, run *task.Run, env store.Env, names []string) error
 }
 
 // Register says how the package's steps run.

@@ -27,6 +27,7 @@ func Tree(c *command.Call) *cobra.Command {
 		envcmd.Job(c),
 		appcmd.Secret(c),
 		envcmd.DNS(c),
+		envcmd.Host(c),
 		envcmd.Cert(c),
 		peoplecmd.Login(c),
 		peoplecmd.Member(c),

@@ -2,9 +2,11 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"dodo/provision/appstatus"
+	"dodo/provision/hosts"
 	"dodo/sshapp/term"
 )
 
@@ -69,6 +71,12 @@ func AppSummary(app appstatus.App) string {
 	if app.Cluster != "" {
 		app.Name += " in " + app.Cluster
 	}
+	for _, host := range app.Hosts {
+		isThere := func(url string) bool { return strings.HasPrefix(url+"/", "https://"+host.Name+"/") }
+		if host.State == hosts.Unproved {
+			app.URLs = slices.DeleteFunc(slices.Clone(app.URLs), isThere)
+		}
+	}
 	switch where := AppAddresses(app); {
 	case app.State == appstatus.Pending:
 		return fmt.Sprintf("%s is pending: %s. It starts by itself once there is one.", app.Name, app.Problem)
@@ -82,6 +90,7 @@ func AppSummary(app appstatus.App) string {
 func PrintAppSummaries(console *term.Console, env string, list ...appstatus.App) {
 	for _, app := range list {
 		console.Printf("%s", AppSummary(app))
+		PrintHosts(console, app.Hosts)
 		if app.Change != nil && app.Change.State == appstatus.ChangeFailed {
 			console.Notef("An earlier change still waits: %s", AppChange(app, env))
 		}

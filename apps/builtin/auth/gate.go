@@ -255,6 +255,15 @@ var (
 	errNoApp      error = errs.NotFound.Errorf("there is no such app here")
 )
 
+// holds reports whether a host is an environment's. A ticket must not go to a name that an app has only asked for.
+func (s *Service) holds(env store.Env, host string) (ok bool) {
+	err := s.store.View(func(tx *store.Tx) error {
+		ok = store.MayServe(tx, env, host) || store.MayServe(tx, env, store.WildcardOver(host))
+		return nil
+	})
+	return ok && err == nil
+}
+
 // Enter is the portal's answer to a gate. It returns where the browser goes next.
 func (s *Service) Enter(env store.Env, r *http.Request) (string, error) {
 	query := r.URL.Query()
@@ -267,7 +276,7 @@ func (s *Service) Enter(env store.Env, r *http.Request) (string, error) {
 		return "", errNoApp
 	}
 	site, ok := app.Applied.Access.SiteAt(to.Host, to.Path)
-	if !ok {
+	if !ok || !s.holds(env, site.Host) {
 		return "", errNoApp
 	}
 	back := "https://" + site.Host + to.RequestURI()

@@ -76,7 +76,10 @@ func (s *Service) AfterSignOut(tx *store.Tx, env store.Env, member, by, next str
 	for _, app := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
 		if access := app.Applied.Access; access.Auth != "" {
 			for _, site := range access.Sites {
-				traces.ForgetURLs = append(traces.ForgetURLs, site.URL()+forgetPath)
+				// Somebody else answers at a name that is not proved.
+				if !store.IsWildcard(site.Host) && store.MayServe(tx, env, site.Host) {
+					traces.ForgetURLs = append(traces.ForgetURLs, site.URL()+forgetPath)
+				}
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -38,14 +37,6 @@ type ACME struct {
 	Email string
 	// Limit is the CA's on the new certificates of a registered domain.
 	Limit Limit
-}
-
-// Prover shows a CA that dodo holds a domain.
-type Prover interface {
-	// Present serves TXT records, by name, and returns once every server of the zone has them.
-	Present(ctx context.Context, values map[string][]string) error
-	// Withdraw stops serving one of them.
-	Withdraw(name, value string) error
 }
 
 // LimitError means that the CA wants no order before a time.
@@ -89,34 +80,10 @@ func (a ACME) client(limit *limitWatch) *acme.Client {
 	}
 }
 
-func (a ACME) account(ctx context.Context, client *acme.Client) (acme.Account, error) {
-	raw, err := a.Store.SecretOnce(store.Key("acme", a.Directory, "key"), func() ([]byte, error) {
-		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		if err != nil {
-			return nil, err
-		}
-		return key.Bytes()
-	})
-	if err != nil {
-		return acme.Account{}, err
-	}
-	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), raw)
-	if err != nil {
-		return acme.Account{}, err
-	}
-	account := acme.Account{PrivateKey: key, TermsOfServiceAgreed: true}
-	if a.Email != "" {
-		account.Contact = []string{"mailto:" + a.Email}
-	}
-	// For a key that it knows, the CA returns the account that it has.
-	return client.NewAccount(ctx, account)
-}
-
-// Order gets a certificate for a domain and its wildcards. old is the one that
-// it replaces, if that is this CA's.
-func (a ACME) Order(ctx context.Context, domain string, old *x509.Certificate, prover Prover) (Pair, error) {
+// Order gets a certificate. old is the one that it replaces, if that is this CA's.
+func (a ACME) Order(ctx context.Context, subject Subject, old *x509.Certificate, prover Prover) (Pair, error) {
 	limit := new(limitWatch)
-	pair, err := a.order(ctx, a.client(limit), domain, old, prover)
+	pair, err := a.order(ctx, a.client(limit), subject, old, prover)
 	if err != nil && !limit.until.IsZero() {
 		return pair, &LimitError{err, limit.until}
 	}
@@ -124,21 +91,21 @@ func (a ACME) Order(ctx context.Context, domain string, old *x509.Certificate, p
 }
 
 func (a ACME) order(
-	ctx context.Context, client *acme.Client, domain string, old *x509.Certificate, prover Prover,
+	ctx context.Context, client *acme.Client, subject Subject, old *x509.Certificate, prover Prover,
 ) (Pair, error) {
 	account, err := a.account(ctx, client)
 	if err != nil {
 		return Pair{}, fmt.Errorf("register with the CA: %w", err)
 	}
 	s := caSession{client, account}
-	order, err := s.newOrder(ctx, domain, old)
+	order, err := s.newOrder(ctx, subject, old)
 	if err != nil {
 		return Pair{}, err
 	}
 	if err := s.authorize(ctx, order, prover); err != nil {
 		return Pair{}, err
 	}
-	return s.finalize(ctx, order, domain)
+	return s.finalize(ctx, order, subject)
 }
 
 // caSession is a client that has registered with the CA.
@@ -147,9 +114,9 @@ type caSession struct {
 	account acme.Account
 }
 
-func (s caSession) newOrder(ctx context.Context, domain string, old *x509.Certificate) (acme.Order, error) {
+func (s caSession) newOrder(ctx context.Context, subject Subject, old *x509.Certificate) (acme.Order, error) {
 	var wanted acme.Order
-	for _, name := range names(domain) {
+	for _, name := range subject.Names() {
 		wanted.Identifiers = append(wanted.Identifiers, acme.Identifier{Type: "dns", Value: name})
 	}
 	if old != nil {
@@ -165,12 +132,13 @@ func (s caSession) newOrder(ctx context.Context, domain string, old *x509.Certif
 }
 
 // finalize makes a key, and has the CA issue an authorized order's certificate for it.
-func (s caSession) finalize(ctx context.Context, order acme.Order, domain string) (Pair, error) {
+func (s caSession) finalize(ctx context.Context, order acme.Order, subject Subject) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, err
 	}
-	csr, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: names(domain)}, key)
+	request := &x509.CertificateRequest{DNSNames: subject.Names()}
+	csr, err := x509.CreateCertificateRequest(rand.Reader, request, key)
 	if err != nil {
 		return Pair{}, err
 	}
@@ -186,84 +154,6 @@ func (s caSession) finalize(ctx context.Context, order acme.Order, domain string
 		return Pair{}, errs.Unavailable.Errorf("the CA sent no certificate")
 	}
 	return newPair(chains[0].ChainPEM, key)
-}
-
-// proof is an authorization that is not valid yet, with its DNS-01 challenge.
-type proof struct {
-	authorization acme.Authorization
-	challenge     acme.Challenge
-}
-
-func (p proof) record() (name, value string) {
-	return p.challenge.DNS01TXTRecordName(), p.challenge.DNS01KeyAuthorization()
-}
-
-func (s caSession) neededProofs(ctx context.Context, order acme.Order) (proofs []proof, err error) {
-	for _, url := range order.Authorizations {
-		authz, err := s.client.GetAuthorization(ctx, s.account, url)
-		if err != nil {
-			return nil, err
-		}
-		if authz.Status == acme.StatusValid {
-			continue
-		}
-		isDNS01 := func(c acme.Challenge) bool { return c.Type == acme.ChallengeTypeDNS01 }
-		i := slices.IndexFunc(authz.Challenges, isDNS01)
-		if i < 0 {
-			return nil, errs.Unavailable.Errorf("the CA offers no DNS-01 challenge for %s", authz.IdentifierValue())
-		}
-		proofs = append(proofs, proof{authz, authz.Challenges[i]})
-	}
-	return proofs, nil
-}
-
-// authorize withdraws each record once the CA has seen it, and all that are left after an error.
-func (s caSession) authorize(ctx context.Context, order acme.Order, prover Prover) error {
-	proofs, err := s.neededProofs(ctx, order)
-	if err != nil {
-		return err
-	}
-	if err := s.present(ctx, proofs, prover); err != nil {
-		return errors.Join(err, withdraw(prover, proofs))
-	}
-	for i, p := range proofs {
-		if _, err := s.client.PollAuthorization(ctx, s.account, p.authorization); err != nil {
-			return errors.Join(err, withdraw(prover, proofs[i:]))
-		}
-		if err := prover.Withdraw(p.record()); err != nil {
-			return errors.Join(err, withdraw(prover, proofs[i+1:]))
-		}
-	}
-	return nil
-}
-
-// present serves all challenges at once, as a name and its wildcard share one TXT name, and has the CA look.
-func (s caSession) present(ctx context.Context, proofs []proof, prover Prover) error {
-	values := map[string][]string{}
-	for _, p := range proofs {
-		name, value := p.record()
-		values[name] = append(values[name], value)
-	}
-	if err := prover.Present(ctx, values); err != nil {
-		return err
-	}
-	for _, p := range proofs {
-		if p.challenge.Status != acme.StatusPending {
-			continue
-		}
-		if _, err := s.client.InitiateChallenge(ctx, s.account, p.challenge); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func withdraw(prover Prover, proofs []proof) error {
-	var failures []error
-	for _, p := range proofs {
-		failures = append(failures, prover.Withdraw(p.record()))
-	}
-	return errors.Join(failures...)
 }
 
 // Advice asks the CA when to renew a certificate, and when to ask again. A CA

@@ -23,6 +23,8 @@ import (
 	"dodo/store/util/expect"
 )
 
+var home = ForDomain("home.test")
+
 // testCA speaks as much ACME as one order takes, and checks no signature.
 // It is also the Prover, so that it sees which records are served.
 type testCA struct {
@@ -63,11 +65,12 @@ func (c *testCA) Present(_ context.Context, values map[string][]string) error {
 	return c.presentErr
 }
 
-func (c *testCA) Withdraw(name, value string) error {
+func (c *testCA) Challenge() string { return DNS01 }
+
+func (c *testCA) Withdraw() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.served[name] = slices.DeleteFunc(c.served[name], func(other string) bool { return other == value })
-	maps.DeleteFunc(c.served, func(_ string, values []string) bool { return len(values) == 0 })
+	c.served = nil
 	return nil
 }
 
@@ -168,7 +171,7 @@ func (c *testCA) issue(r *http.Request) {
 
 // earlierLeaf is a certificate that the CA has issued before.
 func (c *testCA) earlierLeaf() *x509.Certificate {
-	pair, err := issue(c.ca, names("home.test"), time.Now())
+	pair, err := issue(c.ca, home.Names(), time.Now())
 	expect.Must(c.T, err)
 	leaf, err := pair.Leaf()
 	expect.Must(c.T, err)
@@ -183,7 +186,7 @@ func refuse(w http.ResponseWriter, status int, kind string) {
 
 func TestAnOrderCoversTheDomainAndItsWildcards(t *testing.T) {
 	ca, client := newTestCA(t)
-	pair, err := client.Order(t.Context(), "home.test", nil, ca)
+	pair, err := client.Order(t.Context(), home, nil, ca)
 	expect.Must(t, err)
 	for _, name := range []string{"home.test", "wiki.home.test", "wiki.p.home.test"} {
 		expect.Must(t, verify(t, ca.ca.Chain, pair, name, time.Now()))
@@ -202,7 +205,7 @@ func TestAFailedOrderLeavesNoRecord(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			ca, client := newTestCA(t)
 			breakIt(ca)
-			_, err := client.Order(t.Context(), "home.test", nil, ca)
+			_, err := client.Order(t.Context(), home, nil, ca)
 			if err == nil || !strings.Contains(err.Error(), reason) || len(ca.presented) == 0 || len(ca.served) > 0 {
 				t.Errorf("got %v; it presented %v, and left %v", err, ca.presented, ca.served)
 			}
@@ -220,7 +223,7 @@ func TestARenewalIsOrderedAgainIfItsCertificateIsReplacedAlready(t *testing.T) {
 		}
 		return order.Replaces != ""
 	}
-	_, err := client.Order(t.Context(), "home.test", ca.earlierLeaf(), ca)
+	_, err := client.Order(t.Context(), home, ca.earlierLeaf(), ca)
 	if err != nil || !slices.Equal(namedOld, []bool{true, false}) {
 		t.Errorf("got %v; the orders named the old certificate: %v", err, namedOld)
 	}
@@ -239,7 +242,7 @@ func TestALimitSaysUntilWhen(t *testing.T) {
 				refuse(w, http.StatusTooManyRequests, acme.ProblemTypeRateLimited)
 				return true
 			}
-			_, err := client.Order(t.Context(), "home.test", nil, ca)
+			_, err := client.Order(t.Context(), home, nil, ca)
 			limit, ok := errors.AsType[*LimitError](err)
 			if !ok || errs.CodeOf(err) != errs.Limit || (time.Until(limit.Until)-wait).Abs() > time.Minute {
 				t.Errorf("got %#v", err)

@@ -51,9 +51,6 @@ func (p Pair) Leaf() (*x509.Certificate, error) {
 	return parsed.Leaf, err
 }
 
-// names are what an environment's certificate is for.
-func names(domain string) []string { return []string{domain, "*." + domain, "*.p." + domain} }
-
 // newCA makes a CA that can vouch for nothing outside domain, so that trusting
 // it on a device puts no other site at risk.
 func newCA(domain string, now time.Time) (Pair, error) {

@@ -73,19 +73,37 @@ func Reissue(tx *store.Tx, domain string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	leaf, err := issue(ca, names(domain), now)
+	leaf, err := issue(ca, ForDomain(domain).Names(), now)
 	if err != nil {
 		return err
 	}
 	return save(tx, domain, "leaf", leaf)
 }
 
-// Trusted returns a domain's certificate from a public CA, if it has one.
-func Trusted(tx *store.Tx, domain string) (Pair, bool) { return load(tx, domain, "trusted") }
+// CurrentFor returns the certificate that a domain's own CA has given one host name, if it has.
+func CurrentFor(tx *store.Tx, domain, host string) (Pair, bool) {
+	return load(tx, domain, store.Key("hosts", host))
+}
+
+// IssueFor has a domain's own CA give one of the domain's host names a new certificate.
+func IssueFor(tx *store.Tx, domain, host string, now time.Time) error {
+	ca, err := ensureCA(tx, domain, now)
+	if err != nil {
+		return err
+	}
+	leaf, err := issue(ca, []string{host}, now)
+	if err != nil {
+		return err
+	}
+	return save(tx, domain, store.Key("hosts", host), leaf)
+}
+
+// Trusted returns a subject's certificate from a public CA, if it has one.
+func Trusted(tx *store.Tx, subject Subject) (Pair, bool) { return load(tx, subject.Key(), "trusted") }
 
 // SaveTrusted keeps one, and returns when to renew it unless the CA advises otherwise.
-func SaveTrusted(tx *store.Tx, domain string, p Pair) (time.Time, error) {
-	if err := save(tx, domain, "trusted", p); err != nil {
+func SaveTrusted(tx *store.Tx, subject Subject, p Pair) (time.Time, error) {
+	if err := save(tx, subject.Key(), "trusted", p); err != nil {
 		return time.Time{}, err
 	}
 	return p.RenewalTime()
@@ -100,5 +118,5 @@ func (p Pair) RenewalTime() (time.Time, error) {
 	return leaf.NotAfter.Add(-leaf.NotAfter.Sub(leaf.NotBefore) / 3), nil
 }
 
-// Remove destroys a domain's CA and certificate.
-func Remove(tx *store.Tx, domain string) { tx.Shred(sealedName(domain, "")) }
+// Remove destroys a subject's certificates, and a domain's CA.
+func Remove(tx *store.Tx, subject Subject) { tx.Shred(sealedName(subject.Key(), "")) }

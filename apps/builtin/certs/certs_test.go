@@ -85,19 +85,19 @@ func TestATrustedCertificateIsKeptBesideTheOwnUntilRemoval(t *testing.T) {
 		for _, domain := range []string{"home.test", "home.test.example"} {
 			expect.Must(t, Reissue(tx, domain, time.Now()))
 		}
-		renewAt, err := SaveTrusted(tx, "home.test", trusted)
+		renewAt, err := SaveTrusted(tx, home, trusted)
 		expect.Must(t, err)
 		if left := caLife - time.Until(renewAt); (left - caLife/3).Abs() > 2*clockSkew {
 			t.Errorf("it is renewed with %s left of %s", left, caLife)
 		}
-		kept, _ := Trusted(tx, "home.test")
+		kept, _ := Trusted(tx, home)
 		own, _ := Current(tx, "home.test")
 		if !bytes.Equal(kept.Key, trusted.Key) || bytes.Equal(own.Key, trusted.Key) {
 			t.Error("the two certificates are mixed up")
 		}
 
-		Remove(tx, "home.test")
-		_, hasTrusted := Trusted(tx, "home.test")
+		Remove(tx, home)
+		_, hasTrusted := Trusted(tx, home)
 		_, hasCA := CA(tx, "home.test")
 		if _, hasOther := CA(tx, "home.test.example"); hasTrusted || hasCA || !hasOther {
 			t.Errorf("left: the certificate %v, the CA %v, another domain's CA %v", hasTrusted, hasCA, hasOther)

@@ -63,6 +63,7 @@ func (l Limit) Interval() time.Duration { return l.Period / time.Duration(l.Coun
 
 // Registered returns the domain against which a CA counts a domain's certificates.
 func Registered(domain string) string {
+	domain = strings.TrimPrefix(domain, "*.")
 	registered, _ := publicsuffix.EffectiveTLDPlusOne(domain) // a public suffix counts for itself
 	return cmp.Or(registered, domain)
 }
@@ -77,15 +78,16 @@ type issuance struct {
 
 const issued store.Table[issuance] = "issued" // by directory, registered domain and serial
 
-func nameSet(domain string) string { return strings.Join(names(domain), " ") }
+func nameSet(subject Subject) string { return strings.Join(subject.Names(), " ") }
 
 func (a ACME) issuedKey(domain string) string { return store.Key(a.Directory, Registered(domain), "") }
 
-// RecordIssued counts a domain's certificate, and forgets those that no longer matter.
-func (a ACME) RecordIssued(tx *store.Tx, domain string, isRenewal bool, now time.Time) {
+// RecordIssued counts a certificate, and forgets those that no longer matter.
+func (a ACME) RecordIssued(tx *store.Tx, subject Subject, isRenewal bool, now time.Time) {
 	issued.DeleteWhere(tx, "", func(old issuance) bool { return now.Sub(old.At) > renewalMemory })
-	isRenewal = isRenewal || a.Ledger(tx, domain, now).IsRenewal(domain)
-	issued.Put(tx, a.issuedKey(domain)+store.Serial(issued.Next(tx)), issuance{nameSet(domain), now.UTC(), !isRenewal})
+	isRenewal = isRenewal || a.Ledger(tx, subject.Name, now).IsRenewal(subject)
+	key := a.issuedKey(subject.Name) + store.Serial(issued.Next(tx))
+	issued.Put(tx, key, issuance{nameSet(subject), now.UTC(), !isRenewal})
 }
 
 // Ledger is what a CA has given dodo for one registered domain.
@@ -112,15 +114,15 @@ func (a ACME) Ledger(tx *store.Tx, domain string, now time.Time) Ledger {
 	return l
 }
 
-// IsRenewal reports whether the CA knows a domain's names, so that they do not count against the registered domain.
-func (l Ledger) IsRenewal(domain string) bool { return len(l.byNames[nameSet(domain)]) > 0 }
+// IsRenewal reports whether the CA knows a subject's names, so that they do not count against the registered domain.
+func (l Ledger) IsRenewal(subject Subject) bool { return len(l.byNames[nameSet(subject)]) > 0 }
 
 // NewNames is the allowance of the registered domain. There must be a limit.
 func (l Ledger) NewNames() Allowance { return replay(l.limit, l.fresh, l.now) }
 
-// SameNames is the allowance of one domain's names. There must be a limit.
-func (l Ledger) SameNames(domain string) Allowance {
-	return replay(Limit{SameNamesLimit, l.limit.Period}, l.byNames[nameSet(domain)], l.now)
+// SameNames is the allowance of one subject's names. There must be a limit.
+func (l Ledger) SameNames(subject Subject) Allowance {
+	return replay(Limit{SameNamesLimit, l.limit.Period}, l.byNames[nameSet(subject)], l.now)
 }
 
 // Allowance is how a Limit stands now.

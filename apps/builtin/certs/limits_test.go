@@ -34,25 +34,25 @@ func TestTheLedgerCountsAsLetsEncryptDoes(t *testing.T) {
 	storetest.Update(t, ca.Store, func(tx *store.Tx) {
 		for i := range 50 {
 			expect.Equal(t, "left", ca.Ledger(tx, "example.co.uk", start).NewNames().Left(), 50-i)
-			ca.RecordIssued(tx, fmt.Sprintf("e%d.dodo.example.co.uk", i), false, start)
+			ca.RecordIssued(tx, ForDomain(fmt).Sprintf("e%d.dodo.example.co.uk", i), false, start)
 		}
 		const first = "e0.dodo.example.co.uk"
 		for range 6 {
-			ca.RecordIssued(tx, first, false, start)
+			ca.RecordIssued(tx, ForDomain(first), false, start)
 		}
 		ledger := ca.Ledger(tx, first, start)
 		expect.Equal(t, "minutes to the 51st", after(ledger.NewNames().Turn(0), time.Minute), 202)
 		expect.Equal(t, "minutes to the 52nd", after(ledger.NewNames().Turn(1), time.Minute), 403)
-		expect.Equal(t, "hours to the same names", after(ledger.SameNames(first).Turn(0), time.Hour), 34)
-		expect.Equal(t, "left of other names", ledger.SameNames("e1.dodo.example.co.uk").Left(), 4)
+		expect.Equal(t, "hours to the same names", after(ledger.SameNames(ForDomain(first)).Turn(0), time.Hour), 34)
+		expect.Equal(t, "left of other names", ledger.SameNames(ForDomain("e1.dodo.example.co.uk")).Left(), 4)
 
 		expect.Equal(t, "left a day later", ca.Ledger(tx, first, start.Add(24*time.Hour)).NewNames().Left(), 7)
 		expect.Equal(t, "left for a neighbour", ca.Ledger(tx, "other.co.uk", start).NewNames().Left(), 50)
 		other := ACME{Directory: "https://other.test", Limit: ca.Limit}
 		expect.Equal(t, "left at another CA", other.Ledger(tx, first, start).NewNames().Left(), 50)
 
-		expect.Equal(t, "a renewal", ca.Ledger(tx, first, start.AddDate(0, 0, 119)).IsRenewal(first), true)
-		ca.RecordIssued(tx, first, false, start.AddDate(0, 0, 121))
+		expect.Equal(t, "a renewal", ca.Ledger(tx, first, start.AddDate(0, 0, 119)).IsRenewal(ForDomain(first)), true)
+		ca.RecordIssued(tx, ForDomain(first), false, start.AddDate(0, 0, 121))
 		if kept := issued.List(tx, ""); len(kept) != 1 || !kept[0].New {
 			t.Errorf("after 121 days it keeps %v", kept)
 		}

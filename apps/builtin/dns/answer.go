@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"dodo/apps/builtin/dns/lookup"
+
 	"github.com/miekg/dns"
 )
 
@@ -43,7 +45,7 @@ func (r *reply) lookUp(asked, name string, kind uint16) (next string) {
 	// encloser is the closest name that exists; closer is one label longer.
 	encloser, closer := name, ""
 	for z.nodes[encloser] == nil {
-		encloser, closer = parent(encloser), encloser
+		encloser, closer = lookup.Parent(encloser), encloser
 	}
 	source := name
 	if closer != "" {
@@ -64,7 +66,7 @@ func (r *reply) lookUp(asked, name string, kind uint16) (next string) {
 		}
 		r.Ns = append(r.with(nil, z.nodes[z.origin][dns.TypeSOA]), r.Ns...)
 		if strings.HasPrefix(source, "*.") {
-			r.prove(parent(source))
+			r.prove(lookup.Parent(source))
 		}
 		r.prove(source)
 		return ""
@@ -142,7 +144,7 @@ func (zs *Zones) answer(query *dns.Msg) *dns.Msg {
 	z, err := zs.find(strings.ToLower(q.Name))
 	// A zone's DS record is its parent's to serve.
 	if z != nil && q.Qtype == dns.TypeDS && strings.EqualFold(q.Name, z.origin) {
-		if above, _ := zs.find(parent(z.origin)); above != nil {
+		if above, _ := zs.find(lookup.Parent(z.origin)); above != nil {
 			z = above
 		}
 	}

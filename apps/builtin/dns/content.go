@@ -2,8 +2,12 @@ package dns
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
+	"strings"
+
+	"dodo/apps/builtin/dns/lookup"
 
 	"github.com/miekg/dns"
 )
@@ -24,7 +28,7 @@ func (s Servers) Delegation(domain string) (records []Record) {
 	for _, server := range []string{"ns1.", "ns2."} {
 		records = append(records, &dns.NS{Hdr: header(origin, dns.TypeNS, keyTTL), Ns: server + origin})
 	}
-	return slices.Concat(records, addresses("ns1."+origin, s.Public...), addresses("ns2."+origin, second...))
+	return slices.Concat(records, Addresses("ns1."+origin, s.Public...), Addresses("ns2."+origin, second...))
 }
 
 // Content is all that decides a zone's records.
@@ -40,43 +44,83 @@ type Content struct {
 	Hosts []string
 	// Own are the user's records, and Delegated those that lead to zones below.
 	Own, Delegated []Record
+	// Challenges are the values of a CA's TXT records, by name.
+	Challenges map[string][]string
+	// Others are the names at which a DNS host that serves these records has some of its own.
+	Others []string
 }
 
-// Records returns the zone. A user's address or alias replaces dodo's of that name.
+// Records returns the zone.
 func (c Content) Records() []Record {
-	origin := dns.Fqdn(c.Domain)
-	hiding := c.Own
+	return slices.Concat(c.Delegation(c.Domain), c.Own, c.Delegated, c.Made())
+}
+
+// Made returns the records that dodo makes for websites and for a CA. A user's address or alias replaces dodo's of
+// that name.
+func (c Content) Made() (records []Record) {
+	origin, challenges := dns.Fqdn(c.Domain), c.challenges()
+	hiding := slices.Concat(c.Own, challenges)
 	if len(c.Hosts) > 0 {
-		hiding = slices.Concat(c.Own, c.Delegated)
+		hiding = append(hiding, c.Delegated...)
+	}
+	for _, name := range c.Others {
+		hiding = append(hiding, &dns.TXT{Hdr: header(dns.Fqdn(name), dns.TypeTXT, 0)})
 	}
 	own := newZone(origin, hiding)
-	names := []string{origin}
-	if c.Private.IsValid() {
-		names = append(names, "*."+origin)
-		if own.nodes["*."+origin] != nil {
-			names = append(names, "portal."+origin)
+	for _, name := range c.websiteNames(own) {
+		n := own.nodes[name]
+		if n[dns.TypeA] == nil && n[dns.TypeAAAA] == nil && n[dns.TypeCNAME] == nil && own.cut(name) == "" {
+			records = append(records, Addresses(name, c.Ingress...)...)
 		}
 	}
-	// Any record at a website's name, or below it, hides the wildcard from it.
+	if c.Private.IsValid() {
+		records = append(records, Addresses("*.p."+origin, c.Private)...)
+	}
+	return append(records, challenges...)
+}
+
+// websiteNames are those that must lead to the ingress, in a zone that has the records of own.
+func (c Content) websiteNames(own *zone) []string {
+	names := []string{own.origin}
+	if c.Private.IsValid() {
+		names = append(names, "*."+own.origin)
+		if own.nodes["*."+own.origin] != nil {
+			names = append(names, "portal."+own.origin)
+		}
+	}
 	for _, host := range c.Hosts {
-		if name := dns.Fqdn(host); own.nodes[name] != nil && !slices.Contains(names, name) {
+		name := dns.Fqdn(host)
+		isPublic := strings.HasSuffix(name, "."+own.origin) && !strings.HasSuffix(name, ".p."+own.origin)
+		if isPublic && own.hidesWildcard(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
-	records := slices.Concat(c.Delegation(c.Domain), c.Own, c.Delegated)
-	for _, name := range names {
-		n := own.nodes[name]
-		if n[dns.TypeA] == nil && n[dns.TypeAAAA] == nil && n[dns.TypeCNAME] == nil && n[dns.TypeNS] == nil {
-			records = append(records, addresses(name, c.Ingress...)...)
+	return names
+}
+
+// hidesWildcard reports whether the zone's wildcard misses a name. Any record at or below a label takes that label,
+// and all names under it, away from the wildcard.
+func (z *zone) hidesWildcard(name string) bool {
+	for ; len(name) > len(z.origin); name = lookup.Parent(name) {
+		if z.nodes[name] != nil {
+			return true
 		}
 	}
-	if c.Private.IsValid() {
-		records = append(records, addresses("*.p."+origin, c.Private)...)
+	return false
+}
+
+func (c Content) challenges() (records []Record) {
+	for _, name := range slices.Sorted(maps.Keys(c.Challenges)) {
+		for _, value := range c.Challenges[name] {
+			// A resolver must not keep a challenge past its order.
+			records = append(records, &dns.TXT{Hdr: header(dns.Fqdn(name), dns.TypeTXT, 0), Txt: []string{value}})
+		}
 	}
 	return records
 }
 
-func addresses(name string, ips ...netip.Addr) (records []Record) {
+// Addresses returns the A and AAAA records that lead a name to some IPs.
+func Addresses(name string, ips ...netip.Addr) (records []Record) {
 	for _, ip := range ips {
 		if ip.Is4() {
 			records = append(records, &dns.A{Hdr: header(name, dns.TypeA, ttl), A: ip.AsSlice()})

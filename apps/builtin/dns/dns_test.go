@@ -18,6 +18,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/store"
 	"dodo/store/util/expect"
 )
@@ -70,20 +71,6 @@ func TestSignaturesOutliveSixtyDaysAndAnEdit(t *testing.T) {
 	rr, err := NewRecord("x.a.test.", "a.test", "TXT", "new", 0)
 	expect.Must(t, err)
 	check(publish(t, zs, "a.test", []Record{rr}, netip.Addr{}))
-}
-
-func TestChallengesOfOneNameAreRemovedSeparately(t *testing.T) {
-	zs, name := newZones(t), "_acme-challenge.a.test"
-	publish(t, zs, "a.test", nil, netip.Addr{})
-	served := func() int {
-		return len(zs.answer(new(dns.Msg).SetQuestion(name+".", dns.TypeTXT)).Answer)
-	}
-	expect.Must(t, zs.SetChallenges("a.test", map[string][]string{name: {"apex", "wildcard"}}))
-	both := served()
-	expect.Must(t, zs.RemoveChallenge("a.test", name, "apex"))
-	if one := served(); both != 2 || one != 1 {
-		t.Errorf("served %d values, and then %d", both, one)
-	}
 }
 
 func randomName(r *rand.Rand, domain string, labels ...string) string {
@@ -160,7 +147,7 @@ func startNSD(t *testing.T, zones []*zone) (address string) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
 	for {
-		if _, err := ask(ctx, address, zones[0].origin, dns.TypeSOA, false); err == nil {
+		if _, err := lookup.Ask(ctx, address, zones[0].origin, dns.TypeSOA, false); err == nil {
 			return address
 		}
 		expect.Must(t, ctx.Err())

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
 
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
@@ -117,7 +118,7 @@ func mayBeWhole(name string) bool {
 		return false
 	}
 	_, public := publicsuffix.PublicSuffix("example." + last)
-	return public || slices.Contains(reservedDomains, last)
+	return public || lookup.IsReserved(last)
 }
 
 // mustBeWhole reports whether it ends in one that nobody uses as a label of their own.

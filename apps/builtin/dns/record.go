@@ -97,3 +97,6 @@ func unpack(wire []byte) (records []dns.RR, err error) {
 	}
 	return records, nil
 }
+
+// Spell writes a record on one line, as a registrar or a DNS host wants it.
+func Spell(rr Record) string { return rr.Header().Name + " " + Type(rr) + " " + Value(rr) }

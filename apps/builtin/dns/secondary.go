@@ -14,6 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
@@ -81,8 +82,8 @@ func (zs *Zones) Lagging(ctx context.Context, domain string) error {
 	}
 	own, _ := z.records[0].(*dns.SOA)
 	for _, addr := range zs.secondaries.Addrs {
-		reply, _ := ask(ctx, addr.String(), z.origin, dns.TypeSOA, false)
-		if soas := ofType[*dns.SOA](reply, z.origin); len(soas) == 0 || soas[0].Serial < own.Serial {
+		reply, _ := lookup.Ask(ctx, addr.String(), z.origin, dns.TypeSOA, false)
+		if soas := lookup.OfType[*dns.SOA](reply, z.origin); len(soas) == 0 || soas[0].Serial < own.Serial {
 			zs.secondaries.notify(z.origin)
 			return errs.Unavailable.Errorf("the secondary %s does not have the latest zone of %s", addr, domain)
 		}
@@ -93,16 +94,20 @@ func (zs *Zones) Lagging(ctx context.Context, domain string) error {
 // transfer sends a whole zone, also when only its changes were asked for.
 func (s *Server) transfer(w dns.ResponseWriter, query *dns.Msg) {
 	name := strings.ToLower(query.Question[0].Name)
-	z, _ := s.zones.find(name)
-	if z == nil || z.origin != name || !isSigned(w, query) {
+	if !isSigned(w, query) {
 		_ = w.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeRefused))
 		return
 	}
+	z := s.zones.findCatalog(name)
+	if z == nil {
+		z, _ = s.zones.find(name)
+	}
+	if z == nil || z.origin != name {
+		_ = w.WriteMsg(signLike(new(dns.Msg).SetRcode(query, dns.RcodeRefused), query))
+		return
+	}
 	if _, isTCP := w.RemoteAddr().(*net.TCPAddr); !isTCP {
-		// The SOA alone tells the secondary to come back over TCP.
-		m := new(dns.Msg).SetReply(query)
-		m.Authoritative, m.Answer = true, z.records[:1]
-		_ = w.WriteMsg(signLike(m, query))
+		writeSOA(w, query, z) // which tells the secondary to come back over TCP
 		return
 	}
 	envelopes := make(chan *dns.Envelope, len(z.records)+1)
@@ -119,6 +124,12 @@ func (s *Server) transfer(w dns.ResponseWriter, query *dns.Msg) {
 	envelopes <- &dns.Envelope{RR: batch}
 	close(envelopes)
 	_ = new(dns.Transfer).Out(w, query, envelopes) // the secondary asks again
+}
+
+func writeSOA(w dns.ResponseWriter, query *dns.Msg, z *zone) {
+	m := new(dns.Msg).SetReply(query)
+	m.Authoritative, m.Answer = true, z.records[:1]
+	_ = w.WriteMsg(signLike(m, query)) // the secondary asks again
 }
 
 func isSigned(w dns.ResponseWriter, query *dns.Msg) bool {

@@ -3,6 +3,7 @@ package dns
 import (
 	"time"
 
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/store"
 )
 
@@ -11,7 +12,7 @@ import (
 func (zs *Zones) closest(name string) (z *zone, origin string) {
 	zs.mu.RLock()
 	defer zs.mu.RUnlock()
-	for ; name != ""; name = parent(name) {
+	for ; name != ""; name = lookup.Parent(name) {
 		if z, found := zs.served[name]; found {
 			return z, name
 		}

@@ -95,6 +95,9 @@ func (s *Server) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 		s.transfer(w, query)
 		return
 	}
+	if s.answerCatalog(w, query) {
+		return
+	}
 	m := s.respond(query, !isUDP)
 	if isSigned(w, query) {
 		signLike(m, query)

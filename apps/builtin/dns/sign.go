@@ -28,13 +28,17 @@ const (
 	keyTTL      = 3600
 )
 
-// key is a zone's one key, which signs both its keys and its records.
+// key signs both a zone's keys and its records.
 type key struct {
 	private *ecdsa.PrivateKey
 	public  *dns.DNSKEY
 }
 
-func generateKey(origin string) ([]byte, error) {
+// keyring is the key that signs a zone and, during a rollover, the one that comes or goes.
+type keyring []key
+
+// generateKey makes a key whose tag is not that of another.
+func generateKey(origin string, otherTag uint16) ([]byte, error) {
 	for {
 		private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		if err != nil {
@@ -49,7 +53,7 @@ func generateKey(origin string) ([]byte, error) {
 			return nil, err
 		}
 		// miekg/dns refuses to sign with key tag 0.
-		if k.public.KeyTag() != 0 {
+		if tag := k.public.KeyTag(); tag != 0 && tag != otherTag {
 			return raw, nil
 		}
 	}
@@ -76,7 +80,8 @@ func header(name string, kind uint16, ttl uint32) dns.RR_Header {
 
 // sign returns the whole zone: its SOA first, then content, keys, NSEC3 chain
 // and signatures.
-func (k key) sign(origin string, content []dns.RR, serial uint32, now time.Time) ([]dns.RR, error) {
+func (keys keyring) sign(origin string, content []dns.RR, serial uint32, now time.Time) ([]dns.RR, error) {
+	k := keys[0]
 	all := slices.Concat([]dns.RR{
 		&dns.SOA{
 			Hdr: header(origin, dns.TypeSOA, negativeTTL), Ns: "ns1." + origin, Mbox: "hostmaster." + origin,
@@ -86,6 +91,9 @@ func (k key) sign(origin string, content []dns.RR, serial uint32, now time.Time)
 		k.public, k.public.ToCDNSKEY(), k.public.ToDS(dns.SHA256).ToCDS(),
 		&dns.NSEC3PARAM{Hdr: header(origin, dns.TypeNSEC3PARAM, negativeTTL), Hash: dns.SHA1},
 	}, tidy(content))
+	for _, other := range keys[1:] {
+		all = append(all, other.public)
+	}
 
 	var sets [][]dns.RR
 	bitmaps := map[string][]uint16{}
@@ -115,16 +123,34 @@ func (k key) sign(origin string, content []dns.RR, serial uint32, now time.Time)
 		}
 		all, sets = append(all, nsec3), append(sets, []dns.RR{nsec3})
 	}
+	signatures, err := keys.signSets(sets, now)
+	return append(all, signatures...), err
+}
+
+// signSets has every key sign the keys, and what the parent may take for its DS, so that a DS of either validates.
+func (keys keyring) signSets(sets [][]dns.RR, now time.Time) (signatures []dns.RR, err error) {
 	for _, set := range sets {
-		sig := &dns.RRSIG{
-			Hdr:       dns.RR_Header{Ttl: set[0].Header().Ttl},
-			Algorithm: k.public.Algorithm, KeyTag: k.public.KeyTag(), SignerName: origin,
-			Inception: uint32(now.Add(-clockSkew).Unix()), Expiration: uint32(now.Add(signatureLife).Unix()),
+		signers, first := keys[:1], set[0].Header()
+		if slices.Contains([]uint16{dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY}, first.Rrtype) {
+			signers = keys
 		}
-		if err := sig.Sign(k.private, set); err != nil {
-			return nil, fmt.Errorf("sign %s: %w", set[0].Header().Name, err)
+		for _, k := range signers {
+			sig := &dns.RRSIG{
+				Hdr:       dns.RR_Header{Ttl: first.Ttl},
+				Algorithm: k.public.Algorithm, KeyTag: k.public.KeyTag(), SignerName: k.public.Hdr.Name,
+				Inception: uint32(now.Add(-clockSkew).Unix()), Expiration: uint32(now.Add(signatureLife).Unix()),
+			}
+			if err := sig.Sign(k.private, set); err != nil {
+				return nil, fmt.Errorf("sign %s: %w", first.Name, err)
+			}
+			signatures = append(signatures, sig)
 		}
-		all = append(all, sig)
 	}
-	return all, nil
+	return signatures, nil
+}
+
+// Mark is the record by which dodo knows its own zone in a resolver's answer. It is of the type that a CA asks for.
+func Mark(ds *DS) Record {
+	name := fmt.Sprintf("_dodo-%d.%s", ds.KeyTag, ds.Hdr.Name)
+	return &dns.TXT{Hdr: header(name, dns.TypeTXT, negativeTTL), Txt: []string{strings.ToLower(ds.Digest)}}
 }

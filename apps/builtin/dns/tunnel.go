@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"dodo/apps/builtin/dns/lookup"
+
 	"github.com/miekg/dns"
 )
 
@@ -24,7 +26,7 @@ const (
 // question, so it passes on those that are not about its own names.
 type Tunnel struct {
 	Zones    *Zones
-	Upstream Resolver
+	Upstream lookup.Resolver
 	// Inside returns the address that a name has in the network, if it has one.
 	Inside func(name string) (netip.Addr, bool)
 }
@@ -89,7 +91,7 @@ func (t Tunnel) forward(ctx context.Context, query *dns.Msg, isUDP bool) (*dns.M
 	if query.Opcode != dns.OpcodeQuery || isTransfer(query.Question[0]) {
 		return nil, errors.ErrUnsupported
 	}
-	addresses, err := t.Upstream.addresses()
+	addresses, err := t.Upstream.Addresses()
 	if err != nil {
 		return nil, err
 	}

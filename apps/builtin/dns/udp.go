@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
 
+	"dodo/apps/builtin/dns/lookup"
 	"dodo/store/util/guard"
 )
 
@@ -135,7 +136,7 @@ func (u *udpSocket) isPlain(query *dns.Msg) bool {
 	}
 	q, zones := query.Question[0], u.server.zones
 	name := strings.ToLower(q.Name)
-	return !isTransfer(q) && zones.isReady(name) && (q.Qtype != dns.TypeDS || zones.isReady(parent(name)))
+	return !isTransfer(q) && zones.isReady(name) && (q.Qtype != dns.TypeDS || zones.isReady(lookup.Parent(name)))
 }
 
 // ReadFrom implements net.PacketConn.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"dodo/apps/builtin/dns/lookup"
+
 	"github.com/miekg/dns"
 )
 
@@ -63,7 +65,7 @@ func newZone(origin string, records []dns.RR) *zone {
 }
 
 func (z *zone) rrset(name string, kind uint16) *rrset {
-	for above := name; z.nodes[above] == nil && len(above) >= len(z.origin); above = parent(above) {
+	for above := name; z.nodes[above] == nil && len(above) >= len(z.origin); above = lookup.Parent(above) {
 		z.nodes[above] = node{}
 	}
 	if z.nodes[name][kind] == nil {
@@ -74,7 +76,7 @@ func (z *zone) rrset(name string, kind uint16) *rrset {
 
 // cut returns the highest name at or above name that the zone delegates.
 func (z *zone) cut(name string) (cut string) {
-	for ; len(name) > len(z.origin); name = parent(name) {
+	for ; len(name) > len(z.origin); name = lookup.Parent(name) {
 		if z.nodes[name][dns.TypeNS] != nil {
 			cut = name
 		}
@@ -94,9 +96,3 @@ func (z *zone) proof(name string) *rrset {
 
 // hashName uses no salt and no extra iterations, as RFC 9276 advises.
 func hashName(name string) string { return dns.HashName(name, dns.SHA1, 0, "") }
-
-// parent returns name without its first label. That of a top-level name is empty.
-func parent(name string) string {
-	next, _ := dns.NextLabel(name, 0)
-	return name[next:]
-}

@@ -23,9 +23,7 @@ type storedZone struct {
 	Serial  uint32    `json:"serial"`
 	Signed  time.Time `json:"signed"`
 	Content []string  `json:"content"`
-	// Challenges are the values of a CA's TXT records, by name.
-	Challenges map[string][]string `json:"challenges,omitempty"`
-	Wire       []byte              `json:"wire"`
+	Wire    []byte    `json:"wire"`
 	// Marked is false for a zone that an older dodo signed, which lacks its mark.
 	Marked bool `json:"marked,omitempty"`
 }
@@ -40,6 +38,9 @@ type Zones struct {
 	// served holds nil for a zone that nobody has asked about yet, so that
 	// dodo starts as fast with a thousand as with one.
 	served map[string]*zone
+
+	// catalog is the origin of the catalog zone, once that is served.
+	catalog atomic.Pointer[string]
 
 	renewing sync.Mutex
 	gather   atomic.Pointer[func(*store.Tx, string) error]
@@ -63,7 +64,7 @@ func keyName(origin string) string { return store.Key("dnssec", origin, "key") }
 // GenerateKey gives a domain its DNSSEC key, unless it has one.
 func (zs *Zones) GenerateKey(domain string) error {
 	origin := dns.Fqdn(domain)
-	_, err := zs.store.SecretOnce(keyName(origin), func() ([]byte, error) { return generateKey(origin) })
+	_, err := zs.store.SecretOnce(keyName(origin), func() ([]byte, error) { return generateKey(origin, 0) })
 	return err
 }
 
@@ -103,31 +104,6 @@ func (zs *Zones) SecondaryAddrs() (ips []netip.Addr) {
 	return ips
 }
 
-// SetChallenges serves TXT records for a CA, in place of any before.
-func (zs *Zones) SetChallenges(domain string, values map[string][]string) error {
-	return zs.editChallenges(domain, func(stored *storedZone) { stored.Challenges = values })
-}
-
-// RemoveChallenge removes one of them, and leaves another of the same name.
-func (zs *Zones) RemoveChallenge(domain, name, value string) error {
-	return zs.editChallenges(domain, func(stored *storedZone) {
-		if values, ok := stored.Challenges[name]; ok {
-			stored.Challenges[name] = slices.DeleteFunc(values, func(v string) bool { return v == value })
-		}
-	})
-}
-
-func (zs *Zones) editChallenges(domain string, edit func(*storedZone)) error {
-	return zs.store.Update(func(tx *store.Tx) error {
-		stored, ok := table.Get(tx, dns.Fqdn(domain))
-		if !ok {
-			return errs.NotFound.Errorf("%s has no zone", domain)
-		}
-		edit(&stored)
-		return zs.sign(tx, dns.Fqdn(domain), stored)
-	})
-}
-
 // Publish signs records and serves them once tx is committed. It does nothing
 // if they are served already.
 func (zs *Zones) Publish(tx *store.Tx, domain string, records []dns.RR) error {
@@ -146,7 +122,7 @@ func (zs *Zones) Publish(tx *store.Tx, domain string, records []dns.RR) error {
 }
 
 func (zs *Zones) sign(tx *store.Tx, origin string, stored storedZone) error {
-	k, err := zoneKey(tx, origin)
+	keys, err := zoneKeys(tx, origin)
 	if err != nil {
 		return err
 	}
@@ -154,23 +130,23 @@ func (zs *Zones) sign(tx *store.Tx, origin string, stored storedZone) error {
 	if err != nil {
 		return err
 	}
-	for name, values := range stored.Challenges {
-		for _, value := range values {
-			// A resolver must not keep a challenge past its order.
-			content = append(content, &dns.TXT{Hdr: header(dns.Fqdn(name), dns.TypeTXT, 0), Txt: []string{value}})
-		}
+	for _, k := range keys {
+		content = append(content, Mark(k.public.ToDS(dns.SHA256)))
 	}
-	content, stored.Marked = append(content, mark(k.public.ToDS(dns.SHA256))), true
+	stored.Marked = true
 	// A serial from the clock also rises past that of a deleted zone of this name.
 	stored.Signed = zs.now().UTC()
 	stored.Serial = max(stored.Serial+1, uint32(stored.Signed.Unix()))
-	all, err := k.sign(origin, content, stored.Serial, stored.Signed)
+	all, err := keys.sign(origin, content, stored.Serial, stored.Signed)
 	if err != nil {
 		return err
 	}
 	stored.Wire, err = pack(all)
 	if err != nil {
 		return err
+	}
+	if !table.Has(tx, origin) {
+		zs.catalogChanged(tx)
 	}
 	table.Put(tx, origin, stored)
 	zs.drop(tx, origin)
@@ -199,12 +175,15 @@ func (zs *Zones) Defer(tx *store.Tx, domain string) {
 // OnStale names the function that publishes a domain after Defer.
 func (zs *Zones) OnStale(publish func(tx *store.Tx, domain string) error) { zs.gather.Store(&publish) }
 
-// Remove stops serving a domain and destroys its key.
+// Remove stops serving a domain and destroys its keys.
 func (zs *Zones) Remove(tx *store.Tx, domain string) {
 	origin := dns.Fqdn(domain)
 	table.Delete(tx, origin)
 	stale.Delete(tx, origin)
+	rollovers.Delete(tx, origin)
 	tx.Shred(keyName(origin))
+	tx.Shred(otherKeyName(origin))
+	zs.catalogChanged(tx)
 	tx.AfterCommit(func() {
 		zs.mu.Lock()
 		defer zs.mu.Unlock()

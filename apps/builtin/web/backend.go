@@ -19,8 +19,10 @@ type Backend interface {
 	ClusterOf(key string) (name string, ok bool)
 	// CallbackCertificate is the one that an ingress expects of dodo's callback endpoint.
 	CallbackCertificate() (*tls.Certificate, error)
-	// Certificate is the one that a domain's websites have.
-	Certificate(domain string) (*tls.Certificate, error)
+	// Certificate is the one that an environment has for a host, or else that of its first domain.
+	Certificate(env store.Env, host string) (*tls.Certificate, error)
+	// AnswerChallenge returns what a CA wants to see for the token of an HTTP-01 challenge.
+	AnswerChallenge(token string) (string, error)
 	DialSite(ctx context.Context, env store.Env, app string, site store.Site) (net.Conn, error)
 	// While returns a context that ends once allowed is false. It asks whenever rights change.
 	While(ctx context.Context, allowed func() bool) context.Context

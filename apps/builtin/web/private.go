@@ -41,12 +41,9 @@ func (s *Server) ServePrivate(conn net.Conn, in PrivateClient, secure bool) {
 	<-done
 }
 
-// privateTLS presents the certificate of the domain that is asked for, or else of the environment's first.
 func (s *Server) privateTLS(env store.Env) *tls.Config {
 	certificate := func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		host, domains := strings.ToLower(hello.ServerName), env.Domains()
-		i := slices.IndexFunc(domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
-		return s.backend.Certificate(domains[max(i, 0)])
+		return s.backend.Certificate(env, hostName(hello.ServerName))
 	}
 	return &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: certificate}
 }
@@ -97,16 +94,25 @@ func (s *Server) servePrivateApp(w http.ResponseWriter, r *http.Request, t targe
 
 func (s *Server) privateSite(env store.Env, host, path string) (g auth.Guarded, best store.Site, found bool) {
 	err := s.store.View(func(tx *store.Tx) error {
-		if now, _ := store.Envs.Get(tx, env.Name); now.ID != env.ID {
-			return nil
-		}
-		for _, app := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
-			access := app.Applied.Access
-			if site, ok := access.SiteAt(host, path); ok && access.Private && len(site.Path) > len(best.Path) {
-				g, best, found = auth.Guarded{Env: env, Name: app.Name, Access: access}, site, true
+		now, _ := store.Envs.Get(tx, env.Name)
+		// A wildcard serves only the names that have no website of their own.
+		for _, name := range []string{host, store.WildcardOver(host)} {
+			if !found && now.ID == env.ID && host != now.Portal() && store.MayServe(tx, now, name) {
+				g, best, found = privateSiteNamed(tx, env, name, path)
 			}
 		}
 		return nil
 	})
+	best.Host = host
 	return g, best, found && err == nil
+}
+
+func privateSiteNamed(tx *store.Tx, env store.Env, host, path string) (g auth.Guarded, best store.Site, found bool) {
+	for _, app := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
+		access := app.Applied.Access
+		if site, ok := access.SiteNamed(host, path); ok && access.Private && len(site.Path) > len(best.Path) {
+			g, best, found = auth.Guarded{Env: env, Name: app.Name, Access: access}, site, true
+		}
+	}
+	return g, best, found
 }

@@ -117,6 +117,8 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 	cluster, fromIngress := s.backend.ClusterOf(r.Header.Get(store.KeyHeader))
 	env, isPortal := s.portalAt(r.Host)
 	switch {
+	case fromIngress && strings.HasPrefix(r.URL.Path, store.ChallengePath):
+		s.serveChallenge(w, r)
 	case isPortal && fromIngress && env.Cluster == cluster:
 		s.servePortal(w, r, env, forwardedFor(r))
 	case isPortal && r.TLS != nil && auth.IsOIDC(r.URL.Path):
@@ -134,6 +136,18 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 	default:
 		http.Error(w, "dodo answers here only to a cluster's ingress", http.StatusForbidden)
 	}
+}
+
+// serveChallenge needs to know of no order, as the answer to a token is the same for every name.
+func (s *Server) serveChallenge(w http.ResponseWriter, r *http.Request) {
+	answer, err := s.backend.AnswerChallenge(strings.TrimPrefix(r.URL.Path, store.ChallengePath))
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain")
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = fmt.Fprint(w, answer)
 }
 
 // forwardedFor is the visitor's address, as the ingress has seen it.

@@ -61,7 +61,7 @@ func (p *process) kill() error {
 	return nil
 }
 
-// serve [-cluster] [-portal] [-nowait] [FLAG...] starts $DODO_BINARY, with keys/dodo as the
+// serve [-cluster] [-portal] [-internet] [-nowait] [FLAG...] starts $DODO_BINARY, with keys/dodo as the
 // admin's key, and waits for /readyz. With -portal, the cluster and devices reach it.
 // It sets $SSH_PORT, $DNS_IP, $DNS_PORT, $HTTP and $PID.
 func serve(ts *testscript.TestScript, _ bool, args []string) {
@@ -112,6 +112,8 @@ func serveFlags(ts *testscript.TestScript, args []string) (flags []string, wait 
 		case "-portal":
 			address := fmt.Sprint("0.0.0.0:", state.firstPort-19000)
 			flags = append(flags, "--http-listen", address, "--vpn-listen", address)
+		case "-internet":
+			flags = append(flags, internetFlags(ts)...)
 		case "-nowait":
 			wait = false
 		default:

@@ -101,6 +101,8 @@ app update home mine - < chart.tgz`,
 	})
 	flags.addSource(cmd.Flags())
 	flags.addImage(cmd.Flags())
+	cmd.Flags().StringArrayVar(&flags.RemoveHosts, "remove-host", nil,
+		"drop the websites and the redirect at this `host`; repeatable")
 	return flags.add(cmd)
 }
 

@@ -44,7 +44,10 @@ func (f *appFlags) addRoutes(cmd *cobra.Command) *cobra.Command {
 		"serve `[SERVICE:]PORT` as a website; repeatable, and none removes all")
 	flags.StringArrayVar(&f.Subdomain, "subdomain", nil,
 		"the website's `label` in the domain, or @ (default: the app's name); one for each --expose")
-	flags.StringArrayVar(&f.Host, "host", nil, "the website's whole host `name`, in place of --subdomain")
+	flags.StringArrayVar(&f.Host, "host", nil,
+		"the website's whole host `name`, in place of --subdomain: in any domain, at any depth, or a wildcard")
+	flags.StringArrayVar(&f.RedirectFrom, "redirect-from", nil,
+		"send the visitors of this `host` to the website; repeatable, and none removes all")
 	flags.StringArrayVar(&f.Path, "path", nil, "serve the website below this `path` only")
 	f.stripPrefix = command.Given(flags, "strip-prefix",
 		flags.Bool("strip-prefix", false, "take that path off each request"))

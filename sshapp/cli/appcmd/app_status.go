@@ -65,6 +65,7 @@ func printApp(console *term.Console, env string, app appstatus.App) {
 		"Source", app.Source,
 		"Version", view.AppVersion(app),
 		"Address", strings.Join(view.AppAddresses(app), " "),
+		"Redirects", redirectsOf(app),
 		"Selector", app.Clusters,
 		"Network", app.Network,
 		"Sign-in", signIn(app),
@@ -72,6 +73,15 @@ func printApp(console *term.Console, env string, app appstatus.App) {
 		"Revision", repo.Short(app.Revision),
 		"Job", app.Job,
 	)
+	view.PrintHosts(console, app.Hosts)
+}
+
+func redirectsOf(app appstatus.App) string {
+	var list []string
+	for _, redirect := range app.Redirects {
+		list = append(list, redirect.From+" to "+redirect.To)
+	}
+	return strings.Join(list, ", ")
 }
 
 // printSection prints a table after an empty line, unless it would have no rows.

@@ -20,7 +20,8 @@ import (
 // DNS is the noun dns.
 func DNS(c *command.Call) *cobra.Command {
 	return command.Noun("dns", "Manage an environment's DNS zone, and point a domain at it",
-		dnsList(c), dnsAdd(c), dnsRemove(c), dnsImport(c), dnsExport(c), dnsDS(c), dnsCheck(c))
+		dnsList(c), dnsAdd(c), dnsRemove(c), dnsImport(c), dnsExport(c), dnsDS(c), dnsCheck(c),
+		dnsProvider(c), dnsRollover(c))
 }
 
 // zoneVerb is command.New for a verb whose first argument is ENV, or is left out for --base.
@@ -57,6 +58,15 @@ func finishZoneChange(c *command.Call, flags *command.JobFlags, job jobs.Job, re
 		return nil
 	}
 	return flags.Finish(c, job, func(jobs.Job) { show() })
+}
+
+// warnIfUnseen also waits for a provider, so it runs under --json too, where standard error is kept for errors.
+func warnIfUnseen(c *command.Call, zone domains.Zone, changed ...dnsrecords.Record) {
+	for _, note := range c.Services.DNS.Unseen(c.Ctx, c.Actor, zone, changed...) {
+		if !c.JSON {
+			c.Notef("warning: %s", note)
+		}
+	}
 }
 
 var recordColumns = term.Columns[dnsrecords.Record]{
@@ -109,6 +119,7 @@ dns add home nas A 192.0.2.5 --ttl 3600`,
 			if err != nil {
 				return err
 			}
+			defer warnIfUnseen(c, zone, added)
 			return finishZoneChange(c, &flags, job, added, func() { c.Printf("%s", added) })
 		},
 	})
@@ -152,6 +163,7 @@ func dnsRemove(c *command.Call) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer warnIfUnseen(c, zone, removed...)
 			return finishZoneChange(c, &flags, job, removed, func() {
 				c.Printf("Removed %s.", text.Count(len(removed), "record"))
 			})
@@ -186,6 +198,7 @@ Its SOA, NS and signatures are set aside.`,
 				c.Notef("note: %s %s leads away from dodo; to serve apps there: ssh dodo dns remove %s %[1]s %[2]s",
 					r.Name, r.Type, cmp.Or(zone.Env, "--base"))
 			}
+			defer warnIfUnseen(c, zone, done.Added...)
 			return finishZoneChange(c, &flags, job, done, func() {
 				c.Printf("Added %s, and set aside %d.", text.Count(len(done.Added), "record"), len(done.SetAside))
 			})
@@ -227,75 +240,4 @@ func dnsExport(c *command.Call) *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "also dodo's own records")
 	return cmd
-}
-
-func dnsDS(c *command.Call) *cobra.Command {
-	var zone domains.Zone
-	return zoneVerb(&zone, command.Verb{
-		Use:     "ds ENV",
-		About:   "Print the DS record by which the parent zone vouches for this one",
-		Example: "dns ds home",
-		ForFile: true,
-		Run: func([]string) error {
-			ds, err := c.Services.DNS.DS(c.Actor, zone)
-			if err != nil {
-				return err
-			}
-			c.Resultf(ds, "%s", ds.Record)
-			return nil
-		},
-	})
-}
-
-func dnsCheck(c *command.Call) *cobra.Command {
-	var zone domains.Zone
-	return zoneVerb(&zone, command.Verb{
-		Use: "check ENV",
-		About: `Show what to enter at the registrar, and whether it is there
-It exits 1 until the delegation works, which it may with fewer or other records.`,
-		Example: "dns check home\ndns check --base",
-		Run: func([]string) error {
-			list, err := c.Services.DNS.CheckDelegation(c.Ctx, c.Actor, zone)
-			if err != nil {
-				return err
-			}
-			c.Result(list, func() {
-				for _, d := range list {
-					printDelegation(c.Console, d)
-				}
-			})
-			for _, d := range list {
-				if len(d.Problems) > 0 {
-					return command.Outcome(errs.Failed.Errorf("%s is not fully delegated yet", d.Registered).
-						Hint("a registrar's change can take hours to show"))
-				}
-			}
-			return nil
-		},
-	})
-}
-
-func printDelegation(console *term.Console, d domains.Delegation) {
-	if d.Registered != d.Domain {
-		console.Printf("%s is under the base domain, whose one entry covers it.", d.Domain)
-	}
-	console.Printf("At %s, enter these name servers, glue addresses and DS record:\n\n  %s\n",
-		d.Place(), strings.Join(d.Records, "\n  "))
-	if len(d.Advice) > 0 {
-		console.Printf("%s\n", strings.Join(d.Advice, "\n"))
-	}
-	for _, warning := range d.Warnings {
-		console.Printf("warning: %s", warning)
-	}
-	for _, problem := range d.Problems {
-		console.Printf("%s", problem)
-	}
-	switch {
-	case !d.Asked:
-		console.Printf("%s is a reserved name, so nobody was asked about it.", d.Registered)
-	case d.Delegated && d.Exact:
-		console.Printf("The parent's servers have all of it.")
-	case d.Delegated:
-		console.Printf("The parent's servers have other records than these, and the delegation works.")
-	}
 }

@@ -117,7 +117,7 @@ env set home --repair paused
 env set home --memory 32Gi --pods 100`,
 		Run: func(args []string) error {
 			req := settings()
-			if req.Email == nil && req.Repair == nil && len(req.AddDomains) == 0 &&
+			if req.Email == nil && req.Repair == nil && len(req.AddDomains)+len(req.RemoveDomains) == 0 &&
 				req.Granted == (envs.Granted{}) {
 				return errs.Usage.Errorf("there is nothing to change").
 					Hint("see the settings with: ssh dodo help env set")
@@ -140,7 +140,7 @@ env set home --memory 32Gi --pods 100`,
 // addEnvSettings adds the flags of env set, and returns a function that reads them.
 func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	var mode, sockets string
-	var domains []string
+	var domains, leaving []string
 	var quota store.Quota
 	email := command.Given(f, "email", f.String("email", "", "who to contact about it"))
 	f.Var(command.OneOf(&mode, "on", "paused"), "repair",
@@ -148,6 +148,8 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	repair := command.Given(f, "repair", &mode)
 	owner := command.Given(f, "owner", f.String("owner", "", "pass it to this user (server admins only)"))
 	f.StringArrayVar(&domains, "add-domain", nil, "give it another `domain`, with a zone and certificate; repeatable")
+	f.StringArrayVar(&leaving, "remove-domain", nil,
+		"take an added `domain` away, with its records, keys and certificate; repeatable")
 	f.StringVar(&quota.CPU, "cpu", "", "the CPU that its pods may request, such as 4 (server admins only)")
 	f.StringVar(&quota.Memory, "memory", "", "the sum of its pods' memory limits, such as 16Gi (server admins only)")
 	f.StringVar(&quota.Storage, "storage", "", "the sum of its volumes, such as 200Gi (server admins only)")
@@ -155,7 +157,7 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	f.StringVar(&quota.Disk, "disk", "",
 		"the room for its repository on dodo's own disk, such as 2Gi (server admins only)")
 	sources := command.Given(f, "allow-source", f.StringArray("allow-source", nil,
-		"a private `HOST[:PORT]` that its charts may come from; "+
+		"a private `HOST[:PORT]` that its charts or its DNS provider may be at; "+
 			"repeatable, and replaces those before (server admins only)"))
 	f.Var(command.OneOf(&sockets, "allow", "deny"), "raw-sockets",
 		"the `rule` for raw sockets, which can forge packets: allow or deny, from each app's next change "+
@@ -163,10 +165,11 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	rawSockets := command.Given(f, "raw-sockets", &sockets)
 	return func() envs.Settings {
 		return envs.Settings{
-			Email:      email(),
-			Repair:     repair(),
-			AddDomains: slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
-			Granted:    envs.Granted{Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets()},
+			Email:         email(),
+			Repair:        repair(),
+			AddDomains:    slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
+			RemoveDomains: slices.DeleteFunc(leaving, func(d string) bool { return d == "" }),
+			Granted:       envs.Granted{Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets()},
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/provision/appstatus"
+	"dodo/provision/domains"
 	"dodo/provision/envs"
 	"dodo/provision/jobs"
 	"dodo/sshapp/cli/command"
@@ -50,19 +51,31 @@ func followEnv(c *command.Call, name string) error {
 	return err
 }
 
-func delegationOf(env envs.Status) string {
+func connectionsOf(env envs.Status) string {
 	var parts []string
-	if len(env.Undelegated) == 0 && len(env.Reserved) < len(env.Domains) {
-		parts = append(parts, "done")
-	}
-	if len(env.Reserved) > 0 {
-		parts = append(parts, fmt.Sprintf("not needed for %s (a reserved name)", strings.Join(env.Reserved, ", ")))
-	}
-	if len(env.Undelegated) > 0 {
-		domains := strings.Join(env.Undelegated, ", ")
-		parts = append(parts, fmt.Sprintf("outstanding for %s; see: ssh dodo dns check %s", domains, env.Name))
+	for _, c := range env.Connections {
+		part := c.Domain + " is " + c.Way.Phrase(c.Provider)
+		switch {
+		case c.Way == domains.NotConnected:
+			part += fmt.Sprintf(": add %s at its DNS host, or see the other ways with `ssh dodo dns check %s`",
+				strings.Join(c.Records, " and "), env.Name)
+		case c.Problem != "":
+			part += ", but " + c.Problem
+		}
+		parts = append(parts, part)
 	}
 	return strings.Join(parts, "; ")
+}
+
+func hostsOf(env envs.Status) string {
+	if len(env.Hosts) == 0 {
+		return ""
+	}
+	first := fmt.Sprintf("%s is %s", env.Hosts[0].Name, env.Hosts[0].State)
+	if len(env.Hosts) > 1 {
+		first += fmt.Sprintf(", and %d more are not ready", len(env.Hosts)-1)
+	}
+	return first + "; see: ssh dodo dns check " + env.Name
 }
 
 func printEnv(console *term.Console, env envs.Status) {
@@ -80,7 +93,8 @@ func printEnv(console *term.Console, env envs.Status) {
 		"State", string(env.State),
 		"Repair", repair,
 		"Domain", strings.Join(env.Domains, ", "),
-		"Delegation", delegationOf(env),
+		"DNS", connectionsOf(env),
+		"Host names", hostsOf(env),
 		"Certificates", strings.Join(env.CertificateWarnings, "; "),
 		"Portal", strings.TrimSuffix(env.Portal+"; "+env.PortalProblem, "; "),
 		"Owner", env.Owner,

@@ -20,6 +20,9 @@ type identity struct {
 	hostKeyFingerprint string
 	// registrarRecords are the domain's NS, glue and DS records.
 	registrarRecords []string
+	// way is how the domain was connected when dodo last ran, and provider the DNS host that it then wrote to.
+	way      domains.Way
+	provider string
 }
 
 // previewIdentity is as much as is known without the data folder.
@@ -87,7 +90,8 @@ func fillStore(st *store.Store, p plan, kubeconfig []byte) (identity, error) {
 	if err := clusters.RegisterDefault(st, kubeconfig); err != nil {
 		return identity{}, err
 	}
-	return identity{hostKeyFingerprint: fingerprint, registrarRecords: records}, nil
+	way, provider, err := domains.StoredWay(st, p.domain)
+	return identity{fingerprint, records, way, provider}, err
 }
 
 // admitAdmin adds the keys. With none, the server must have an admin already.

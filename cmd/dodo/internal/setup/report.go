@@ -19,7 +19,6 @@ var shownSettings = []string{
 const nextSteps = `
 1. Open these ports in the firewall:
 
-    DNS              53/udp, 53/tcp
     Websites         80/tcp, 443/tcp
     SSH and git      %s/tcp
     WireGuard        %s/udp
@@ -32,9 +31,7 @@ const nextSteps = `
     Kubernetes       6443/tcp, 10250/tcp
     Flannel          8472/udp, through which anybody could send packets to your pods
 
-2. Enter this at the registrar of %s:
-
-    %s
+2. %s
 
 3. Paste this into ~/.ssh/config on your laptop. The host key is %s
 
@@ -48,7 +45,9 @@ type report struct {
 	cluster  cluster
 	plan     plan
 	identity identity
-	dryRun   bool
+	// isPointed means that the domain's records lead here already.
+	isPointed bool
+	dryRun    bool
 }
 
 func (r report) String() string {
@@ -79,8 +78,7 @@ func (r report) String() string {
 	}
 	fmt.Fprintf(&b, nextSteps,
 		r.port("SSH_LISTEN"), r.port("VPN_LISTEN"), cmp.Or(s.get("PORT_RANGE"), "30000-32767"), r.port("HTTP_LISTEN"),
-		r.plan.domain, strings.Join(r.identity.registrarRecords, "\n    ")+r.delegationAdvice(),
-		r.identity.hostKeyFingerprint, r.sshConfig().SSHConfig())
+		r.domainStep(), r.identity.hostKeyFingerprint, r.sshConfig().SSHConfig())
 	return b.String()
 }
 
@@ -93,15 +91,6 @@ func (r report) outcome() string {
 		return "The data folder is ready. With --root, no service is started."
 	}
 	return "The service is running, and bootstraps the cluster."
-}
-
-// delegationAdvice is a paragraph on what to do if the records are refused, or nothing.
-func (r report) delegationAdvice() string {
-	advice := r.plan.nameServers.Advice(r.plan.domain)
-	if len(advice) == 0 {
-		return ""
-	}
-	return "\n\n   " + strings.Join(advice, "\n   ")
 }
 
 func (r report) port(setting string) string {

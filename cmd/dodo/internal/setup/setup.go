@@ -80,6 +80,7 @@ func Run(ctx context.Context, options Options, console Console, out io.Writer) e
 			return err
 		}
 	}
+	r.isPointed = isPointedHere(ctx, p)
 	_, _ = io.WriteString(out, r.String()) // the machine is set up, whether or not anybody reads this
 	return nil
 }

@@ -34,6 +34,8 @@ spec:
             - --entryPoints.web.address=:8000
             - --entryPoints.web.http.redirections.entryPoint.to=:443
             - --entryPoints.web.http.redirections.entryPoint.scheme=https
+            # A CA's challenge comes first, as a proxy in front may refuse HTTPS with no certificate yet.
+            - --entryPoints.web.http.redirections.entryPoint.priority=1000000
             - --entryPoints.websecure.address=:8443
             - --entryPoints.websecure.asDefault=true
             - --entryPoints.websecure.http.tls=true

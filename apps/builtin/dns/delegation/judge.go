@@ -1,11 +1,13 @@
-package dns
+package delegation
 
 import (
 	"net/netip"
 	"slices"
 	"strings"
 
-	"github.com/miekg/dns"
+	miekg "github.com/miekg/dns"
+
+	"dodo/apps/builtin/dns"
 )
 
 const (
@@ -17,10 +19,10 @@ const (
 // judge decides whether what a parent has works. That may be less than dodo asks for, or go by other names.
 type judge struct {
 	Findings
-	origin string
-	want   []Record
-	own    []netip.Addr
-	key    *PublicKey
+	origin     string
+	want       []dns.Record
+	own        []netip.Addr
+	key, other *dns.PublicKey
 	// addressesOf and hasCopy ask the world about a name server outside the domain.
 	addressesOf func(name string) []netip.Addr
 	hasCopy     func(netip.Addr) bool
@@ -28,26 +30,28 @@ type judge struct {
 	outsiders map[string]bool
 }
 
-func newJudge(domain string, servers Servers, key *PublicKey) *judge {
+func newJudge(z Zone) *judge {
 	return &judge{
-		Findings: Findings{Exact: true}, origin: dns.Fqdn(domain), want: servers.Delegation(domain),
-		own: slices.Concat(servers.Public, servers.Secondaries), key: key, outsiders: map[string]bool{},
+		Findings: Findings{Exact: true}, origin: miekg.Fqdn(z.Domain), want: z.Servers.Delegation(z.Domain),
+		own: slices.Concat(z.Servers.Public, z.Servers.Secondaries), key: z.Key, other: z.Other,
+		outsiders: map[string]bool{},
 	}
 }
 
 // weigh adds the findings on one server of the parent.
 func (j *judge) weigh(have referral) {
-	var digests []*DS
+	var digests []*dns.DS
 	works, count := false, 0
 	for _, rr := range have.records {
 		switch rr := rr.(type) {
-		case *DS:
+		case *dns.DS:
 			digests = append(digests, rr)
 			continue
-		case *dns.NS:
+		case *miekg.NS:
 			works = j.weighServer(rr, have.records) || works
 		}
 		count++
+		j.Begun = j.Begun || works || among(j.want, rr)
 		j.Exact = j.Exact && among(j.want, rr)
 	}
 	j.Exact = j.Exact && count == len(j.want)
@@ -57,33 +61,33 @@ func (j *judge) weigh(have referral) {
 	j.weighDigests(digests, have.parentIsSigned)
 }
 
-func (j *judge) missing(want, have []Record) {
+func (j *judge) missing(want, have []dns.Record) {
 	for _, rr := range want {
 		if !among(have, rr) {
-			j.problem("missing: " + Spell(rr))
+			j.problem("missing: " + dns.Spell(rr))
 		}
 	}
 }
 
 // weighServer reports whether an NS record leads to dodo's zone.
-func (j *judge) weighServer(ns *dns.NS, have []Record) bool {
+func (j *judge) weighServer(ns *miekg.NS, have []dns.Record) bool {
 	name := strings.ToLower(ns.Ns)
 	glue := addressesAt(have, name)
-	stray := slices.DeleteFunc(slices.Clone(glue), func(rr Record) bool {
-		ip, _ := netip.ParseAddr(Value(rr)) // what is no address is none of dodo's
+	stray := slices.DeleteFunc(slices.Clone(glue), func(rr dns.Record) bool {
+		ip, _ := netip.ParseAddr(dns.Value(rr)) // what is no address is none of dodo's
 		return slices.Contains(j.own, ip)
 	})
-	isInside := dns.IsSubDomain(j.origin, name)
+	isInside := miekg.IsSubDomain(j.origin, name)
 	switch {
 	case isInside && len(glue) > 0 && len(stray) == 0, !isInside && j.outsiderWorks(name):
 		return true
 	case among(j.want, ns):
 		j.missing(addressesAt(j.want, name), have)
 		for _, rr := range stray {
-			j.problem("wrong; remove it: " + Spell(rr))
+			j.problem("wrong; remove it: " + dns.Spell(rr))
 		}
 	default:
-		j.problem("wrong; remove it: " + Spell(ns))
+		j.problem("wrong; remove it: " + dns.Spell(ns))
 	}
 	return false
 }
@@ -104,17 +108,17 @@ func (j *judge) outsiderWorks(name string) bool {
 	return j.outsiders[name]
 }
 
-func (j *judge) weighDigests(have []*DS, parentIsSigned bool) {
+func (j *judge) weighDigests(have []*dns.DS, parentIsSigned bool) {
 	if j.key == nil {
 		return
 	}
 	// A registrar that is given the key may publish another kind of digest.
-	isOwn := func(ds *DS) bool { return isDigestOf(j.key, ds) }
+	isOwn := func(ds *dns.DS) bool { return isDigestOf(j.key, ds) || j.other != nil && isDigestOf(j.other, ds) }
 	if !slices.ContainsFunc(have, isOwn) {
 		j.Exact = false
 		if parentIsSigned {
 			j.LacksDS = true
-			j.warn("DNSSEC is off until the parent has: " + Spell(j.key.ToDS(dns.SHA256)))
+			j.warn("DNSSEC is off until the parent has: " + dns.Spell(j.key.ToDS(miekg.SHA256)))
 		} else {
 			j.warn("DNSSEC is off, as the zone above is not signed; the DS record can be left out")
 		}
@@ -122,20 +126,20 @@ func (j *judge) weighDigests(have []*DS, parentIsSigned bool) {
 	for _, ds := range slices.DeleteFunc(slices.Clone(have), isOwn) {
 		j.Exact = false
 		// A resolver may look at only one algorithm, and one kind of digest.
-		isCovered := slices.ContainsFunc(have, func(other *DS) bool {
+		isCovered := slices.ContainsFunc(have, func(other *dns.DS) bool {
 			return isOwn(other) && other.Algorithm == ds.Algorithm && other.DigestType == ds.DigestType
 		})
 		if isCovered {
-			j.warn("this DS is not of dodo's key, and can be removed: " + Spell(ds))
+			j.warn("this DS is not of dodo's key, and can be removed: " + dns.Spell(ds))
 		} else {
-			j.problem("stale DS, with which resolvers refuse the whole domain; remove it: " + Spell(ds))
+			j.problem("stale DS, with which resolvers refuse the whole domain; remove it: " + dns.Spell(ds))
 		}
 	}
 }
 
 // addressesAt picks the A and AAAA records of a name.
-func addressesAt(records []Record, name string) []Record {
-	return slices.DeleteFunc(slices.Clone(records), func(rr Record) bool {
-		return !strings.EqualFold(rr.Header().Name, name) || Type(rr) != "A" && Type(rr) != "AAAA"
+func addressesAt(records []dns.Record, name string) []dns.Record {
+	return slices.DeleteFunc(slices.Clone(records), func(rr dns.Record) bool {
+		return !strings.EqualFold(rr.Header().Name, name) || dns.Type(rr) != "A" && dns.Type(rr) != "AAAA"
 	})
 }

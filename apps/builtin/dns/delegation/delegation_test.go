@@ -1,11 +1,13 @@
-package dns
+package delegation
 
 import (
 	"net/netip"
 	"strings"
 	"testing"
 
-	"github.com/miekg/dns"
+	miekg "github.com/miekg/dns"
+
+	"dodo/apps/builtin/dns"
 
 	"dodo/store/util/expect"
 )
@@ -17,8 +19,19 @@ func ips(list ...string) (all []netip.Addr) {
 	return all
 }
 
+func newKey(t *testing.T) *dns.PublicKey {
+	key := &dns.PublicKey{
+		Hdr:   miekg.RR_Header{Name: "a.test.", Rrtype: miekg.TypeDNSKEY, Class: miekg.ClassINET},
+		Flags: miekg.ZONE | miekg.SEP, Protocol: 3, Algorithm: miekg.ECDSAP256SHA256,
+	}
+	_, err := key.Generate(256)
+	expect.Must(t, err)
+	return key
+}
+
 func TestEveryDelegationThatWorksIsAccepted(t *testing.T) {
-	key := publish(t, newZones(t), "a.test", nil, netip.Addr{}).nodes["a.test."][dns.TypeDNSKEY].records[0].(*PublicKey)
+	key := newKey(t)
+	retiring := newKey(t)
 	const (
 		ns1, glue1 = "a.test. NS ns1.a.test.", "ns1.a.test. A 192.0.2.1"
 		ns2, glue2 = "a.test. NS ns2.a.test.", "ns2.a.test. A 192.0.2.1"
@@ -26,7 +39,7 @@ func TestEveryDelegationThatWorksIsAccepted(t *testing.T) {
 		refused    = "stale DS, with which resolvers refuse the whole domain; remove it: "
 		allMissing = "missing: " + ns1 + "|missing: " + ns2 + "|missing: " + glue1 + "|missing: " + glue2
 	)
-	ds := Spell(key.ToDS(dns.SHA256))
+	ds := dns.Spell(key.ToDS(miekg.SHA256))
 	world := map[string][]netip.Addr{
 		"dodo.b.test.": ips("192.0.2.1"), "old.b.test.": ips("192.0.2.7"),
 		"copy.b.test.": ips("2001:db8::8", "192.0.2.8"), "half.b.test.": ips("192.0.2.1", "192.0.2.7"),
@@ -37,7 +50,8 @@ func TestEveryDelegationThatWorksIsAccepted(t *testing.T) {
 		problems, warnings string
 	}{
 		"all of it":      {have: []string{ns1, glue1, ns2, glue2, ds}, exact: true},
-		"another digest": {have: []string{ns1, glue1, ns2, glue2, Spell(key.ToDS(dns.SHA384))}, exact: true},
+		"another digest": {have: []string{ns1, glue1, ns2, glue2, dns.Spell(key.ToDS(miekg.SHA384))}, exact: true},
+		"in a rollover":  {have: []string{ns1, glue1, dns.Spell(retiring.ToDS(miekg.SHA256))}},
 		"one server":     {have: []string{"a.test. NS NS1.A.test.", glue1, ds}},
 		"another name":   {have: []string{"a.test. NS dodo.b.test.", ds}},
 		"no DS":          {have: []string{ns1, glue1}, warnings: "DNSSEC is off until the parent has: " + ds},
@@ -63,9 +77,9 @@ func TestEveryDelegationThatWorksIsAccepted(t *testing.T) {
 		"no address": {have: []string{ns1, glue1, "a.test. NS gone.b.test.", ds},
 			problems: "wrong; remove it: a.test. NS gone.b.test."},
 	} {
-		records, err := FromLines(c.have)
+		records, err := dns.FromLines(c.have)
 		expect.Must(t, err)
-		j := newJudge("a.test", Servers{Public: ips("192.0.2.1")}, key)
+		j := newJudge(Zone{Domain: "a.test", Servers: dns.Servers{Public: ips("192.0.2.1")}, Key: key, Other: retiring})
 		j.addressesOf = func(name string) []netip.Addr { return world[name] }
 		j.hasCopy = func(ip netip.Addr) bool { return ip.String() == "192.0.2.8" }
 		// Two servers of the parent say the same.
@@ -79,13 +93,14 @@ func TestEveryDelegationThatWorksIsAccepted(t *testing.T) {
 }
 
 func TestAdviceIsGivenWhereTheRecordsMayBeRefused(t *testing.T) {
-	alone := Servers{Public: ips("192.0.2.1")}
-	advice := func(s Servers, domain string) string { return strings.Join(s.Advice(domain), " ") }
+	alone := dns.Servers{Public: ips("192.0.2.1")}
+	with := func(second []netip.Addr) dns.Servers { return dns.Servers{Public: alone.Public, Secondaries: second} }
+	advice := func(s dns.Servers, domain string) string { return strings.Join(Advice(s, domain), " ") }
 	expect.Contains(t, advice(alone, "example.de"), "The registry of .de refuses", "--dns-secondary",
 		"dodo.example.de. NS ns-dodo.example.de. and ns-dodo.example.de. A 192.0.2.1")
 	expect.Contains(t, advice(alone, "example.co.uk"), "and .uk's may")
 	expect.Contains(t, advice(alone, "home.example.de"), "no addresses below an NS record", "NS ns-home.example.de.")
-	expect.Contains(t, advice(Servers{alone.Public, alone.Public}, "example.it"), "The registry of .it refuses")
-	expect.Equal(t, "with a secondary", advice(Servers{alone.Public, ips("198.51.100.7")}, "example.de"), "")
+	expect.Contains(t, advice(with(alone.Public), "example.it"), "The registry of .it refuses")
+	expect.Equal(t, "with a secondary", advice(with(ips("198.51.100.7")), "example.de"), "")
 	expect.Equal(t, "under org", advice(alone, "example.org"), "")
 }

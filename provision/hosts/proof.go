@@ -1,0 +1,179 @@
+package hosts
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"dodo/apps/builtin/certs/precheck"
+	"dodo/apps/builtin/dns/lookup"
+	"dodo/provision/domains"
+	"dodo/store"
+	"dodo/store/util/errs"
+	"dodo/store/util/text"
+)
+
+// All environments share the ingress's address, so a name that leads there proves nothing. What does is a record that
+// names one environment: a CNAME to one of its names, or a TXT record with its token.
+
+// formerHolder is who last proved a name by a CNAME. That record may outlive the environment, and must not hand the
+// name to whoever gets the environment's domain next.
+type formerHolder struct {
+	EnvID  string `json:"envID"`
+	Owner  string `json:"owner"`
+	Domain string `json:"domain"`
+}
+
+const formerHolders store.Table[formerHolder] = "hosts-former" // by name
+
+// proofRecord is the TXT record that proves a name for an environment. The token is no secret.
+func proofRecord(env store.Env, host string) (name, value string) {
+	token := sha256.Sum256([]byte(env.ID + " " + host))
+	return "_dodo." + strings.TrimPrefix(host, "*."), fmt.Sprintf("dodo-verify=%.16x", token)
+}
+
+// evidence is what DNS says about a name.
+type evidence struct {
+	hasToken bool
+	// aliases are the targets of its CNAME records, in order.
+	aliases []string
+	ips     []netip.Addr
+	err     error
+}
+
+func (s *Service) gather(ctx context.Context, env store.Env, host string) evidence {
+	world := &s.Domains.World
+	if !world.Asks(host) {
+		return evidence{err: errs.Invalid.Errorf("%s is a reserved name, about which nobody is asked", host).
+			Hint("have a server admin add its domain with `env set --add-domain`, or start dodo with --dns-resolver")}
+	}
+	answer, addressErr := world.Resolve(ctx, precheck.Sample(host), dns.TypeA)
+	// No alias is followed here. That of a wildcard would let its target prove the name above.
+	name, value := proofRecord(env, host)
+	texts, textErr := world.At(ctx, name, dns.TypeTXT)
+	found := evidence{
+		hasToken: slices.Contains(lookup.TextsIn(texts), value),
+		aliases:  answer.Aliases, ips: lookup.AddressesIn(answer.Records),
+	}
+	if addressErr != nil {
+		found.err = errs.Unavailable.Errorf("cannot look up %s: %w", host, addressErr)
+	} else if textErr != nil {
+		found.err = errs.Unavailable.Errorf("cannot look up %s: %w", name, textErr)
+	}
+	return found
+}
+
+// verdict is what evidence comes to. With no proof and no fault, there is no record yet.
+type verdict struct {
+	proved bool
+	// alias is the target of the CNAME that proves the name, if one does.
+	alias string
+	fault error
+}
+
+func (v verdict) problem() string {
+	if v.fault == nil {
+		return ""
+	}
+	return text.Shorten(text.Line(v.fault.Error()), 800)
+}
+
+func (s *Service) weigh(tx *store.Tx, env store.Env, host string, e evidence) verdict {
+	if err := s.Domains.CheckHostFree(tx, env, host); err != nil {
+		return verdict{fault: err}
+	}
+	if e.hasToken {
+		return verdict{proved: true}
+	}
+	// The first name that is any environment's decides, as its holder could lead on to anybody's.
+	for _, alias := range e.aliases {
+		if holder, isHeld := store.EnvOfHost(tx, alias); isHeld || domains.IsInside(alias, s.Domains.Base) {
+			fault := s.checkAlias(tx, env, holder, host, alias)
+			return verdict{fault == nil, alias, fault}
+		}
+	}
+	ingress := s.Domains.IngressOf(tx, env)
+	if e.err == nil && slices.ContainsFunc(e.ips, func(ip netip.Addr) bool { return slices.Contains(ingress, ip) }) {
+		e.err = fmt.Errorf("%s leads to this server, which is no proof, as all environments share its address", host)
+	}
+	return verdict{fault: e.err}
+}
+
+func (s *Service) checkAlias(tx *store.Tx, env, holder store.Env, host, alias string) error {
+	if holder.ID != env.ID || alias == s.Domains.Base {
+		return fmt.Errorf("%s. CNAME %s. is no proof, as that is not a name of %s alone", host, alias, env.Name)
+	}
+	former, _ := formerHolders.Get(tx, host)
+	isStranger := former.EnvID != env.ID && former.Owner != env.Owner
+	if former.Domain != "" && former.Domain == env.DomainOf(alias) && isStranger {
+		return fmt.Errorf("%s. CNAME %s. was made for an earlier environment, so only the TXT record proves the name",
+			host, alias)
+	}
+	return nil
+}
+
+// prove gives an environment a name outside its domains, if DNS shows that the name's owner wants that.
+func (s *Service) prove(ctx context.Context, env store.Env, host store.Host) (proved bool, err error) {
+	found := s.gather(ctx, env, host.Name)
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	var v verdict
+	err = s.Store.View(func(tx *store.Tx) error {
+		v = s.weigh(tx, env, host.Name, found)
+		return nil
+	})
+	if err != nil || !v.proved && v.problem() == host.Problem {
+		return false, err
+	}
+	err = s.Store.Update(func(tx *store.Tx) error {
+		proved = s.recordVerdict(tx, env, host.Name, found)
+		return nil
+	})
+	return proved, err
+}
+
+// recordVerdict weighs the evidence anew, as another environment may have been quicker.
+func (s *Service) recordVerdict(tx *store.Tx, was store.Env, name string, found evidence) (proved bool) {
+	env, _ := store.Envs.Get(tx, was.Name)
+	host, exists := store.Hosts.Get(tx, store.Key(env.Name, name))
+	if host.Proved || !exists || env.ID != was.ID || env.State != store.EnvReady {
+		return host.Proved
+	}
+	v := s.weigh(tx, env, name, found)
+	host.Proved, host.Problem = v.proved, v.problem()
+	if v.proved {
+		host.Unrouted, host.Since = routesOf(host), time.Now().UTC()
+		store.Proofs.Put(tx, store.DomainKey(name), env.Name)
+		if domain := env.DomainOf(v.alias); domain != "" {
+			formerHolders.Put(tx, name, formerHolder{env.ID, env.Owner, domain})
+		}
+		tx.AfterCommit(func() {
+			s.reviews.Add(env.Name)
+			s.looks.Add(hostKey{env.Name, name})
+		})
+	}
+	store.Hosts.Put(tx, store.Key(env.Name, name), host)
+	return v.proved
+}
+
+// forget gives a name up, so that any environment can prove it.
+func forget(tx *store.Tx, env store.Env, host store.Host) {
+	store.Hosts.Delete(tx, store.Key(env.Name, host.Name))
+	if host.Proved {
+		store.Proofs.Delete(tx, store.DomainKey(host.Name))
+	}
+}
+
+// ForgetEnv gives up all of an environment's.
+func ForgetEnv(tx *store.Tx, env store.Env) {
+	for _, host := range store.Hosts.List(tx, store.Key(env.Name, "")) {
+		forget(tx, env, host)
+	}
+}

@@ -1,0 +1,108 @@
+package hosts
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"dodo/apps/builtin/certs"
+	"dodo/provision/domains"
+	"dodo/store"
+)
+
+// State is how far a host name has got.
+type State string
+
+// The states of a host name.
+const (
+	Unproved    State = "unproved"    // it waits for Records
+	Unconnected State = "unconnected" // it waits for its domain to be connected
+	Failing     State = "failing"     // Problem says why
+	Starting    State = "starting"    // its route or its certificate is on the way
+	Live        State = "live"
+)
+
+// Status is a host name as its users see it.
+type Status struct {
+	Name  string   `json:"name"`
+	Env   string   `json:"env"`
+	Apps  []string `json:"apps"`
+	State State    `json:"state"`
+	// Trusted means that a public CA's certificate covers it, until Expires.
+	Trusted bool      `json:"trusted"`
+	Expires time.Time `json:"expires,omitzero"`
+	Problem string    `json:"problem,omitempty"`
+	// Records prove an outside name, and lead it here. OtherRecords do the same with no CNAME.
+	Records      []string `json:"records,omitempty"`
+	OtherRecords []string `json:"otherRecords,omitempty"`
+}
+
+// NeedsAction reports whether the name waits for something that its users must do.
+func (s Status) NeedsAction() bool { return s.State == Unproved || s.State == Failing }
+
+// Describe returns those of some of an environment's names that need more than their domain gives them. With no
+// names, it returns all. The caller has checked who may see them.
+func (s *Service) Describe(env store.Env, names ...string) (list []Status, err error) {
+	err = s.Store.View(func(tx *store.Tx) error {
+		records := s.recordsOf(tx, env, names)
+		if len(names) == 0 {
+			records = store.Hosts.List(tx, store.Key(env.Name, ""))
+		}
+		list = s.describe(tx, env, slices.DeleteFunc(records, func(host store.Host) bool { return host.Leaving }))
+		return nil
+	})
+	return list, err
+}
+
+// recordsOf makes up the record of a name that has none yet, as its app's job is still under way.
+func (s *Service) recordsOf(tx *store.Tx, env store.Env, names []string) (records []store.Host) {
+	for _, name := range names {
+		if host, ok := store.Hosts.Get(tx, store.Key(env.Name, name)); ok {
+			records = append(records, host)
+		} else if s.needsRecord(tx, env, name) {
+			records = append(records, store.Host{Name: name})
+		}
+	}
+	return records
+}
+
+func (s *Service) describe(tx *store.Tx, env store.Env, records []store.Host) (list []Status) {
+	certificateOf := s.Certificates.HostStates(tx, env)
+	for _, host := range records {
+		cert := certificateOf(host)
+		status := Status{
+			Name: host.Name, Env: env.Name, Apps: append([]string{}, host.Apps...), State: Live,
+			Trusted: cert.Trusted, Expires: cert.Expires, Problem: cmp.Or(host.Problem, cert.Problem),
+		}
+		switch {
+		case !store.MayServe(tx, env, host.Name):
+			status.State = Unproved
+			status.Records, status.OtherRecords = s.recordsToEnter(tx, env, host)
+		case s.isUnconnected(tx, env, host):
+			status.State = Unconnected
+		case status.Problem != "":
+			status.State = Failing
+		case len(host.Unrouted) > 0 || !cert.Trusted && s.Certificates.Directory != "":
+			status.State = Starting
+		}
+		list = append(list, status)
+	}
+	return list
+}
+
+// recordsToEnter returns the simplest records first. A registered domain can have no CNAME, and one would lead nowhere
+// while the environment's own domain is not connected.
+func (s *Service) recordsToEnter(tx *store.Tx, env store.Env, host store.Host) (first, other []string) {
+	name, value := proofRecord(env, host.Name)
+	plain := append(domains.SpellAddresses(host.Name, s.Domains.IngressOf(tx, env)), fmt.Sprintf("%s. TXT %q", name, value))
+	alias := []string{host.Name + ". CNAME " + domains.AliasTarget(tx, env, host.Apps) + "."}
+	if challenge, ok := s.Certificates.ChallengeAlias(tx, env, host.Name); ok && store.IsWildcard(host.Name) {
+		plain, alias = append(plain, challenge), append(alias, challenge)
+	}
+	way := s.Domains.Way(tx, env.Domain)
+	if certs.Registered(host.Name) == host.Name || way == domains.NotConnected || way == domains.Reserved {
+		return plain, nil
+	}
+	return alias, plain
+}
