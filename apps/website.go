@@ -125,7 +125,7 @@ func checkOutside(host, domain string) error {
 	name := strings.TrimPrefix(host, "*.")
 	suffix, isRegistry := publicsuffix.PublicSuffix(name)
 	switch {
-	case strings.Trim(suffix, "0123456789") == "":
+	case strings.Trim(name[strings.LastIndex(name, ".")+1:], "0123456789") == "":
 		return errs.Invalid.Errorf("%s is an address, and a website needs a name", host).
 			Hint("use one such as www.%s", domain)
 	case name == suffix && (isRegistry || !strings.Contains(name, ".")):

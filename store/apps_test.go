@@ -54,3 +54,15 @@ func TestALostAppIsRebuiltAsItRan(t *testing.T) {
 		t.Errorf("got %+v", app)
 	}
 }
+
+func TestAWildcardWebsiteServesOnlyHostNamesOneLabelBelow(t *testing.T) {
+	access := Access{Sites: []Site{{Host: "*.a.test", Path: "/"}, {Host: "x.a.test", Path: "/", Port: "own"}}}
+	for host, want := range map[string]Site{
+		"b.a.test": {Host: "b.a.test", Path: "/"}, "x.a.test": access.Sites[1],
+		"a.test": {}, "c.b.a.test": {}, "*.a.test": {}, "evil.test/.a.test": {}, "me@evil.a.test": {},
+	} {
+		if got, _ := access.SiteAt(host, "/"); got != want {
+			t.Errorf("%s is served by %+v", host, got)
+		}
+	}
+}

@@ -17,12 +17,19 @@ func TestCheckAdmission(t *testing.T) {
 	binding := func(role, subject string) string {
 		return rbac + "kind: RoleBinding, roleRef: {" + role + "}, subjects: [{" + subject + "}]}"
 	}
-	allowed := Policy{Domains: []string{"home.test", "example.org"}, ForeignHosts: []string{"shop.example.org"}}
+	allowed := Policy{
+		Domains: []string{"home.test", "example.org"}, ForeignHosts: []string{"shop.example.org"},
+		ProvedHosts: []string{"proved.test"},
+	}
 	for _, c := range []struct{ object, cause string }{
 		{deploytest.Ingress("home.test", "web", "kubernetes.io/ingress.class: nginx"), ""},
 		{deploytest.Ingress("www.example.org", "web", ""), ""},
 		{deploytest.Ingress("shop.example.org", "web", ""), `change "shop.example.org"`},
-		{deploytest.Ingress("a.b.home.test", "web", ""), "host must be home.test or example.org"},
+		{deploytest.Ingress("a.b.home.test", "web", ""), ""},
+		{deploytest.Ingress("a.portal.home.test", "web", ""), "host must be in home.test or example.org"},
+		{deploytest.Ingress("a.shop.example.org", "web", ""), `change "a.shop.example.org"`},
+		{deploytest.Ingress("proved.test", "web", ""), ""},
+		{deploytest.Ingress("a.proved.test", "web", ""), "prove it first"},
 		{deploytest.Ingress("ns1.home.test", "web", ""), "host must be"},
 		{deploytest.Ingress("myhome.test", "web", ""), "host must be"},
 		{deploytest.Ingress("home.test", "other", ""), "a Service of the same chart"},

@@ -215,3 +215,21 @@ func TestAFlagThatCannotBeWrittenIsRefused(t *testing.T) {
 	err := d.edit(hello+"values: {message: a}\n", settings{Unset: list("mesage")})
 	expect.Refused(t, err, errs.NotFound, `neither web nor its chart sets "mesage"`, "message")
 }
+
+func TestARedirectGoesToTheWebsiteThatIsMeant(t *testing.T) {
+	const two = hello + "websites: [{host: a.test, redirectFrom: [old.test]}, {host: b.test}]\n"
+	d := start(t)
+	d.expectAll(
+		editCase{two, settings{RedirectFrom: list("WWW.b.test x.test")},
+			"websites: [{host: a.test, redirectFrom: [old.test, x.test]}, {host: b.test, redirectFrom: [www.b.test]}]"},
+		editCase{two, settings{Expose: list("http"), Host: list("c.test"), RedirectFrom: list("old.test")},
+			"websites: [{host: a.test}, {host: b.test}, {host: c.test, port: http, redirectFrom: [old.test]}]"},
+		editCase{two, settings{Expose: list("http"), Host: list("a.test")},
+			"websites: [{host: a.test, port: http, redirectFrom: [old.test]}, {host: b.test}]"},
+		editCase{two, settings{RedirectFrom: list("none")}, "websites: [{host: a.test}, {host: b.test}]"},
+		editCase{two, settings{RemoveHosts: list("old.test B.test")}, "websites: [{host: a.test}]"},
+	)
+	expect.Refused(t, d.edit(two, settings{RemoveHosts: list("c.test")}), errs.NotFound, "no website or redirect at c.test")
+	expect.Refused(t, d.edit(hello, settings{Expose: list("none"), RedirectFrom: list("c.test")}), errs.Invalid,
+		"has no website for c.test to redirect to")
+}

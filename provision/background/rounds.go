@@ -15,7 +15,7 @@ type Rounds[K comparable] struct {
 	timers map[K]*time.Timer
 	// busy holds what is being looked at, and whether it is to be looked at again right after.
 	busy map[K]bool
-	due  []K
+	due  map[K]bool
 	wake chan struct{}
 }
 
@@ -28,17 +28,18 @@ func (r *Rounds[K]) Add(key K) {
 		timer.Stop()
 		delete(r.timers, key)
 	}
-	_, isBusy := r.busy[key]
-	r.busy[key] = isBusy
-	if !isBusy {
-		r.due = append(r.due, key)
+	if _, isBusy := r.busy[key]; isBusy {
+		r.busy[key] = true
+	} else {
+		r.due[key] = true
 		Notify(r.wake)
 	}
 }
 
 func (r *Rounds[K]) init() {
 	if r.wake == nil {
-		r.timers, r.busy, r.wake = map[K]*time.Timer{}, map[K]bool{}, make(chan struct{}, 1)
+		r.timers, r.busy, r.due = map[K]*time.Timer{}, map[K]bool{}, map[K]bool{}
+		r.wake = make(chan struct{}, 1)
 	}
 }
 
@@ -47,12 +48,7 @@ func (r *Rounds[K]) Run(ctx context.Context, look func(context.Context, K) time.
 	var running sync.WaitGroup
 	defer running.Wait()
 	for {
-		r.mu.Lock()
-		r.init()
-		due := r.due
-		r.due = nil
-		r.mu.Unlock()
-		for _, key := range due {
+		for key := range r.takeDue() {
 			running.Go(func() {
 				pause := restartPause
 				defer func() { r.done(key, pause) }()
@@ -64,6 +60,18 @@ func (r *Rounds[K]) Run(ctx context.Context, look func(context.Context, K) time.
 			return
 		}
 	}
+}
+
+func (r *Rounds[K]) takeDue() map[K]bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.init()
+	due := r.due
+	r.due = map[K]bool{}
+	for key := range due {
+		r.busy[key] = false
+	}
+	return due
 }
 
 func (r *Rounds[K]) done(key K, pause time.Duration) {

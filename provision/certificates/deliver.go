@@ -130,7 +130,6 @@ func (s *Service) trustedFor(tx *store.Tx, env store.Env, host string) (certs.Pa
 
 // ServingHost returns the certificate of one of an environment's host names.
 func (s *Service) ServingHost(tx *store.Tx, env store.Env, host string) (pair certs.Pair, trusted, ok bool) {
-	env, _ = store.Envs.Get(tx, env.Name) // it may have got a domain since
 	if pair, _, ok := s.trustedFor(tx, env, host); ok {
 		return pair, true, true
 	}

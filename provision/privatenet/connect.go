@@ -39,8 +39,6 @@ func resolve(tx *store.Tx, env store.Env, name string) (netip.Addr, bool) {
 	if name == env.Portal() {
 		return vpn.Gateway(env), true
 	}
-	// A domain may have been added since the device connected.
-	env, _ = store.Envs.Get(tx, env.Name)
 	domain := env.DomainOf(name)
 	if domain == "" {
 		return resolveOutside(tx, env, name)

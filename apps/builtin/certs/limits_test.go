@@ -34,7 +34,7 @@ func TestTheLedgerCountsAsLetsEncryptDoes(t *testing.T) {
 	storetest.Update(t, ca.Store, func(tx *store.Tx) {
 		for i := range 50 {
 			expect.Equal(t, "left", ca.Ledger(tx, "example.co.uk", start).NewNames().Left(), 50-i)
-			ca.RecordIssued(tx, ForDomain(fmt).Sprintf("e%d.dodo.example.co.uk", i), false, start)
+			ca.RecordIssued(tx, ForDomain(fmt.Sprintf("e%d.dodo.example.co.uk", i)), false, start)
 		}
 		const first = "e0.dodo.example.co.uk"
 		for range 6 {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"dodo/apps/builtin/dns/lookup/lookuptest"
+
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -92,11 +94,14 @@ func testStopsAtBoundaries(t *testing.T) {
 	if soak {
 		b.runLongJobs()
 	}
+	b.runHostJobs()
 	b.finish(home.remove("a0"))
 
 	r.flags = append(r.flags, "--acme-directory", r.startPebble())
 	r.restart()
 	r.restartUntil(nil, r.succeeds("ssh dodo cert list "+home.name+` --json | grep '"trusted":true'`))
+	b.runJob("ssh dodo app run ENV deep --image busybox:1.35 --replicas 0 --expose 80 --subdomain a.b")
+	r.restartUntil(nil, r.succeeds("ssh dodo cert list "+home.name+" | grep '^a.b.*yes'"))
 	b.finish(home.delete())
 
 	b.runInfraJobs()
@@ -154,6 +159,23 @@ func (b boundaryTest) runAppJobs() {
 	b.runJob("ssh dodo app backup ENV a0 >cut.tgz")
 	b.withoutStops(fmt.Sprintf("ssh dodo app backup %s a0 >a0.tgz", env))
 	b.runJob("ssh dodo app restore ENV a0 <a0.tgz")
+}
+
+// runHostJobs proves a name and gives it up, and does the same with a domain.
+func (b boundaryTest) runHostJobs() {
+	env, flags := b.home.name, b.flags
+	resolver := lookuptest.Start(b, "*.customer.test. CNAME portal."+env+".dodo.test.", "*."+env+".dodo.test. A 127.0.0.1")
+	b.flags = append(slices.Clone(flags), "--dns-resolver", resolver.Address)
+	b.restart()
+	name := env + ".customer.test"
+	proved := fmt.Sprintf("kubectl get namespace env-%s -o yaml | grep -q %s", env, name)
+	isLive := fmt.Sprintf("%s && ssh dodo host list %s | grep '%s.*live'", proved, env, name)
+	b.restartUntil(b.shell("ssh dodo host add %s %s", env, name), b.succeeds(isLive))
+	b.restartUntil(b.shell("ssh dodo host remove %s %s", env, name), b.succeeds("! "+proved))
+	b.flags = flags
+	b.restart()
+	b.withoutStops(fmt.Sprintf("ssh dodo env set %s --add-domain %[1]s.gone.test", env))
+	b.runJob("ssh dodo env set ENV --remove-domain ENV.gone.test")
 }
 
 // runLongJobs has the jobs that bring no further kind of step.

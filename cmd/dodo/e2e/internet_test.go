@@ -53,18 +53,22 @@ func internetFlags(ts *testscript.TestScript) []string {
 	}
 }
 
-// dns-api PROVIDER ZONE starts that provider's web API, for a zone that the internet's DNS host then serves. It writes
-// the credentials to PROVIDER.key, and some with too few rights to PROVIDER.weak.
+// dns-api PROVIDER ZONE starts that provider's web API, for a zone that the internet's DNS host serves if it runs.
+// It writes the credentials to PROVIDER.key, and some with too few rights to PROVIDER.weak.
 func startDNSAPI(ts *testscript.TestScript, _ bool, args []string) {
 	name := args[0]
 	template := scriptCommand(ts, "internet")
-	api := &providertest.API{Zone: args[1], Changed: func(rr dns.RR, added bool) {
+	api, isServed := &providertest.API{Zone: args[1]}, ts.Getenv("NET") != ""
+	api.Changed = func(rr dns.RR, added bool) {
+		if !isServed {
+			return
+		}
 		verb := map[bool]string{true: "add", false: "delete"}[added]
 		fields := strings.SplitN(rr.String(), "\t", 4)
 		cmd := exec.Command("env", "internet", verb, fields[0]+" "+fields[3])
 		cmd.Dir, cmd.Env = template.Dir, template.Env
 		_ = cmd.Run() // the script then waits for the record in vain
-	}}
+	}
 	server := httptest.NewServer(api.Handler(name))
 	ts.Defer(server.Close)
 	api.Throttle(1, "")

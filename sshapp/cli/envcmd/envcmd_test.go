@@ -13,7 +13,7 @@ func TestAnEnvironmentFromStartToEnd(t *testing.T) {
 	admin.OK("env create home", "Environment home is ready at home.dodo.test.", "works once:\n  https://")
 	admin.Fails(2, "env set home", "there is nothing to change")
 	admin.OK("env set home --repair paused", "home is at revision ")
-	admin.OK("env status home", "paused", "not needed for home.dodo.test (a reserved name)")
+	admin.OK("env status home", "paused", "home.dodo.test is a reserved name")
 	admin.OK("env history home", "REVISION", "admin")
 	admin.Fails(2, "env resolve home --use both", `--use cannot be "both": give applied or main`)
 	admin.OK("cert ca home --json", `{"pem":"-----BEGIN CERTIFICATE`)

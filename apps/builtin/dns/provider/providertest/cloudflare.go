@@ -11,7 +11,10 @@ import (
 	"github.com/miekg/dns"
 )
 
-const cloudflareRecords = "/zones/023e105f4ecef8ad/dns_records"
+// ZoneID is that of the zone at Cloudflare.
+const ZoneID = "023e105f4ecef8ad"
+
+const cloudflareRecords = "/zones/" + ZoneID + "/dns_records"
 
 func cloudflareError(w http.ResponseWriter, status, code int, message string) {
 	sendJSON(w, status, object{"success": false, "result": nil, "errors": []object{{"code": code, "message": message}}})
@@ -31,7 +34,7 @@ func (a *API) serveCloudflare(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && token == ReadOnly:
 		cloudflareError(w, http.StatusForbidden, 10000, "Authentication error")
 	case r.URL.Path == "/zones" && r.FormValue("name") == a.Zone:
-		cloudflareResult(w, []object{{"id": "023e105f4ecef8ad", "name": a.Zone}}, object{"total_pages": 1})
+		cloudflareResult(w, []object{{"id": ZoneID, "name": a.Zone}}, object{"total_pages": 1})
 	case r.URL.Path == "/zones":
 		cloudflareResult(w, []object{}, object{"total_pages": 0})
 	case r.URL.Path == cloudflareRecords && r.Method == http.MethodGet:

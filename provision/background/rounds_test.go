@@ -1,0 +1,56 @@
+package background
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"dodo/store/util/expect"
+)
+
+func TestRoundsKeepEachThingsOwnPace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var rounds Rounds[string]
+		var mu sync.Mutex
+		looks := map[string][]time.Duration{}
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+		defer cancel()
+		for _, key := range []string{"once", "once", "slow", "often"} {
+			rounds.Add(key)
+		}
+		time.AfterFunc(5*time.Second, func() { rounds.Add("slow") })
+		time.AfterFunc(25*time.Second, func() { rounds.Add("often") })
+		rounds.Run(ctx, func(ctx context.Context, key string) time.Duration {
+			mu.Lock()
+			looks[key] = append(looks[key], time.Since(start)/time.Second)
+			mu.Unlock()
+			if key == "slow" {
+				Sleep(ctx, 30*time.Second)
+			}
+			return map[string]time.Duration{"often": 20 * time.Second}[key]
+		})
+		expect.Equal(t, "looks", looks, map[string][]time.Duration{
+			"once": {0}, "slow": {0, 30}, "often": {0, 20, 25, 45},
+		})
+	})
+}
+
+func TestALockIsHeldByOneAndAWaitForItCanEnd(t *testing.T) {
+	var locks Locks
+	unlock, err := locks.Lock(t.Context(), "a")
+	expect.Must(t, err)
+	_, err = locks.Lock(t.Context(), "b")
+	expect.Must(t, err)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := locks.Lock(ended, "a"); !errors.Is(err, context.Canceled) {
+		t.Errorf("a second holder gets %v", err)
+	}
+	go unlock()
+	_, err = locks.Lock(t.Context(), "a")
+	expect.Must(t, err)
+}
