@@ -50,6 +50,22 @@ func (s *Service) Check(ctx context.Context, actor *authz.Actor, zone domains.Zo
 	return list, err
 }
 
+// CheckDelegation is Check for one who means to delegate, however the domains are connected now.
+func (s *Service) CheckDelegation(ctx context.Context, actor *authz.Actor, zone domains.Zone) (list []Check, err error) {
+	_, names, err := s.Domains.FindZone(actor, zone, store.Read)
+	if err != nil {
+		return nil, err
+	}
+	for _, domain := range zone.Chosen(names) {
+		d, err := s.Domains.CheckDelegation(ctx, domain)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, Check{Connection: domains.Connection{Delegation: d, Way: s.Domains.WayOf(domain)}})
+	}
+	return list, nil
+}
+
 // Connection first brings a domain's provider up to date, if it has one. The caller has checked who may see it.
 func (s *Service) Connection(ctx context.Context, domain string) (domains.Connection, error) {
 	state := s.synced(ctx, domain)

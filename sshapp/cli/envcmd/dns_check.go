@@ -19,36 +19,48 @@ import (
 
 func dnsCheck(c *command.Call) *cobra.Command {
 	var zone domains.Zone
-	return zoneVerb(&zone, command.Verb{
+	var delegation bool
+	cmd := zoneVerb(&zone, command.Verb{
 		Use: "check ENV",
 		About: `Show in which way the domain is connected, and the records that are still to be entered
 It exits 1 until the domain and every host name lead to dodo.`,
 		Example: "dns check home\ndns check --base",
 		Run: func([]string) error {
-			list, err := c.Services.DNS.Check(c.Ctx, c.Actor, zone)
+			check := c.Services.DNS.Check
+			if delegation {
+				check = c.Services.DNS.CheckDelegation
+			}
+			list, err := check(c.Ctx, c.Actor, zone)
 			if err != nil {
 				return err
 			}
 			c.Result(list, func() {
-				for i, check := range list {
+				for i, one := range list {
 					if i > 0 {
 						c.Printf("")
 					}
-					printCheck(c.Console, zone, check)
+					if delegation {
+						printDelegation(c.Console, one.Delegation)
+					} else {
+						printCheck(c.Console, zone, one)
+					}
 				}
 			})
-			return checkOutcome(list)
+			return checkOutcome(list, delegation)
 		},
 	})
+	cmd.Flags().BoolVar(&delegation, "delegation", false,
+		"show only what makes dodo the name server, however the domain is connected now")
+	return cmd
 }
 
-func checkOutcome(list []dnsrecords.Check) error {
+func checkOutcome(list []dnsrecords.Check, delegation bool) error {
 	fail := func(format, name string) error {
 		return command.Outcome(errs.Failed.Errorf(format, name).Hint("a change in DNS can take a while to show"))
 	}
 	for _, check := range list {
 		switch waiting := slices.IndexFunc(check.Hosts, hosts.Status.NeedsAction); {
-		case len(check.Problems) > 0 && check.Begun:
+		case len(check.Problems) > 0 && (check.Begun || delegation):
 			return fail("%s is not fully delegated yet", check.Registered)
 		case len(check.Problems) > 0:
 			return fail("%s is not fully connected yet", check.Domain)
