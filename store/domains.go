@@ -11,7 +11,7 @@ const (
 	// Records are the lines of dns.zone as last accepted, by environment.
 	Records Table[[]string] = "records"
 	// Delegated and Pointed are what the last look at a domain has found: that dodo is its name server, or that its
-	// address records lead here.
+	// address records lead here. A domain that was never delegated has no entry in the first.
 	Delegated Table[bool]     = "delegated"
 	Pointed   Table[bool]     = "pointed"
 	Providers Table[Provider] = "dns-providers" // by the domain for which the credentials were given

@@ -229,7 +229,8 @@ func TestARedirectGoesToTheWebsiteThatIsMeant(t *testing.T) {
 		editCase{two, settings{RedirectFrom: list("none")}, "websites: [{host: a.test}, {host: b.test}]"},
 		editCase{two, settings{RemoveHosts: list("old.test B.test")}, "websites: [{host: a.test}]"},
 	)
-	expect.Refused(t, d.edit(two, settings{RemoveHosts: list("c.test")}), errs.NotFound, "no website or redirect at c.test")
+	expect.Refused(t, d.edit(two, settings{RemoveHosts: list("c.test")}), errs.NotFound,
+		"no website or redirect at c.test")
 	expect.Refused(t, d.edit(hello, settings{Expose: list("none"), RedirectFrom: list("c.test")}), errs.Invalid,
 		"has no website for c.test to redirect to")
 }

@@ -130,16 +130,17 @@ func (s *Service) RenewDue() error {
 	})
 }
 
-// RemoveDomains deletes the certificates and orders of some domains.
-func RemoveDomains(tx *store.Tx, list []string) {
+// RemoveDomains deletes the certificates and orders of some of an environment's domains, and of the names in them.
+func RemoveDomains(tx *store.Tx, env store.Env, list []string) {
 	for _, domain := range list {
 		remove(tx, certs.ForDomain(domain))
+		RemoveHosts(tx, env, domain)
 	}
 }
 
-// RemoveHosts deletes those of an environment's host names.
-func RemoveHosts(tx *store.Tx, env store.Env) {
-	for _, key := range store.Orders.Keys(tx, certs.HostKeys("")) {
+// RemoveHosts deletes those of an environment's host names in a domain or, with none, of all.
+func RemoveHosts(tx *store.Tx, env store.Env, domain string) {
+	for _, key := range store.Orders.Keys(tx, certs.HostKeys(domain)) {
 		if subject := certs.HostOfKey(key); subject.EnvID == env.ID {
 			remove(tx, subject)
 		}

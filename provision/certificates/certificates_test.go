@@ -46,7 +46,7 @@ func TestARenewalKeepsTheCAThatDevicesTrust(t *testing.T) {
 		t.Errorf("it is the old certificate, or its CA is wrong: %v", err)
 	}
 
-	storetest.Update(t, f.Store, func(tx *store.Tx) { RemoveDomains(tx, home.Domains()) })
+	storetest.Update(t, f.Store, func(tx *store.Tx) { RemoveDomains(tx, home, home.Domains()) })
 	_, err = f.CA(f.as("writer"), domains.Zone{Env: "home"})
 	expect.Refused(t, err, errs.Conflict, "home has no CA")
 }

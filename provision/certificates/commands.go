@@ -114,7 +114,7 @@ func (s *Service) HostStates(tx *store.Tx, env store.Env) func(store.Host) HostS
 		if warning, turn := w.warning(subject); !turn.IsZero() {
 			state.Problem = warning
 		} else if order.Error != "" {
-			state.Problem = "its order has failed, and is tried again at " + text.Stamp(order.RetryAt) + ": " + order.Error
+			state.Problem = "its order failed; next try at " + text.Stamp(order.RetryAt) + ": " + order.Error
 		}
 		return state
 	}

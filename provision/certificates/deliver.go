@@ -82,7 +82,8 @@ func (s *Service) plan(tx *store.Tx, env store.Env) (d delivery, err error) {
 		}
 		d.lookAgain(at)
 		// Of two certificates with one name, Traefik serves either. The own CA's must leave the domain to the trusted.
-		if slices.ContainsFunc(d.Hosts, func(cert ingress.Certificate) bool { return cert.Name == domain }) {
+		isForDomain := func(cert ingress.Certificate) bool { return cert.Name == domain }
+		if !trusted && slices.ContainsFunc(d.Hosts, isForDomain) {
 			if wildcard, ok := d.own(tx, domain, "*."+domain); ok {
 				pair = wildcard
 			}

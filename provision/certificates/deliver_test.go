@@ -51,6 +51,15 @@ func TestNoTwoCertificatesAtTheIngressShareAName(t *testing.T) {
 	}
 	expect.Equal(t, "the names", names, []string{"*." + domain, "a.b." + domain, domain})
 	expect.Equal(t, "the challenges", d.Challenges, []string{"a.b." + domain, domain, "portal." + domain})
+
+	// A trusted wildcard stays, for the names that have no certificate of their own yet.
+	f.trust(certs.ForDomain(domain), time.Now())
+	d, err = f.planIssued(home)
+	expect.Must(t, err)
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
+		wildcard, _ := certs.Trusted(tx, certs.ForDomain(domain))
+		expect.Equal(t, "the domain's certificate", d.Domains[0].Chain, wildcard.Chain)
+	})
 }
 
 func TestANameGetsItsOwnCertificateOnlyOnceTheWildcardIsDue(t *testing.T) {
@@ -80,4 +89,21 @@ func TestAProxyThatKeepsDodoOutDoesNotKeepTheCAOutForEver(t *testing.T) {
 	expect.Equal(t, "after an hour", mayOrder(host), true)
 	host.Reach = ""
 	expect.Equal(t, "with another fault", mayOrder(host), false)
+}
+
+func TestOneEnvironmentsManyNamesDoNotKeepAnothersWaiting(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.Directory = "a public CA"
+	other := store.Env{ID: "id2"}
+	want := []certs.Subject{
+		certs.ForHost(home, "a.x.test"), certs.ForHost(other, "z.x.test"), certs.ForHost(home, "b.x.test"),
+	}
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
+		for minute, i := range []int{0, 2, 1} {
+			queued := time.Now().Add(time.Duration(minute) * time.Minute)
+			store.Orders.Put(tx, want[i].Key(), store.Order{Queued: queued})
+		}
+		expect.Equal(t, "the line", f.lineOf(tx, "x.test").waiting, want)
+	})
 }

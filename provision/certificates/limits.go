@@ -56,8 +56,21 @@ func (s *Service) lineOf(tx *store.Tx, name string) line {
 	byAge := func(a, b certs.Subject) int { return since[a].Compare(since[b]) }
 	slices.SortStableFunc(queued, byAge)
 	slices.SortStableFunc(later, byAge)
-	l.waiting = slices.Concat(queued, later)
+	l.waiting = slices.Concat(inTurns(queued), later)
 	return l
+}
+
+// inTurns has the environments take turns with their host names, so that one with hundreds keeps no other waiting.
+func inTurns(queued []certs.Subject) []certs.Subject {
+	round, before := map[certs.Subject]int{}, map[string]int{}
+	for _, subject := range queued {
+		if subject.IsHost() {
+			round[subject] = before[subject.EnvID]
+			before[subject.EnvID]++
+		}
+	}
+	slices.SortStableFunc(queued, func(a, b certs.Subject) int { return round[a] - round[b] })
+	return queued
 }
 
 // hold is why the CA's limits keep an order waiting, and until when. The zero value is none.

@@ -13,6 +13,7 @@ import (
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
 
@@ -55,14 +56,16 @@ func (s *Service) acme() certs.ACME {
 	return certs.ACME{Store: s.Store, Directory: s.Directory, Email: s.Email, Limit: s.Limit}
 }
 
-// checkStillWanted ends an order's job once its environment or its CA is gone.
-func (s *Service) checkStillWanted(ref target.EnvRef) error {
+// checkStillWanted ends an order's job once its environment, its domain or its CA is gone.
+func (s *Service) checkStillWanted(ref target.EnvRef, subject certs.Subject) error {
 	env, err := target.LoadEnv(s.Store, ref)
 	switch {
 	case err != nil:
 		return err
 	case env.State == store.EnvDeleting:
 		return target.ErrEnvGone
+	case !subject.IsHost() && !domains.Keeps(env, subject.Name):
+		return errs.NotFound.Errorf("%s no longer has the domain %s", env.Name, subject.Name)
 	case s.Directory == "":
 		return errors.New("the server no longer has an --acme-directory")
 	}
@@ -71,7 +74,7 @@ func (s *Service) checkStillWanted(ref target.EnvRef) error {
 
 // awaitDelegation has the step wait until the CA would find a challenge that dodo puts into the domain's zone.
 func (s *Service) awaitDelegation(ctx context.Context, run *task.Run, ref domainRef) error {
-	if err := s.checkStillWanted(ref.EnvRef); err != nil {
+	if err := s.checkStillWanted(ref.EnvRef, certs.ForDomain(ref.Domain)); err != nil {
 		return err
 	}
 	run.Await("", false)
@@ -177,7 +180,7 @@ func (s *Service) order(ctx context.Context, run *task.Run, ref domainRef) error
 
 // awaitDue reports whether a subject needs an order, and has the step wait until the CA would take that.
 func (s *Service) awaitDue(env target.EnvRef, subject certs.Subject) (bool, error) {
-	if err := s.checkStillWanted(env); err != nil {
+	if err := s.checkStillWanted(env, subject); err != nil {
 		return false, err
 	}
 	state, _, err := store.Orders.Read(s.Store, subject.Key())

@@ -36,7 +36,8 @@ func (ref hostRef) subject() certs.Subject { return certs.ForHost(store.Env{ID: 
 // orderHostTask leaves delivery to the end of its job, so that many names share one.
 func orderHostTask(env store.Env, host string) *task.Task {
 	ref := hostRef{target.RefTo(env), host, time.Now().UTC()}
-	return orderHostStep.Step("Order the certificate for "+host, ref).Claiming(task.Claim{Key: orderClaim(ref.subject())})
+	step := orderHostStep.Step("Order the certificate for "+host, ref)
+	return step.Claiming(task.Claim{Key: orderClaim(ref.subject())})
 }
 
 // needsOwn reports whether a host name needs a trusted certificate of its own. One that has a domain's does not, until
@@ -62,6 +63,11 @@ func mayOrder(host store.Host) bool {
 }
 
 func (s *Service) orderHost(ctx context.Context, run *task.Run, ref hostRef) error {
+	// A name that has gone must not keep its place in the line.
+	if _, exists, err := store.Hosts.Read(s.Store, store.Key(ref.Env, ref.Host)); err == nil && !exists {
+		run.Note("no longer needed")
+		return s.unpause(ref.subject())
+	}
 	if isDue, err := s.awaitDue(ref.EnvRef, ref.subject()); !isDue || err != nil {
 		return err
 	}
@@ -178,5 +184,6 @@ func (o placing) closedPort(cause error) error {
 func (s *Service) leadsStraightHere(ctx context.Context, env store.Env, host string) bool {
 	found, err := precheck.FindAddresses(ctx, &s.Domains.World, host)
 	ingress := s.ingressOf(env)
-	return err == nil && !slices.ContainsFunc(found.IPs, func(ip netip.Addr) bool { return !slices.Contains(ingress, ip) })
+	isAnothers := func(ip netip.Addr) bool { return !slices.Contains(ingress, ip) }
+	return err == nil && !slices.ContainsFunc(found.IPs, isAnothers)
 }

@@ -79,10 +79,11 @@ func TestNobodyHurriesACAsRateLimit(t *testing.T) {
 
 func TestAnOrderEndsWithItsEnvironmentOrItsCA(t *testing.T) {
 	t.Parallel()
-	f, ref := newFixture(t), target.RefTo(home)
-	expect.Refused(t, f.checkStillWanted(ref), errs.Failed, "the server no longer has an --acme-directory")
+	f, ref, subject := newFixture(t), target.RefTo(home), certs.ForDomain(domain)
+	expect.Refused(t, f.checkStillWanted(ref, subject), errs.Failed, "the server no longer has an --acme-directory")
 	f.Directory = "a public CA"
-	expect.Must(t, f.checkStillWanted(ref))
+	expect.Must(t, f.checkStillWanted(ref, subject))
+	expect.Refused(t, f.checkStillWanted(ref, certs.ForDomain("gone.test")), errs.NotFound, "no longer has the domain")
 	expect.Must(t, target.EditEnv(f.Store, home, func(env *store.Env) { env.State = store.EnvDeleting }))
-	expect.Refused(t, f.checkStillWanted(ref), errs.NotFound, "the environment was deleted")
+	expect.Refused(t, f.checkStillWanted(ref, subject), errs.NotFound, "the environment was deleted")
 }

@@ -51,7 +51,9 @@ func (s *Service) Check(ctx context.Context, actor *authz.Actor, zone domains.Zo
 }
 
 // CheckDelegation is Check for one who means to delegate, however the domains are connected now.
-func (s *Service) CheckDelegation(ctx context.Context, actor *authz.Actor, zone domains.Zone) (list []Check, err error) {
+func (s *Service) CheckDelegation(
+	ctx context.Context, actor *authz.Actor, zone domains.Zone,
+) (list []Check, err error) {
 	_, names, err := s.Domains.FindZone(actor, zone, store.Read)
 	if err != nil {
 		return nil, err
@@ -98,7 +100,9 @@ func (s *Service) synced(ctx context.Context, domain string) dnssync.State {
 
 // Unseen says why the world will not see a change to some records of a zone, if it will not. At a provider, it waits
 // until they are written.
-func (s *Service) Unseen(ctx context.Context, actor *authz.Actor, zone domains.Zone, changed ...Record) (notes []string) {
+func (s *Service) Unseen(
+	ctx context.Context, actor *authz.Actor, zone domains.Zone, changed ...Record,
+) (notes []string) {
 	_, names, _ := s.Domains.FindZone(actor, zone, store.Read) // the change itself is made
 	for _, domain := range names {
 		inside := slices.DeleteFunc(slices.Clone(changed), func(r Record) bool {
@@ -117,7 +121,7 @@ func (s *Service) unseenIn(ctx context.Context, domain string, changed []Record)
 		return []string{"the world will not see this, as " + domain + " is served by its own DNS host. " +
 			"Make the same change there, or let dodo write there with `dns provider`"}
 	case domains.NotConnected:
-		return []string{"the world will not see this until " + domain + " is delegated to dodo, or has a `dns provider`"}
+		return []string{"the world will not see this until " + domain + " is delegated, or has a `dns provider`"}
 	case domains.ByProvider:
 		state := s.synced(ctx, domain)
 		if state.Problem != "" {

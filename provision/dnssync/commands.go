@@ -50,7 +50,7 @@ func (s *Service) Show(actor *authz.Actor, zone domains.Zone) (Status, error) {
 func (s *Service) status(domain string) (status Status, err error) {
 	err = s.Store.View(func(tx *store.Tx) error {
 		account, givenFor, hasOne := s.Domains.ProviderOf(tx, domain)
-		state, _ := states.Get(tx, domain)
+		state, _ := states.Get(tx, stateKey(domain, givenFor))
 		status = Status{
 			Domain: domain, Provider: cmp.Or(account.Name, None), GivenFor: givenFor, Zone: account.Zone,
 			Records: append([]provider.Record{}, state.Made...), Omitted: []Omitted{},
@@ -144,6 +144,7 @@ func (s *Service) change(ctx context.Context, actor *authz.Actor, domain string,
 		return err
 	}
 	defer unlock()
+	s.limits.Delete(domain)
 	return actor.Update(func(tx *store.Tx) error {
 		if !s.Domains.Zones.HasKey(tx, domain) {
 			return target.ErrEnvGone
@@ -151,7 +152,7 @@ func (s *Service) change(ctx context.Context, actor *authz.Actor, domain string,
 		edit(tx)
 		covered := s.Domains.Covered(tx, domain)
 		for _, one := range covered {
-			states.Edit(tx, one, func(state *State) { state.Digest, state.Until = "", time.Time{} })
+			states.Edit(tx, stateKey(one, domain), func(state *State) { state.Digest, state.Until = "", time.Time{} })
 		}
 		s.Domains.Reconnected(tx, domain)
 		return s.Domains.Publish(tx, covered...)
@@ -169,7 +170,7 @@ func (s *Service) Unset(ctx context.Context, actor *authz.Actor, zone domains.Zo
 		return Status{}, err
 	}
 	if before.Provider != None && before.GivenFor != domain {
-		return Status{}, errs.Conflict.Errorf("%s has no provider of its own, and uses that of the base domain", domain).
+		return Status{}, errs.Conflict.Errorf("%s has only the provider of the base domain", domain).
 			Hint("a server admin takes that away with: ssh dodo dns provider --base none")
 	}
 	err = s.change(ctx, actor, domain, func(tx *store.Tx) {

@@ -3,7 +3,9 @@
 package dnssync
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"dodo/apps/builtin/dns/provider"
@@ -28,8 +30,10 @@ type Service struct {
 	Domains *domains.Service
 
 	rounds background.Rounds[string]
-	// accounts are locked by the domain for which their credentials were given.
+	// accounts are locked by the domain for which their credentials were given, and limits has the last
+	// *provider.LimitError of each.
 	accounts background.Locks
+	limits   sync.Map
 }
 
 // State is how a domain stands at its provider.
@@ -58,7 +62,10 @@ type Omitted struct {
 
 func (o Omitted) String() string { return "not written: " + o.Record.String() + "; " + o.Reason }
 
-const states store.Table[State] = "dns-provider-records" // by domain
+// states are by stateKey. What a tenant's own endpoint has claimed must never count with the base domain's credentials.
+const states store.Table[State] = "dns-provider-records"
+
+func stateKey(domain, givenFor string) string { return store.Key(domain, cmp.Or(givenFor, domain)) }
 
 func credentialsName(domain string) string { return store.Key("dns-provider", domain, "credentials") }
 
@@ -102,9 +109,9 @@ func (s *Service) addCovered(tx *store.Tx, domain string) {
 // StateOf returns that of a domain, if it has a provider.
 func (s *Service) StateOf(domain string) (state State, ok bool) {
 	_ = s.Store.View(func(tx *store.Tx) error { // it then has none
-		state, _ = states.Get(tx, domain)
-		_, _, ok = s.Domains.ProviderOf(tx, domain)
-		ok = ok && s.Domains.Zones.HasKey(tx, domain)
+		_, givenFor, hasOne := s.Domains.ProviderOf(tx, domain)
+		state, _ = states.Get(tx, stateKey(domain, givenFor))
+		ok = hasOne && s.Domains.Zones.HasKey(tx, domain)
 		return nil
 	})
 	return state, ok
@@ -112,7 +119,10 @@ func (s *Service) StateOf(domain string) (state State, ok bool) {
 
 // Sync brings a domain's records at its provider up to date now, if it has one. It reads them even if dodo wants
 // nothing new.
-func (s *Service) Sync(ctx context.Context, domain string) error { return s.sync(ctx, domain, true) }
+func (s *Service) Sync(ctx context.Context, domain string) error {
+	defer s.rounds.Add(domain) // what it finds may call for an earlier round
+	return s.sync(ctx, domain, true)
+}
 
 // CheckServed returns why the world does not yet see some TXT values, by name, that a domain's zone has.
 func (s *Service) CheckServed(ctx context.Context, domain string, values map[string][]string) error {
@@ -131,7 +141,7 @@ func (s *Service) CheckServed(ctx context.Context, domain string, values map[str
 			return err
 		}
 		if !has {
-			return errs.Unavailable.Errorf("the name servers of %s do not all have the TXT record %s yet", domain, name).
+			return errs.Unavailable.Errorf("not all name servers have the TXT record %s yet", name).
 				Hint("if that lasts, check that they are those of %s", state.Provider)
 		}
 	}
@@ -151,7 +161,7 @@ func (s *Service) Withdraw(ctx context.Context, domain string) (left []provider.
 func (s *Service) Forget(tx *store.Tx, list []string) {
 	for _, domain := range list {
 		if domain != s.Domains.Base {
-			states.Delete(tx, domain)
+			states.DeleteAll(tx, store.Key(domain, ""))
 			store.Providers.Delete(tx, domain)
 			tx.Shred(credentialsName(domain))
 		}

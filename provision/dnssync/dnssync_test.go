@@ -82,6 +82,13 @@ func TestARecordOfTheUsersStaysTheirsEvenIfDodoWantsTheSame(t *testing.T) {
 
 func TestATenantGetsNothingAtANameThatTheAdminUses(t *testing.T) {
 	f := newFixture(t, "imap.home.dodo.test. A 192.0.2.25")
+	// Neither a copy of the admin's record helps, nor what the tenant's own endpoint has once claimed.
+	theirs := provider.Record{Name: "imap." + domain, Type: "A", Value: "192.0.2.25"}
+	storetest.Update(t, f.Store, func(tx *store.Tx) {
+		store.Records.Put(tx, "home", []string{"imap.home.dodo.test. A 192.0.2.25"})
+		claimed := State{Provider: "cloudflare", Zone: "dodo.test", Started: true, Made: []provider.Record{theirs}}
+		states.Put(tx, stateKey(domain, domain), claimed)
+	})
 	expect.Refused(t, f.Sync(t.Context(), domain), errs.Exists, "that dodo did not make, so it writes none")
 	expect.Equal(t, "the provider's records", len(f.api.Lines()), 1)
 }
@@ -92,10 +99,11 @@ func TestALongRateLimitIsKeptAndWhatWasBegunIsFinishedAfterIt(t *testing.T) {
 	for range 2 {
 		expect.Refused(t, f.Sync(t.Context(), domain), errs.Limit, "takes no more requests for now")
 	}
+	f.limits.Clear()
 	// As after a crash between noting a record and making it, and one between making it and the next.
 	expect.Must(t, f.api.Enter("home.dodo.test. 300 A 192.0.2.7", false))
 	storetest.Update(t, f.Store, func(tx *store.Tx) {
-		states.Edit(tx, domain, func(state *State) {
+		states.Edit(tx, stateKey(domain, "dodo.test"), func(state *State) {
 			state.Until, state.Made = time.Time{}, []provider.Record{
 				{Name: domain, Type: "A", Value: "192.0.2.7", TTL: 300},
 				{Name: "*." + domain, Type: "A", Value: "192.0.2.1", TTL: 300},
@@ -114,6 +122,7 @@ func TestOnlySoManyOfATenantsRecordsAreWritten(t *testing.T) {
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Records.Put(tx, "home", lines) })
 	expect.Must(t, f.Sync(t.Context(), domain))
 	state, _ := f.StateOf(domain)
-	expect.Contains(t, fmt.Sprint(state.Omitted), "no quote or backslash", "n99.home.dodo.test A 192.0.2.5; dodo writes only")
+	expect.Contains(t, fmt.Sprint(state.Omitted), "no quote or backslash",
+		"n99.home.dodo.test A 192.0.2.5; dodo writes only")
 	expect.Equal(t, "the provider's records", len(f.api.Lines()), 3+maxOwn-1)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -25,10 +26,10 @@ const maxOwn = 100
 // pass is one sync of one domain.
 type pass struct {
 	*Service
-	domain string
-	api    provider.Provider
-	zone   provider.Zone
-	state  State
+	domain, givenFor string
+	api              provider.Provider
+	zone             provider.Zone
+	state            State
 	// content is nil for a domain that is on its way out.
 	content *dns.Content
 	// isGuest means that a tenant's domain is in a zone of the server admin's.
@@ -54,15 +55,10 @@ func (s *Service) sync(ctx context.Context, domain string, force bool) error {
 		return err
 	}
 	digest := p.digest()
-	if time.Now().Before(p.state.Until) {
-		return &provider.LimitError{Cause: errors.New(p.state.Problem), Until: p.state.Until}
-	}
 	if !force && p.state.Problem == "" && p.state.Digest == digest && time.Now().Before(p.state.verifyAt()) {
 		return nil
 	}
-	bounded, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	failure := p.run(bounded)
+	failure := p.runWithinLimit(ctx)
 	if p.state.Problem == "" {
 		p.state.Failing = time.Now().UTC()
 	}
@@ -76,6 +72,20 @@ func (s *Service) sync(ctx context.Context, domain string, force bool) error {
 	return errors.Join(failure, p.save())
 }
 
+// runWithinLimit leaves a provider alone for as long as it has asked for, at whichever of the account's domains.
+func (p *pass) runWithinLimit(ctx context.Context) error {
+	if known, ok := p.limits.Load(p.givenFor); ok && time.Now().Before(known.(*provider.LimitError).Until) {
+		return known.(*provider.LimitError)
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	err := p.run(ctx)
+	if limit, ok := errors.AsType[*provider.LimitError](err); ok {
+		p.limits.Store(p.givenFor, limit)
+	}
+	return err
+}
+
 // begin returns nil for a domain that has no provider, or no zone.
 func (s *Service) begin(domain string) (p *pass, err error) {
 	err = s.Store.View(func(tx *store.Tx) error {
@@ -86,11 +96,13 @@ func (s *Service) begin(domain string) (p *pass, err error) {
 		env, isHeld := store.EnvOfDomain(tx, domain)
 		owner, _ := store.Users.Get(tx, env.Owner)
 		p = &pass{
-			Service: s, domain: domain, zone: provider.Zone{Name: account.Zone, ID: account.ZoneID},
-			isGuest: givenFor != domain && !owner.Admin,
+			Service: s, domain: domain, givenFor: givenFor, zone: provider.Zone{Name: account.Zone, ID: account.ZoneID},
+			// Only the first domain is surely the owner's own choice.
+			isGuest: givenFor != domain && (!owner.Admin || domain != env.Domain),
 		}
 		// What was made at another provider is out of reach.
-		if p.state, _ = states.Get(tx, domain); p.state.Provider != account.Name || p.state.Zone != account.Zone {
+		p.state, _ = states.Get(tx, stateKey(domain, givenFor))
+		if p.state.Provider != account.Name || p.state.Zone != account.Zone {
 			p.state = State{Provider: account.Name, Zone: account.Zone}
 		}
 		if domain == s.Domains.Base || isHeld && domains.Keeps(env, domain) {
@@ -129,7 +141,7 @@ func (p *pass) digest() string {
 func (p *pass) save() error {
 	return p.Store.Update(func(tx *store.Tx) error {
 		if p.Domains.Zones.HasKey(tx, p.domain) {
-			states.Put(tx, p.domain, p.state)
+			states.Put(tx, stateKey(p.domain, p.givenFor), p.state)
 		}
 		return nil
 	})
@@ -144,12 +156,13 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	// One that somebody has removed or edited is no longer dodo's.
-	p.state.Made = slices.DeleteFunc(p.state.Made, func(r provider.Record) bool { return !slices.ContainsFunc(have, r.Same) })
+	isGone := func(r provider.Record) bool { return !slices.ContainsFunc(have, r.Same) }
+	p.state.Made = slices.DeleteFunc(p.state.Made, isGone)
 	theirs := slices.DeleteFunc(slices.Clone(have), func(r provider.Record) bool {
 		return !strings.HasSuffix("."+r.Name, "."+p.domain) || slices.ContainsFunc(p.state.Made, r.Same)
 	})
 	wanted := p.wanted(theirs)
-	if err := p.checkUnused(wanted, theirs); err != nil {
+	if err := p.checkUnused(theirs); err != nil {
 		return err
 	}
 	plan := provider.NewPlan(p.zone.Name, wanted, p.state.Made, have)
@@ -198,15 +211,18 @@ func (p *pass) wanted(theirs []provider.Record) (wanted []provider.Record) {
 }
 
 // checkUnused keeps a tenant from naming an environment after one of the server admin's own hosts, such as mail, and
-// so getting records and a certificate there.
-func (p *pass) checkUnused(wanted, theirs []provider.Record) error {
-	if p.isGuest && !p.state.Started {
-		for _, r := range theirs {
-			if !slices.ContainsFunc(wanted, r.Same) {
-				return errs.Exists.Errorf("%s has records at %s that dodo did not make, so it writes none there",
-					p.domain, p.state.Provider).Hint("ask a server admin to remove them, or use another domain")
-			}
-		}
+// so getting records and a certificate there. Only an address that leads to dodo is no sign of such a use.
+func (p *pass) checkUnused(theirs []provider.Record) error {
+	if p.content == nil {
+		return nil
+	}
+	isInUse := func(r provider.Record) bool {
+		ip, err := netip.ParseAddr(r.Value)
+		return err != nil || !r.IsAddress() || ip != p.content.Private && !slices.Contains(p.content.Ingress, ip)
+	}
+	if p.isGuest && !p.state.Started && slices.ContainsFunc(theirs, isInUse) {
+		return errs.Exists.Errorf("%s has records at %s that dodo did not make, so it writes none there",
+			p.domain, p.state.Provider).Hint("ask a server admin to remove them, or use another domain")
 	}
 	p.state.Started = true
 	return nil

@@ -87,7 +87,7 @@ func (s *Service) FollowAddress(ctx context.Context) {
 			if err == nil {
 				found = append(found, ip)
 			} else if !failing[address] && ctx.Err() == nil {
-				slog.Warn("cannot find the public address, so the last one stays", "from", HostOf(address), "error", err)
+				slog.Warn("cannot find the public address; keeping the last", "from", HostOf(address), "error", err)
 			}
 			failing[address] = err != nil
 		}
@@ -107,7 +107,8 @@ func (s *Service) useFound(found []netip.Addr) error {
 	slog.Info("the public address has changed", "from", before, "to", now)
 	s.foundIPs.Store(&now)
 	err := s.Store.Update(func(tx *store.Tx) error {
-		kept := slices.DeleteFunc(slices.Clone(now), func(ip netip.Addr) bool { return slices.Contains(s.GivenIPs, ip) })
+		isGiven := func(ip netip.Addr) bool { return slices.Contains(s.GivenIPs, ip) }
+		kept := slices.DeleteFunc(slices.Clone(now), isGiven)
 		store.Settings.Put(tx, foundSetting, strings.Trim(fmt.Sprint(kept), "[]"))
 		return s.publishAddresses(tx)
 	})

@@ -5,11 +5,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"strings"
 	"sync/atomic"
 	"testing"
 
 	"dodo/store/storetest"
+	"dodo/store/util/errs"
 	"dodo/store/util/expect"
 )
 
@@ -23,9 +23,8 @@ func TestAFoundAddressIsServedAndOutlivesARestart(t *testing.T) {
 	defer echo.Close()
 	for _, bad := range []string{"<html>Sign in to the hotel's network", "127.0.0.1", ""} {
 		answer.Store(bad)
-		if _, err := fetchAddress(t.Context(), echo.URL); err == nil || !strings.Contains(err.Error(), "no public address") {
-			t.Errorf("the answer %q gives %v", bad, err)
-		}
+		_, err := fetchAddress(t.Context(), echo.URL)
+		expect.Refused(t, err, errs.Failed, "no public address")
 	}
 	answer.Store("2001:db8::7")
 	found, err := fetchAddress(t.Context(), echo.URL)

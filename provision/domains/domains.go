@@ -100,7 +100,9 @@ func (s *Service) changeAddresses(tx *store.Tx) error {
 			s.Reconnected(tx, domain)
 		}
 	}
-	store.Delegated.DeleteAll(tx, "")
+	for _, domain := range store.Delegated.Keys(tx, "") {
+		store.Delegated.Put(tx, domain, false)
+	}
 	store.Pointed.DeleteAll(tx, "")
 	if len(store.DeviceKeys.Keys(tx, "")) > 0 && !s.Follow.IsOn() {
 		slog.Warn("if --public-ip has changed, so must the Endpoint in every WireGuard device's configuration")

@@ -82,7 +82,7 @@ func (s *Service) CheckHostFree(tx *store.Tx, env store.Env, host string) error 
 }
 
 func isLeaving(env store.Env, host string) bool {
-	return slices.ContainsFunc(env.Leaving, func(domain string) bool { return host == domain || IsInside(host, domain) })
+	return slices.ContainsFunc(env.Leaving, func(domain string) bool { return IsInside("."+host, domain) })
 }
 
 func (s *Service) coversOthers(tx *store.Tx, env store.Env, wildcard string) bool {
@@ -130,8 +130,8 @@ func CheckHostCount(tx *store.Tx, env store.Env, more []string) error {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return IsPlain(env, name) })
 	if count := len(slices.Compact(slices.Sorted(slices.Values(names)))); count > MaxHosts {
-		return errs.Limit.Errorf("%s would have %d host names outside its domains or deep inside them, and the limit is %d",
-			env.Name, count, MaxHosts).Hint("use a wildcard, or another environment")
+		return errs.Limit.Errorf("%s would have %d host names outside its domains or deep inside them, "+
+			"and the limit is %d", env.Name, count, MaxHosts).Hint("use a wildcard, or another environment")
 	}
 	return nil
 }

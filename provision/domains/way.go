@@ -219,20 +219,21 @@ func (s *Service) record(domain string, findings map[store.Table[bool]]bool) err
 	})
 }
 
-// findDelegated needs the parent's word to end a delegation, as a LAN's resolver often overrides the domain.
+// findDelegated goes by the parent's word for a domain that has been delegated before, as a LAN's resolver often
+// overrides it.
 func (s *Service) findDelegated(ctx context.Context, domain string) bool {
 	unreached := s.CheckReachable(ctx, domain)
-	was, _, _ := store.Delegated.Read(s.Store, domain) // in doubt it was not
-	if unreached == nil || !was {
+	was, hasBeen, _ := store.Delegated.Read(s.Store, domain) // in doubt it has not
+	if unreached == nil || !hasBeen {
 		return unreached == nil
 	}
 	zone, err := s.zoneOf(domain)
 	if err != nil {
-		return true
+		return was
 	}
 	found, err := delegation.Check(ctx, s.World.Resolver, zone)
 	if err != nil {
-		return !errors.Is(unreached, delegation.ErrElsewhere)
+		return was && !errors.Is(unreached, delegation.ErrElsewhere)
 	}
 	return len(found.Problems) == 0
 }

@@ -117,8 +117,8 @@ func (s *Service) deleteZone(ctx context.Context, run *task.Run, env store.Env) 
 		return err
 	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		s.deleteZones(tx, all)
-		certificates.RemoveHosts(tx, env)
+		s.deleteZones(tx, env, all)
+		certificates.RemoveHosts(tx, env, "")
 		return nil
 	})
 }

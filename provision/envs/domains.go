@@ -16,6 +16,7 @@ import (
 	"dodo/provision/change"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
+	"dodo/provision/hosts"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -104,7 +105,8 @@ func checkRemovable(tx *store.Tx, env store.Env, typed []string) ([]string, erro
 		for _, host := range domains.WantedHosts(tx, env) {
 			if env.DomainOf(host.Name) == domain && len(host.Apps) > 0 {
 				return nil, errs.Conflict.Errorf("the app %s uses %s", host.Apps[0], host.Name).
-					Hint("take that away first: ssh dodo app update %s %s --remove-host %s", env.Name, host.Apps[0], host.Name)
+					Hint("take that away first: ssh dodo app update %s %s --remove-host %s",
+						env.Name, host.Apps[0], host.Name)
 			}
 		}
 	}
@@ -117,7 +119,8 @@ func (s *Service) dropRecords(draft *change.Draft, list []string) error {
 	if err != nil {
 		return err
 	}
-	if gone := file.Remove(func(rr dns.Record) bool { return dns.ZoneOf(rr.Header().Name, list) != "" }); len(gone) > 0 {
+	gone := file.Remove(func(rr dns.Record) bool { return dns.ZoneOf(rr.Header().Name, list) != "" })
+	if len(gone) > 0 {
 		draft.Tree.Write(domains.ZonePath, file.Bytes())
 	}
 	return nil
@@ -154,13 +157,12 @@ func (s *Service) removeDomains(ctx context.Context, run *task.Run, ref domainsR
 		return err
 	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		s.deleteZones(tx, list)
+		s.deleteZones(tx, env, list)
 		for _, domain := range list {
 			store.Domains.Delete(tx, store.DomainKey(domain))
 		}
-		store.Envs.Edit(tx, env.Name, func(env *store.Env) {
-			env.Leaving = slices.DeleteFunc(env.Leaving, func(domain string) bool { return slices.Contains(list, domain) })
-		})
+		isGone := func(domain string) bool { return slices.Contains(list, domain) }
+		store.Envs.Edit(tx, env.Name, func(env *store.Env) { env.Leaving = slices.DeleteFunc(env.Leaving, isGone) })
 		return nil
 	})
 }
@@ -188,8 +190,9 @@ func (s *Service) withdrawRecords(ctx context.Context, run *task.Run, list []str
 	return nil
 }
 
-func (s *Service) deleteZones(tx *store.Tx, list []string) {
+func (s *Service) deleteZones(tx *store.Tx, env store.Env, list []string) {
 	s.Domains.RemoveZones(tx, list)
 	s.Providers.Forget(tx, list)
-	certificates.RemoveDomains(tx, list)
+	certificates.RemoveDomains(tx, env, list)
+	hosts.RecordFormerOwner(tx, env, list)
 }

@@ -120,7 +120,8 @@ func (s *Service) Remove(actor *authz.Actor, envName, typed string) (name string
 		for _, wanted := range domains.WantedHosts(tx, env) {
 			if wanted.Name == name && len(wanted.Apps) > 0 {
 				return errs.Conflict.Errorf("the app %s uses %s", wanted.Apps[0], name).
-					Hint("take it away with: ssh dodo app update %s %s --remove-host %s", env.Name, wanted.Apps[0], name)
+					Hint("take it away with: ssh dodo app update %s %s --remove-host %s",
+						env.Name, wanted.Apps[0], name)
 			}
 		}
 		key := store.Key(env.Name, name)

@@ -14,6 +14,7 @@ import (
 	"dodo/provision/domains"
 	"dodo/provision/hosts"
 	pt "dodo/provision/provisiontest"
+	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/expect"
 )
@@ -72,7 +73,7 @@ func TestOnlyARecordThatNamesTheEnvironmentIsProof(t *testing.T) {
 		},
 		"*.wild.test": {[]string{"*.wild.test. CNAME shop.home.dodo.test."}, true, ""},
 		"wild.test":   {nil, false, ""},
-		"*.one.test":  {[]string{"a.one.test. CNAME shop.home.dodo.test."}, false, ""},
+		"*.one.test":  {[]string{"dodo-check.one.test. CNAME shop.home.dodo.test."}, false, ""},
 	}
 	expect.Must(t, w.ask("home", slices.Collect(maps.Keys(cases))...))
 	// The wildcard's alias leads the question for the token of the name above it into the tenant's own zone.
@@ -107,7 +108,7 @@ func TestAProvedNameIsHeldUntilItsHolderGivesItUp(t *testing.T) {
 	expect.Must(t, w.ask("rival", "c.test", "more.rival.dodo.test"))
 
 	expect.Must(t, w.ask("home", "shop.home.dodo.test"))
-	expect.Eventually(t, "the name has passed on", func() bool { return w.check("rival", "c.test").State == hosts.Live })
+	expect.Eventually(t, "it has passed on", func() bool { return w.check("rival", "c.test").State == hosts.Live })
 	expect.Refused(t, w.ask("home", "c.test"), errs.Exists, "c.test belongs to another environment")
 	expect.Refused(t, w.ask("home", "*.test"), errs.Invalid, "not a whole host name")
 	expect.Refused(t, w.ask("home", "*.dodo.test"), errs.Invalid, "inside one that this server holds")
@@ -142,4 +143,18 @@ func TestADomainsWayFollowsItsRecords(t *testing.T) {
 	w.dns.Set("*.dodo.test. A 127.0.0.1", "*.home.dodo.test. A 127.0.0.1", "*.home.dodo.test. AAAA 2001:db8::1")
 	expect.Equal(t, "the problems", check().Problems,
 		[]string{"not dodo's address; change or remove it: *.home.dodo.test. AAAA 2001:db8::1"})
+}
+
+func TestACNAMEIntoADomainThatWasAnotherUsersIsNoProof(t *testing.T) {
+	w := start(t)
+	rival := w.Env("rival")
+	w.Update(func(tx *store.Tx) {
+		hosts.RecordFormerOwner(tx, store.Env{Owner: "gone"}, []string{"home.dodo.test"})
+		hosts.RecordFormerOwner(tx, rival, []string{"rival.dodo.test"})
+	})
+	w.dns.Set("*.c.test. CNAME shop.home.dodo.test.", "same.test. CNAME shop.rival.dodo.test.")
+	expect.Must(t, w.ask("home", "login.c.test"))
+	expect.Must(t, w.ask("rival", "same.test"))
+	expect.Contains(t, w.check("home", "login.c.test").Problem, "may be meant for an earlier environment")
+	expect.Equal(t, "the same owner's is unproved", w.check("rival", "same.test").State == hosts.Unproved, false)
 }

@@ -78,7 +78,8 @@ func (s *Service) neededJobs(env store.Env, list []store.Host) (needed []neededJ
 	}
 	if len(leaving) > 0 {
 		step := releaseStep.Step("Withdraw and release "+spell(leaving), releaseArgs{target.RefTo(env), leaving})
-		tasks := task.Sequence("Give up "+spell(leaving), policyTask(env), certificates.DeliverTask(env), step)
+		tasks := task.Sequence("Give up "+spell(leaving),
+			certificates.DeliverTask(env), step.Claiming(target.IsolationClaim(env)))
 		needed = append(needed, neededJob{"release", tasks})
 	}
 	return needed
@@ -153,28 +154,59 @@ func (s *Service) route(ctx context.Context, run *task.Run, args routeArgs) erro
 	})
 }
 
-// release frees names only once no Ingress has them, or their next holder would share the visitors.
+// release frees names only once the admission policy refuses them and no Ingress has them, or their next holder would
+// share the visitors. Its claim keeps anybody from letting them into the policy again meanwhile.
 func (s *Service) release(ctx context.Context, run *task.Run, args releaseArgs) error {
 	env, err := target.LoadEnv(s.Store, args.EnvRef)
 	if err != nil {
 		return err
 	}
-	isGone := func(name string) bool {
-		host, _, _ := store.Hosts.Read(s.Store, store.Key(env.Name, name)) // the update below fails too
-		return host.Leaving && slices.Contains(args.Hosts, name)
+	leaving := map[string]bool{}
+	err = s.Store.View(func(tx *store.Tx) error {
+		for _, name := range args.Hosts {
+			host, _ := store.Hosts.Get(tx, store.Key(env.Name, name))
+			leaving[name] = host.Leaving
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	err = s.Clusters.RunStep(ctx, run, env.Cluster, func(ctx context.Context, c *clusters.Cluster) error {
-		return c.Ingress.Withdraw(ctx, clusters.EnvNamespace(env), isGone)
+		return s.withdraw(ctx, c, env, leaving)
 	})
 	if err != nil {
 		return err
 	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		for _, name := range args.Hosts {
-			if host, _ := store.Hosts.Get(tx, store.Key(env.Name, name)); host.Leaving {
+		for name, isWithdrawn := range leaving {
+			if host, _ := store.Hosts.Get(tx, store.Key(env.Name, name)); host.Leaving && isWithdrawn {
 				forget(tx, env, host)
 			}
 		}
 		return nil
 	})
+}
+
+// withdraw takes names out of a cluster. Any that the environment has asked for again by then is struck from leaving.
+func (s *Service) withdraw(ctx context.Context, c *clusters.Cluster, env store.Env, leaving map[string]bool) error {
+	policy, err := isolation.PolicyOf(s.Domains, env)
+	if err != nil {
+		return err
+	}
+	for _, name := range policy.ProvedHosts {
+		delete(leaving, name)
+	}
+	objects, err := c.Tenancy.Isolation(ctx, clusters.EnvNamespace(env), policy)
+	if err != nil {
+		return err
+	}
+	built, err := objects.Apply(ctx, env.Isolation)
+	if err != nil {
+		return err
+	}
+	if err := target.EditEnv(s.Store, env, func(env *store.Env) { env.Isolation = built }); err != nil {
+		return err
+	}
+	return c.Ingress.Withdraw(ctx, clusters.EnvNamespace(env), func(name string) bool { return leaving[name] })
 }

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/miekg/dns"
 
-	"dodo/apps/builtin/certs/precheck"
 	"dodo/apps/builtin/dns/lookup"
 	"dodo/provision/domains"
 	"dodo/store"
@@ -22,15 +22,29 @@ import (
 // All environments share the ingress's address, so a name that leads there proves nothing. What does is a record that
 // names one environment: a CNAME to one of its names, or a TXT record with its token.
 
-// formerHolder is who last proved a name by a CNAME. That record may outlive the environment, and must not hand the
-// name to whoever gets the environment's domain next.
-type formerHolder struct {
-	EnvID  string `json:"envID"`
-	Owner  string `json:"owner"`
-	Domain string `json:"domain"`
+// formerOwners are, by domain, the users who have had it and given it up. A CNAME may outlive its environment, and
+// must not hand its name to whoever comes next.
+const formerOwners store.Table[[]string] = "domain-owners"
+
+// RecordFormerOwner notes that an environment gives up some domains.
+func RecordFormerOwner(tx *store.Tx, env store.Env, list []string) {
+	for _, domain := range list {
+		if owners, _ := formerOwners.Get(tx, domain); !slices.Contains(owners, env.Owner) {
+			formerOwners.Put(tx, domain, append(owners, env.Owner))
+		}
+	}
 }
 
-const formerHolders store.Table[formerHolder] = "hosts-former" // by name
+// wasAnothers reports whether a name in an environment's domain has been in one of another user's.
+func wasAnothers(tx *store.Tx, env store.Env, name string) bool {
+	for more := env.DomainOf(name) != ""; more; _, name, more = strings.Cut(name, ".") {
+		owners, _ := formerOwners.Get(tx, name)
+		if slices.ContainsFunc(owners, func(owner string) bool { return owner != env.Owner }) {
+			return true
+		}
+	}
+	return false
+}
 
 // proofRecord is the TXT record that proves a name for an environment. The token is no secret.
 func proofRecord(env store.Env, host string) (name, value string) {
@@ -53,7 +67,9 @@ func (s *Service) gather(ctx context.Context, env store.Env, host string) eviden
 		return evidence{err: errs.Invalid.Errorf("%s is a reserved name, about which nobody is asked", host).
 			Hint("have a server admin add its domain with `env set --add-domain`, or start dodo with --dns-resolver")}
 	}
-	answer, addressErr := world.Resolve(ctx, precheck.Sample(host), dns.TypeA)
+	// Where anybody can have a name below a domain, one that can be guessed would prove its wildcard.
+	sample := strings.Replace(host, "*", strings.ToLower(rand.Text()[:10]), 1)
+	answer, addressErr := world.Resolve(ctx, sample, dns.TypeA)
 	// No alias is followed here. That of a wildcard would let its target prove the name above.
 	name, value := proofRecord(env, host)
 	texts, textErr := world.At(ctx, name, dns.TypeTXT)
@@ -62,7 +78,9 @@ func (s *Service) gather(ctx context.Context, env store.Env, host string) eviden
 		aliases:  answer.Aliases, ips: lookup.AddressesIn(answer.Records),
 	}
 	if addressErr != nil {
-		found.err = errs.Unavailable.Errorf("cannot look up %s: %w", host, addressErr)
+		// The same fault must read the same each time.
+		found.err = errs.Unavailable.Errorf("cannot look up %s: %s", host,
+			strings.ReplaceAll(addressErr.Error(), sample, host))
 	} else if textErr != nil {
 		found.err = errs.Unavailable.Errorf("cannot look up %s: %w", name, textErr)
 	}
@@ -72,9 +90,7 @@ func (s *Service) gather(ctx context.Context, env store.Env, host string) eviden
 // verdict is what evidence comes to. With no proof and no fault, there is no record yet.
 type verdict struct {
 	proved bool
-	// alias is the target of the CNAME that proves the name, if one does.
-	alias string
-	fault error
+	fault  error
 }
 
 func (v verdict) problem() string {
@@ -95,7 +111,7 @@ func (s *Service) weigh(tx *store.Tx, env store.Env, host string, e evidence) ve
 	for _, alias := range e.aliases {
 		if holder, isHeld := store.EnvOfHost(tx, alias); isHeld || domains.IsInside(alias, s.Domains.Base) {
 			fault := s.checkAlias(tx, env, holder, host, alias)
-			return verdict{fault == nil, alias, fault}
+			return verdict{fault == nil, fault}
 		}
 	}
 	ingress := s.Domains.IngressOf(tx, env)
@@ -106,13 +122,11 @@ func (s *Service) weigh(tx *store.Tx, env store.Env, host string, e evidence) ve
 }
 
 func (s *Service) checkAlias(tx *store.Tx, env, holder store.Env, host, alias string) error {
-	if holder.ID != env.ID || alias == s.Domains.Base {
+	switch {
+	case holder.ID != env.ID || alias == s.Domains.Base:
 		return fmt.Errorf("%s. CNAME %s. is no proof, as that is not a name of %s alone", host, alias, env.Name)
-	}
-	former, _ := formerHolders.Get(tx, host)
-	isStranger := former.EnvID != env.ID && former.Owner != env.Owner
-	if former.Domain != "" && former.Domain == env.DomainOf(alias) && isStranger {
-		return fmt.Errorf("%s. CNAME %s. was made for an earlier environment, so only the TXT record proves the name",
+	case wasAnothers(tx, env, alias):
+		return fmt.Errorf("%s. CNAME %s. may be meant for an earlier environment, so only the TXT record is proof",
 			host, alias)
 	}
 	return nil
@@ -151,9 +165,6 @@ func (s *Service) recordVerdict(tx *store.Tx, was store.Env, name string, found 
 	if v.proved {
 		host.Unrouted, host.Since = routesOf(host), time.Now().UTC()
 		store.Proofs.Put(tx, store.DomainKey(name), env.Name)
-		if domain := env.DomainOf(v.alias); domain != "" {
-			formerHolders.Put(tx, name, formerHolder{env.ID, env.Owner, domain})
-		}
 		tx.AfterCommit(func() {
 			s.reviews.Add(env.Name)
 			s.looks.Add(hostKey{env.Name, name})

@@ -95,13 +95,15 @@ func (s *Service) describe(tx *store.Tx, env store.Env, records []store.Host) (l
 // while the environment's own domain is not connected.
 func (s *Service) recordsToEnter(tx *store.Tx, env store.Env, host store.Host) (first, other []string) {
 	name, value := proofRecord(env, host.Name)
-	plain := append(domains.SpellAddresses(host.Name, s.Domains.IngressOf(tx, env)), fmt.Sprintf("%s. TXT %q", name, value))
-	alias := []string{host.Name + ". CNAME " + domains.AliasTarget(tx, env, host.Apps) + "."}
+	ingress, to := s.Domains.IngressOf(tx, env), domains.AliasTarget(tx, env, host.Apps)
+	plain := append(domains.SpellAddresses(host.Name, ingress), fmt.Sprintf("%s. TXT %q", name, value))
+	alias := []string{host.Name + ". CNAME " + to + "."}
 	if challenge, ok := s.Certificates.ChallengeAlias(tx, env, host.Name); ok && store.IsWildcard(host.Name) {
 		plain, alias = append(plain, challenge), append(alias, challenge)
 	}
 	way := s.Domains.Way(tx, env.Domain)
-	if certs.Registered(host.Name) == host.Name || way == domains.NotConnected || way == domains.Reserved {
+	leadsHere := way != domains.NotConnected && way != domains.Reserved
+	if certs.Registered(host.Name) == host.Name || !leadsHere || wasAnothers(tx, env, to) {
 		return plain, nil
 	}
 	return alias, plain

@@ -164,7 +164,8 @@ func (b boundaryTest) runAppJobs() {
 // runHostJobs proves a name and gives it up, and does the same with a domain.
 func (b boundaryTest) runHostJobs() {
 	env, flags := b.home.name, b.flags
-	resolver := lookuptest.Start(b, "*.customer.test. CNAME portal."+env+".dodo.test.", "*."+env+".dodo.test. A 127.0.0.1")
+	resolver := lookuptest.Start(b,
+		"*.customer.test. CNAME portal."+env+".dodo.test.", "*."+env+".dodo.test. A 127.0.0.1")
 	b.flags = append(slices.Clone(flags), "--dns-resolver", resolver.Address)
 	b.restart()
 	name := env + ".customer.test"

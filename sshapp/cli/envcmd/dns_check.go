@@ -77,7 +77,8 @@ func printCheck(console *term.Console, zone domains.Zone, c dnsrecords.Check) {
 	case domains.NotConnected:
 		printChoices(console, zone, c.Connection)
 	case domains.ByRecords:
-		console.Printf("Each website gets its own certificate. That host needs:\n\n%s\n", view.Records(c.AddressRecords))
+		console.Printf("Each website gets its own certificate. That host needs:\n\n%s\n",
+			view.Records(c.AddressRecords))
 		printFindings(console, c.Warnings, c.Problems)
 	case domains.ByProvider:
 		printFindings(console, c.Warnings, c.Problems)

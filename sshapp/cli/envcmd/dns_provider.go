@@ -61,7 +61,8 @@ func printProvider(console *term.Console, s dnssync.Status) {
 	if s.Provider == dnssync.None {
 		console.Printf("%s has no provider.", s.Domain)
 		if len(made) > 0 {
-			console.Printf("These records stay at its last one, and dodo no longer changes them:\n\n%s", view.Records(made))
+			console.Printf("These records stay at its last one, and dodo no longer changes them:\n\n%s",
+				view.Records(made))
 		}
 		return
 	}

@@ -113,7 +113,8 @@ func (s Site) explain(at Addresses, ip netip.Addr, f fetched) (store.Reach, erro
 	record := at.Record(ip)
 	if f.proxy != "" {
 		return store.ReachProxy, errs.Unavailable.
-			Errorf("%s leads to a proxy (%s), which does not pass the challenge on to dodo (%v)", record, f.proxy, f.err).
+			Errorf("%s leads to a proxy (%s), which does not pass the challenge on to dodo (%v)",
+				record, f.proxy, f.err).
 			Hint("have it pass %s on over plain HTTP, or turn it off until the certificate is there, "+
 				"or use `dns provider`", store.ChallengePath)
 	}

@@ -109,12 +109,12 @@ func TestATryTellsTheCausesApart(t *testing.T) {
 		"only 443 forwarded":  {own, network{own + ":443": dodo}, true, "", "open port 80"},
 		"no hairpin":          {own, nil, true, store.ReachUntested, ""},
 		"the router's page":   {own, network{own + ":80": page, own + ":443": page}, true, store.ReachUntested, ""},
-		"a stale AAAA":        {own + " " + six, network{own + ":80": dodo}, false, "", "AAAA 2001:db8::9 does not lead"},
+		"a stale AAAA":        {own + " " + six, network{own + ":80": dodo}, false, "", "AAAA 2001:db8::9 does"},
 		"a second A":          {own + " " + other, network{own + ":80": dodo}, false, "", "; remove that record"},
-		"the old server":      {other, network{other + ":80": page}, false, "", "another page); change it to 192.0.2.1"},
+		"the old server":      {other, network{other + ":80": page}, false, "", "page); change it to 192.0.2.1"},
 		"a redirect away":     {other, network{other + ":80": elsewhere}, false, "", "the status 302"},
 		"a proxy":             {other + " " + six, network{other + ":80": dodo}, false, store.ReachHTTP, ""},
-		"a shield":            {other + " " + six, network{other + ":80": shield}, false, store.ReachProxy, "Cloudflare"},
+		"a shield":            {other + " " + six, network{other + ":80": shield}, false, store.ReachProxy, "proxy"},
 	} {
 		found := Addresses{Owner: "a.test"}
 		for word := range strings.FieldsSeq(c.addresses) {

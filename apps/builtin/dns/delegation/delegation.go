@@ -175,7 +175,8 @@ func hasCopy(ctx context.Context, server string, key *dns.PublicKey) bool {
 }
 
 func among(list []dns.Record, rr dns.Record) bool {
-	return slices.ContainsFunc(list, func(other dns.Record) bool { return strings.EqualFold(dns.Spell(other), dns.Spell(rr)) })
+	isSame := func(other dns.Record) bool { return strings.EqualFold(dns.Spell(other), dns.Spell(rr)) }
+	return slices.ContainsFunc(list, isSame)
 }
 
 // wouldLose finds the mail and verification records that the world sees now, and dodo lacks.

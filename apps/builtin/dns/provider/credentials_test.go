@@ -23,7 +23,8 @@ func TestCredentialsAreReadAsPeopleSaveThem(t *testing.T) {
 		{"route53", "\ufeffAccess key ID,Secret access key\r\nAKID,s3cr3t\r\n", aws},
 		{"porkbun", "apikey=AKID\nsecretapikey=s3cr3t", aws},
 		{"rfc2136", "SERVER=ns.a.test\nKEY=dodo:czNjcjN0Cg==", tsig},
-		{"rfc2136", "server=ns.a.test\nkey \"dodo\" {\n\talgorithm hmac-sha256;\n\tsecret \"czNjcjN0Cg==\";\n};\n", tsig},
+		{"rfc2136", "server=ns.a.test\nkey \"dodo\" {\n" +
+			"\talgorithm hmac-sha256;\n\tsecret \"czNjcjN0Cg==\";\n};\n", tsig},
 		{"rfc2136", "RFC2136_NAMESERVER=ns.a.test:53\nRFC2136_TSIG_KEY=dodo\nRFC2136_TSIG_SECRET=czNjcjN0Cg==", tsig},
 	} {
 		got, err := ReadCredentials(c.provider, []byte(c.file))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,7 +93,7 @@ func TestCredentialsWithTooFewRightsAreRefusedWithWhatTheyNeed(t *testing.T) {
 				err = p.Add(t.Context(), zone, Record{Name: "x.a.test", Type: "A", Value: "192.0.2.1", TTL: 300})
 			}
 			expect.Refused(t, err, errs.Denied, "refuses")
-			if errs.HintOf(err) == "" || strings.Contains(err.Error(), "s3cr3t") || strings.Contains(err.Error(), "AKID") {
+			if errs.HintOf(err) == "" || regexp.MustCompile("s3cr3t|AKID").MatchString(err.Error()) {
 				t.Errorf("the error has no hint, or has the key: %v", err)
 			}
 		}
@@ -127,7 +128,8 @@ func TestAPlanTouchesOnlyWhatDodoHasMade(t *testing.T) {
 		wanted, made, have []string
 		want               string
 	}{
-		"a new address":    {[]string{now}, []string{old}, []string{old}, "add A 192.0.2.2 300, remove A 192.0.2.1 300"},
+		"a new address": {[]string{now}, []string{old}, []string{old},
+			"add A 192.0.2.2 300, remove A 192.0.2.1 300"},
 		"their address":    {[]string{now}, nil, []string{old}, "blocked by A 192.0.2.1 300"},
 		"their AAAA":       {[]string{now}, nil, []string{"h.a.test. 9 AAAA ::1"}, "blocked by AAAA ::1 9"},
 		"their same":       {[]string{old}, nil, []string{old}, ""},
@@ -137,7 +139,8 @@ func TestAPlanTouchesOnlyWhatDodoHasMade(t *testing.T) {
 		"their subzone": {[]string{"*." + now}, nil, []string{"h.a.test. 9 NS b.test."},
 			"blocked by NS b.test. 9"},
 		"beside their text": {[]string{text}, nil, []string{`h.a.test. 77 TXT "theirs"`}, "add TXT mine 77"},
-		"mine to an alias":  {[]string{alias}, []string{old}, []string{old}, "clear A 192.0.2.1 300, add CNAME b.test. 300"},
+		"mine to an alias": {[]string{alias}, []string{old}, []string{old},
+			"clear A 192.0.2.1 300, add CNAME b.test. 300"},
 		"another TTL": {[]string{"h.a.test. 60 A 192.0.2.1"}, []string{old}, []string{old},
 			"clear A 192.0.2.1 300, add A 192.0.2.1 60"},
 		"the provider's own TTL": {[]string{old}, []string{old}, []string{"h.a.test. 600 A 192.0.2.1"}, ""},

@@ -77,7 +77,8 @@ func (a *API) createCloudflare(w http.ResponseWriter, r *http.Request) {
 			Target, Tag, Value            string
 		}
 	}
-	if err := json.NewDecoder(r.Body).Decode(&asked); err != nil || asked.TTL != 1 && (asked.TTL < 60 || asked.TTL > 86400) {
+	err := json.NewDecoder(r.Body).Decode(&asked)
+	if err != nil || asked.TTL != 1 && (asked.TTL < 60 || asked.TTL > 86400) {
 		cloudflareError(w, http.StatusBadRequest, 9021, "TTL must be between 60 and 86400 seconds, or 1 for Automatic.")
 		return
 	}
@@ -89,7 +90,8 @@ func (a *API) createCloudflare(w http.ResponseWriter, r *http.Request) {
 	case "CAA":
 		asked.Content = fmt.Sprintf("%d %s %q", data.Flags, data.Tag, data.Value)
 	}
-	rr, _ := dns.NewRR(fmt.Sprintf("%s. %d %s %s", asked.Name, asked.TTL, asked.Type, asked.Content)) // add refuses none
+	line := fmt.Sprintf("%s. %d %s %s", asked.Name, asked.TTL, asked.Type, asked.Content)
+	rr, _ := dns.NewRR(line) // add refuses nil
 	if err := a.add(rr, asked.Proxied); err != nil {
 		cloudflareError(w, http.StatusBadRequest, 81053, err.Error())
 		return

@@ -50,7 +50,8 @@ func isSignedWith(r *http.Request, body []byte, secret string) bool {
 	}
 	again.Header.Set("Content-Type", r.Header.Get("Content-Type"))
 	key := aws.Credentials{AccessKeyID: ID, SecretAccessKey: secret}
-	err = v4.NewSigner().SignHTTP(r.Context(), key, again, fmt.Sprintf("%x", sha256.Sum256(body)), "route53", "us-east-1", at)
+	digest := fmt.Sprintf("%x", sha256.Sum256(body))
+	err = v4.NewSigner().SignHTTP(r.Context(), key, again, digest, "route53", "us-east-1", at)
 	return err == nil && again.Header.Get("Authorization") == r.Header.Get("Authorization")
 }
 
@@ -63,7 +64,8 @@ func (a *API) serveRoute53(w http.ResponseWriter, r *http.Request) {
 		route53Error(w, http.StatusForbidden, "SignatureDoesNotMatch", "The signature does not match for "+ID)
 	case r.URL.Path == "/2013-04-01/hostedzonesbyname":
 		// The list begins at the name, so it can hold zones that were not asked for.
-		const zone = "<HostedZone><Id>/hostedzone/%s</Id><Name>%s.</Name><Config><PrivateZone>%t</PrivateZone></Config></HostedZone>"
+		const zone = "<HostedZone><Id>/hostedzone/%s</Id><Name>%s.</Name>" +
+			"<Config><PrivateZone>%t</PrivateZone></Config></HostedZone>"
 		_, _ = fmt.Fprintf(w, "<ListHostedZonesByNameResponse><HostedZones>"+zone+zone+zone+
 			"</HostedZones></ListHostedZonesByNameResponse>", "ZPRIVATE", a.Zone, true, "ZPUBLIC", a.Zone, false,
 			"ZOTHER", "zzz.example", false)
@@ -82,7 +84,8 @@ func (a *API) serveRoute53(w http.ResponseWriter, r *http.Request) {
 func (a *API) sets() map[string]recordSet {
 	sets := map[string]recordSet{}
 	for _, one := range a.records {
-		set := recordSet{Name: strings.ReplaceAll(one.name(), "*", `\052`) + ".", Type: one.kind(), TTL: one.Header().Ttl}
+		name := strings.ReplaceAll(one.name(), "*", `\052`) + "."
+		set := recordSet{Name: name, Type: one.kind(), TTL: one.Header().Ttl}
 		set.Values = append(sets[set.key()].Values, one.value())
 		sets[set.key()] = set
 	}
@@ -107,7 +110,8 @@ func (a *API) listRoute53(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(&out, "</ResourceRecordSets><IsTruncated>%t</IsTruncated>", size < len(keys))
 	if size < len(keys) {
 		next := sets[keys[size]]
-		fmt.Fprintf(&out, "<NextRecordName>%s</NextRecordName><NextRecordType>%s</NextRecordType>", next.Name, next.Type)
+		fmt.Fprintf(&out, "<NextRecordName>%s</NextRecordName><NextRecordType>%s</NextRecordType>",
+			next.Name, next.Type)
 	}
 	_, _ = fmt.Fprint(w, `<ListResourceRecordSetsResponse xmlns="https://route53.amazonaws.com/doc/2013-04-01/">`,
 		"<ResourceRecordSets>", out.String(), "</ListResourceRecordSetsResponse>")
@@ -131,14 +135,15 @@ func (a *API) changeRoute53(w http.ResponseWriter, body []byte) {
 	sets := a.sets()
 	for _, change := range batch.Changes {
 		old, exists := sets[change.Set.key()]
+		isExact := exists && old.TTL == change.Set.TTL && slices.Equal(old.Values, change.Set.Values)
 		switch {
-		case change.Action == "DELETE" && exists && old.TTL == change.Set.TTL && slices.Equal(old.Values, change.Set.Values):
+		case change.Action == "DELETE" && isExact:
 			delete(sets, old.key())
 		case change.Action == "CREATE" && !exists && len(change.Set.Values) > 0:
 			sets[change.Set.key()] = change.Set
 		default:
 			w.WriteHeader(http.StatusBadRequest)
-			_, _ = fmt.Fprintf(w, "<InvalidChangeBatch><Messages><Message>Tried to %s %s, which does not match</Message>"+
+			_, _ = fmt.Fprintf(w, "<InvalidChangeBatch><Messages><Message>Cannot %s %s</Message>"+
 				"</Messages></InvalidChangeBatch>", change.Action, change.Set.Name)
 			return
 		}
