@@ -49,11 +49,9 @@ func TestFleet(t *testing.T) {
 // Its devices add addresses to the network, at which Chromium drops its connections, so it runs alone.
 func TestPrivateNetwork(t *testing.T) { runScripts(t, "testdata/network/*.txtar") }
 
-// These hold dodo to what the release stored and left running. One has a device, so they run apart from Chromium.
-func TestUpgrade(t *testing.T) { runScripts(t, "testdata/upgrade/*.txtar") }
-
-// These hold dodo to what programs rely on.
-func TestGolden(t *testing.T) { runScripts(t, "testdata/golden/*.txtar") }
+// These hold dodo to what the release stored and left running, and to what programs rely on. One has a device, and the
+// release brings its own admission policy, so they run apart from the other scripts.
+func TestCompatibility(t *testing.T) { runScripts(t, "testdata/golden/*.txtar testdata/upgrade/*.txtar") }
 
 // Every app of the catalogue has a script that does real work with the real program.
 func TestCatalog(t *testing.T) {
@@ -117,11 +115,15 @@ func TestQuickScriptsExist(t *testing.T) {
 	}
 }
 
-// runScripts runs the scripts that match a pattern side by side, each with these NAME=VALUE variables too.
-func runScripts(t *testing.T, pattern string, variables ...string) {
-	files, err := filepath.Glob(pattern)
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no script matches %s (%v)", pattern, err)
+// runScripts runs the scripts that match some patterns side by side, each with these NAME=VALUE variables too.
+func runScripts(t *testing.T, patterns string, variables ...string) {
+	var files []string
+	for pattern := range strings.FieldsSeq(patterns) {
+		matches, err := filepath.Glob(pattern)
+		if err != nil || len(matches) == 0 {
+			t.Fatalf("no script matches %s (%v)", pattern, err)
+		}
+		files = append(files, matches...)
 	}
 	if testing.Short() {
 		files = slices.DeleteFunc(files, func(file string) bool { return !slices.Contains(quickScripts, file) })
