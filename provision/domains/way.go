@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"dodo/apps/builtin/dns"
-
 	"dodo/apps/builtin/certs/precheck"
+	"dodo/apps/builtin/dns"
 	"dodo/apps/builtin/dns/delegation"
 	"dodo/apps/builtin/dns/lookup"
 	"dodo/provision/background"

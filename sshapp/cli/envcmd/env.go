@@ -77,7 +77,7 @@ func printWelcome(c *command.Call, name, link string) {
 	c.Table([][]string{
 		{"  ssh dodo app install " + env.Name + " hello", "run a first app, at https://hello." + env.Domain},
 		{"  ssh dodo cert ca " + env.Name + " > ca.pem", "get the CA that your browser must trust"},
-		{"  ssh dodo dns check " + env.Name, "see what to enter at the registrar"},
+		{"  ssh dodo dns check " + env.Name, "see which DNS records to enter"},
 		{"  git clone dodo:" + env.Name, "get the configuration"},
 	})
 }

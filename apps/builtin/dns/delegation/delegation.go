@@ -12,7 +12,6 @@ import (
 
 	"dodo/apps/builtin/dns"
 	"dodo/apps/builtin/dns/lookup"
-
 	"dodo/store/util/errs"
 )
 
