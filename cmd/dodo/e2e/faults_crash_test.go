@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"dodo/apps/builtin/dns/lookup/lookuptest"
-
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"dodo/apps/builtin/dns/lookup/lookuptest"
 )
 
 func testRandomKills(t *testing.T) {
@@ -169,14 +170,28 @@ func (b boundaryTest) runHostJobs() {
 	b.flags = append(slices.Clone(flags), "--dns-resolver", resolver.Address)
 	b.restart()
 	name := env + ".customer.test"
-	proved := fmt.Sprintf("kubectl get namespace env-%s -o yaml | grep -q %s", env, name)
-	isLive := fmt.Sprintf("%s && ssh dodo host list %s | grep '%s.*live'", proved, env, name)
-	b.restartUntil(b.shell("ssh dodo host add %s %s", env, name), b.succeeds(isLive))
-	b.restartUntil(b.shell("ssh dodo host remove %s %s", env, name), b.succeeds("! "+proved))
+	b.restartUntil(b.shell("ssh dodo host add %s %s", env, name), func() error {
+		return errors.Join(b.checkAdmitted(name, true), b.shell("ssh dodo host list %s | grep '%s.*live'", env, name))
+	})
+	b.restartUntil(b.shell("ssh dodo host remove %s %s", env, name), func() error {
+		return b.checkAdmitted(name, false)
+	})
 	b.flags = flags
 	b.restart()
 	b.withoutStops(fmt.Sprintf("ssh dodo env set %s --add-domain %[1]s.gone.test", env))
 	b.runJob("ssh dodo env set ENV --remove-domain ENV.gone.test")
+}
+
+// checkAdmitted compares want with whether the namespace tells the admission policy of a host name.
+func (b boundaryTest) checkAdmitted(host string, want bool) error {
+	namespace, err := b.kube.Namespaces().Get(b.Context(), "env-"+b.home.name, meta.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if strings.Contains(fmt.Sprint(namespace.Annotations), host) != want {
+		return fmt.Errorf("the namespace has the annotations %v", namespace.Annotations)
+	}
+	return nil
 }
 
 // runLongJobs has the jobs that bring no further kind of step.
