@@ -96,13 +96,13 @@ func testStopsAtBoundaries(t *testing.T) {
 		b.runLongJobs()
 	}
 	b.runHostJobs()
-	b.finish(home.remove("a0"))
 
 	r.flags = append(r.flags, "--acme-directory", r.startPebble())
 	r.restart()
 	r.restartUntil(nil, r.succeeds("ssh dodo cert list "+home.name+` --json | grep '"trusted":true'`))
-	b.runJob("ssh dodo app run ENV deep --image busybox:1.35 --replicas 0 --expose 80 --subdomain a.b")
+	b.finish(home.update("a0", "--subdomain a.b --detach"))
 	r.restartUntil(nil, r.succeeds("ssh dodo cert list "+home.name+" | grep '^a.b.*yes'"))
+	b.finish(home.remove("a0"))
 	b.finish(home.delete())
 
 	b.runInfraJobs()
