@@ -51,7 +51,9 @@ func TestPrivateNetwork(t *testing.T) { runScripts(t, "testdata/network/*.txtar"
 
 // These hold dodo to what the release stored and left running, and to what programs rely on. One has a device, and the
 // release brings its own admission policy, so they run apart from the other scripts.
-func TestCompatibility(t *testing.T) { runScripts(t, "testdata/golden/*.txtar testdata/upgrade/*.txtar") }
+func TestCompatibility(t *testing.T) {
+	runScripts(t, "testdata/golden/*.txtar testdata/upgrade/*.txtar")
+}
 
 // Every app of the catalogue has a script that does real work with the real program.
 func TestCatalog(t *testing.T) {
