@@ -98,7 +98,7 @@ func TestWhereAWebsiteIs(t *testing.T) {
 		{Website{Host: "*.co.uk"}, false, "", "not a whole host name"},
 		{Website{Host: "192.0.2.1"}, false, "", "is an address"},
 		{Website{Host: "a.*.example"}, false, "", "only the first may be *"},
-		{Website{Host: "a.example:8443"}, false, "", "is not a host name"},
+		{Website{Host: "a.example:8443"}, false, "", "leave out any port"},
 		{Website{Host: "a`b.example"}, false, "", "is not a host name"},
 		{Website{Subdomain: "x.portal"}, false, "", "reserved for dodo itself"},
 		{Website{Host: "a.home.test", Subdomain: "a"}, false, "", "either a host or a subdomain"},

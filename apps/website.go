@@ -105,7 +105,12 @@ func PlaceHost(typed string, domains []string, private bool) (string, error) {
 // readHost takes a name in any script, and as it is copied from a browser.
 func readHost(typed string) (string, error) {
 	host := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(typed), "https://"), "http://")
-	labels := strings.Split(strings.TrimSuffix(strings.TrimSuffix(host, "/"), "."), ".")
+	host = strings.TrimSuffix(host, "/")
+	if strings.ContainsAny(host, ":/") {
+		return "", errs.Invalid.Errorf("%q is not a host name", text.Shorten(typed, 80)).
+			Hint("leave out any port, as websites are at 443, and give a path with --path")
+	}
+	labels := strings.Split(strings.TrimSuffix(host, "."), ".")
 	for i, label := range labels {
 		if labelForm.MatchString(label) || i == 0 && label == "*" {
 			continue

@@ -167,7 +167,7 @@ func (s *Server) wireDomains() {
 	s.Certificates.Register()
 	s.Hosts = &hosts.Service{
 		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains,
-		Certificates: s.Certificates, Releases: s.releases,
+		Certificates: s.Certificates, Releases: s.releases, Providers: s.Providers,
 	}
 	s.Hosts.Register()
 	s.releases.Hosts = s.Hosts

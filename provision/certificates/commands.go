@@ -1,6 +1,7 @@
 package certificates
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -106,18 +107,33 @@ func (s *Service) HostStates(tx *store.Tx, env store.Env) func(store.Host) HostS
 		if leaf, err := pair.Leaf(); trusted && err == nil {
 			state.Trusted, state.Expires = true, leaf.NotAfter
 		}
-		if s.Directory == "" || !s.needsOwn(tx, env, host) {
-			return state
-		}
-		subject := certs.ForHost(env, host.Name)
-		order, _ := store.Orders.Get(tx, subject.Key())
-		if warning, turn := w.warning(subject); !turn.IsZero() {
-			state.Problem = warning
-		} else if order.Error != "" {
-			state.Problem = "its order failed; next try at " + text.Stamp(order.RetryAt) + ": " + order.Error
+		switch domain := env.DomainOf(host.Name); {
+		case s.Directory == "":
+		case s.needsOwn(tx, env, host):
+			state.Problem = s.orderProblem(tx, w, certs.ForHost(env, host.Name))
+		case !state.Trusted && domains.IsPlain(env, host.Name):
+			state.Problem = cmp.Or(s.providerProblem(tx, domain), s.orderProblem(tx, w, certs.ForDomain(domain)))
 		}
 		return state
 	}
+}
+
+func (s *Service) orderProblem(tx *store.Tx, w warner, subject certs.Subject) string {
+	if warning, turn := w.warning(subject); !turn.IsZero() {
+		return warning
+	}
+	if order, _ := store.Orders.Get(tx, subject.Key()); order.Error != "" {
+		return "its order failed; next try at " + text.Stamp(order.RetryAt) + ": " + order.Error
+	}
+	return ""
+}
+
+func (s *Service) providerProblem(tx *store.Tx, domain string) string {
+	if s.Domains.Way(tx, domain) != domains.ByProvider {
+		return ""
+	}
+	state, _ := s.Providers.StateIn(tx, domain)
+	return state.Problem
 }
 
 // CA returns the certificates of an environment's own CAs, for all its domains or for the chosen one, in PEM.

@@ -106,12 +106,17 @@ func (s *Service) addCovered(tx *store.Tx, domain string) {
 	}
 }
 
-// StateOf returns that of a domain, if it has a provider.
+// StateIn returns that of a domain, if it has a provider.
+func (s *Service) StateIn(tx *store.Tx, domain string) (State, bool) {
+	_, givenFor, hasOne := s.Domains.ProviderOf(tx, domain)
+	state, _ := states.Get(tx, stateKey(domain, givenFor))
+	return state, hasOne && s.Domains.Zones.HasKey(tx, domain)
+}
+
+// StateOf is StateIn in a transaction of its own.
 func (s *Service) StateOf(domain string) (state State, ok bool) {
 	_ = s.Store.View(func(tx *store.Tx) error { // it then has none
-		_, givenFor, hasOne := s.Domains.ProviderOf(tx, domain)
-		state, _ = states.Get(tx, stateKey(domain, givenFor))
-		ok = hasOne && s.Domains.Zones.HasKey(tx, domain)
+		state, ok = s.StateIn(tx, domain)
 		return nil
 	})
 	return state, ok

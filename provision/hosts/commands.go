@@ -29,13 +29,7 @@ func (s *Service) List(actor *authz.Actor, envName string) (list []Status, err e
 			if err != nil {
 				return err
 			}
-			var records []store.Host
-			for _, wanted := range domains.WantedHosts(tx, env) {
-				host, _ := store.Hosts.Get(tx, store.Key(env.Name, wanted.Name))
-				host.Name, host.Apps = wanted.Name, wanted.Apps
-				records = append(records, host)
-			}
-			list = append(list, s.describe(tx, env, records)...)
+			list = append(list, s.describe(tx, env, allRecords(tx, env), s.detours(tx, env))...)
 		}
 		return nil
 	})

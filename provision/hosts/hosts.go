@@ -12,6 +12,7 @@ import (
 	"dodo/provision/background"
 	"dodo/provision/certificates"
 	"dodo/provision/clusters"
+	"dodo/provision/dnssync"
 	"dodo/provision/domains"
 	"dodo/provision/jobs"
 	"dodo/provision/release"
@@ -38,6 +39,7 @@ type Service struct {
 	Clusters     *clusters.Registry
 	Domains      *domains.Service
 	Certificates *certificates.Service
+	Providers    *dnssync.Service
 	Releases     *release.Steps
 
 	// reviews are of environments, by name, and looks of single host names.

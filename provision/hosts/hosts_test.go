@@ -66,7 +66,10 @@ func TestOnlyARecordThatNamesTheEnvironmentIsProof(t *testing.T) {
 		"alias.c.test":   {[]string{"alias.c.test. CNAME Shop.Home.dodo.test."}, true, ""},
 		"chain.c.test":   {[]string{"chain.c.test. CNAME cdn.test.", "cdn.test. CNAME shop.home.dodo.test."}, true, ""},
 		"address.c.test": {[]string{"address.c.test. A 127.0.0.1"}, false, "which is no proof"},
-		"base.c.test":    {[]string{"base.c.test. CNAME free.dodo.test."}, false, "not a name of home alone"},
+		"base.c.test":    {[]string{"base.c.test. CNAME free.dodo.test."}, false, "a name that only home can have"},
+		"away.c.test":    {[]string{"away.c.test. CNAME old.test."}, false, "old.test. leads to no name of home"},
+		"dot.c.test":     {[]string{"dot.c.test. CNAME shop.home.dodo.test.c.test."}, false, "end that with a dot"},
+		"token.c.test":   {[]string{`_dodo.token.c.test. TXT "dodo-verify=0"`}, false, `has "dodo-verify=0", and must`},
 		"passed.c.test": {
 			[]string{"passed.c.test. CNAME x.rival.dodo.test.", "x.rival.dodo.test. CNAME shop.home.dodo.test."},
 			false, "x.rival.dodo.test. is no proof",
@@ -104,7 +107,9 @@ func TestAProvedNameIsHeldUntilItsHolderGivesItUp(t *testing.T) {
 
 	w.dns.Set(theirs...)
 	w.Restart()
-	expect.Contains(t, w.check("rival", "c.test").Problem, "belongs to another environment")
+	held := w.check("rival", "c.test")
+	expect.Contains(t, held.Problem, "belongs to another environment")
+	expect.Equal(t, "the records that would help", held.Records, nil)
 	expect.Must(t, w.ask("rival", "c.test", "more.rival.dodo.test"))
 
 	expect.Must(t, w.ask("home", "shop.home.dodo.test"))
@@ -157,4 +162,20 @@ func TestACNAMEIntoADomainThatWasAnotherUsersIsNoProof(t *testing.T) {
 	expect.Must(t, w.ask("rival", "same.test"))
 	expect.Contains(t, w.check("home", "login.c.test").Problem, "may be meant for an earlier environment")
 	expect.Equal(t, "the same owner's is unproved", w.check("rival", "same.test").State == hosts.Unproved, false)
+}
+
+func TestARecordThatTakesAWebsitesNameIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	s := pt.StartHome(t)
+	s.Done(s.Change(s.Admin, "home", pt.Files{
+		"apps/shop.yaml": "source: hello\nwebsites: [{subdomain: a}, {subdomain: b}, {subdomain: c}, {subdomain: d}]",
+		"dns.zone":       "a A 192.0.2.5\nb CNAME cdn.test.\nc A 127.0.0.1\nd CNAME c\nnas A 192.0.2.6\n",
+	}))
+	list, err := s.Hosts.Describe(s.Env("home"))
+	expect.Must(t, err)
+	if len(list) != 2 {
+		t.Fatalf("the names are %+v", list)
+	}
+	expect.Contains(t, list[0].Warning, "a.home.dodo.test. A 192.0.2.5 leads its visitors elsewhere")
+	expect.Contains(t, list[1].Warning, "b.home.dodo.test. CNAME cdn.test. leads")
 }

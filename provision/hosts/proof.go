@@ -46,15 +46,19 @@ func wasAnothers(tx *store.Tx, env store.Env, name string) bool {
 	return false
 }
 
+const tokenPrefix = "dodo-verify="
+
 // proofRecord is the TXT record that proves a name for an environment. The token is no secret.
 func proofRecord(env store.Env, host string) (name, value string) {
 	token := sha256.Sum256([]byte(env.ID + " " + host))
-	return "_dodo." + strings.TrimPrefix(host, "*."), fmt.Sprintf("dodo-verify=%.16x", token)
+	return "_dodo." + strings.TrimPrefix(host, "*."), fmt.Sprintf("%s%.16x", tokenPrefix, token)
 }
 
 // evidence is what DNS says about a name.
 type evidence struct {
 	hasToken bool
+	// otherToken is one that is there in its place.
+	otherToken string
 	// aliases are the targets of its CNAME records, in order.
 	aliases []string
 	ips     []netip.Addr
@@ -76,6 +80,11 @@ func (s *Service) gather(ctx context.Context, env store.Env, host string) eviden
 	found := evidence{
 		hasToken: slices.Contains(lookup.TextsIn(texts), value),
 		aliases:  answer.Aliases, ips: lookup.AddressesIn(answer.Records),
+	}
+	for _, token := range lookup.TextsIn(texts) {
+		if strings.Contains(token, tokenPrefix) {
+			found.otherToken = max(found.otherToken, token) // the same each time, in whatever order they come
+		}
 	}
 	if addressErr != nil {
 		// The same fault must read the same each time.
@@ -114,17 +123,32 @@ func (s *Service) weigh(tx *store.Tx, env store.Env, host string, e evidence) ve
 			return verdict{fault == nil, fault}
 		}
 	}
-	ingress := s.Domains.IngressOf(tx, env)
-	if e.err == nil && slices.ContainsFunc(e.ips, func(ip netip.Addr) bool { return slices.Contains(ingress, ip) }) {
-		e.err = fmt.Errorf("%s leads to this server, which is no proof, as all environments share its address", host)
+	return verdict{fault: e.explain(env, host, s.Domains.IngressOf(tx, env))}
+}
+
+// explain says why the records that are there prove nothing. It returns nil if there are none that seem meant to.
+func (e evidence) explain(env store.Env, host string, ingress []netip.Addr) error {
+	name, value := proofRecord(env, host)
+	switch {
+	case e.err != nil:
+		return e.err
+	case e.otherToken != "":
+		return fmt.Errorf("%s. TXT has %q, and must have %q", name, text.Shorten(e.otherToken, 80), value)
+	case slices.ContainsFunc(e.ips, func(ip netip.Addr) bool { return slices.Contains(ingress, ip) }):
+		return fmt.Errorf("%s leads to this server, which is no proof, as all environments share its address", host)
+	case len(e.aliases) == 0:
+		return nil
+	case strings.Contains("."+e.aliases[0], "."+env.Domain+"."):
+		return fmt.Errorf("%s. CNAME %s. has its own zone added to the value; end that with a dot", host, e.aliases[0])
 	}
-	return verdict{fault: e.err}
+	return fmt.Errorf("%s. CNAME %s. leads to no name of %s", host, e.aliases[0], env.Name)
 }
 
 func (s *Service) checkAlias(tx *store.Tx, env, holder store.Env, host, alias string) error {
 	switch {
 	case holder.ID != env.ID || alias == s.Domains.Base:
-		return fmt.Errorf("%s. CNAME %s. is no proof, as that is not a name of %s alone", host, alias, env.Name)
+		return fmt.Errorf("%s. CNAME %s. is no proof; it must lead to a name that only %s can have",
+			host, alias, env.Name)
 	case wasAnothers(tx, env, alias):
 		return fmt.Errorf("%s. CNAME %s. may be meant for an earlier environment, so only the TXT record is proof",
 			host, alias)

@@ -33,6 +33,8 @@ type Status struct {
 	Trusted bool      `json:"trusted"`
 	Expires time.Time `json:"expires,omitzero"`
 	Problem string    `json:"problem,omitempty"`
+	// Warning says that a record leads its visitors elsewhere.
+	Warning string `json:"warning,omitempty"`
 	// Records prove an outside name, and lead it here. OtherRecords do the same with no CNAME.
 	Records      []string `json:"records,omitempty"`
 	OtherRecords []string `json:"otherRecords,omitempty"`
@@ -41,44 +43,63 @@ type Status struct {
 // NeedsAction reports whether the name waits for something that its users must do.
 func (s Status) NeedsAction() bool { return s.State == Unproved || s.State == Failing }
 
-// Describe returns those of some of an environment's names that need more than their domain gives them. With no
-// names, it returns all. The caller has checked who may see them.
+// Describe returns those of some of an environment's names that need more than their domain gives them, or have a
+// warning. With no names, it looks through all. The caller has checked who may see them.
 func (s *Service) Describe(env store.Env, names ...string) (list []Status, err error) {
 	err = s.Store.View(func(tx *store.Tx) error {
-		records := s.recordsOf(tx, env, names)
+		warnings := s.detours(tx, env)
+		records := recordsOf(tx, env, names)
 		if len(names) == 0 {
-			records = store.Hosts.List(tx, store.Key(env.Name, ""))
+			records = allRecords(tx, env)
 		}
-		list = s.describe(tx, env, slices.DeleteFunc(records, func(host store.Host) bool { return host.Leaving }))
+		records = slices.DeleteFunc(records, func(host store.Host) bool {
+			return host.Leaving || warnings[host.Name] == "" && !s.needsRecord(tx, env, host.Name)
+		})
+		list = s.describe(tx, env, records, warnings)
 		return nil
 	})
 	return list, err
 }
 
-// recordsOf makes up the record of a name that has none yet, as its app's job is still under way.
-func (s *Service) recordsOf(tx *store.Tx, env store.Env, names []string) (records []store.Host) {
+// recordsOf makes up the record of a name that has none, as it needs none or its app's job is still under way.
+func recordsOf(tx *store.Tx, env store.Env, names []string) (records []store.Host) {
 	for _, name := range names {
-		if host, ok := store.Hosts.Get(tx, store.Key(env.Name, name)); ok {
-			records = append(records, host)
-		} else if s.needsRecord(tx, env, name) {
-			records = append(records, store.Host{Name: name})
-		}
+		host, _ := store.Hosts.Get(tx, store.Key(env.Name, name))
+		host.Name = name
+		records = append(records, host)
 	}
 	return records
 }
 
-func (s *Service) describe(tx *store.Tx, env store.Env, records []store.Host) (list []Status) {
+// allRecords does the same for every name that an environment uses.
+func allRecords(tx *store.Tx, env store.Env) (records []store.Host) {
+	for _, wanted := range domains.WantedHosts(tx, env) {
+		host, _ := store.Hosts.Get(tx, store.Key(env.Name, wanted.Name))
+		host.Name, host.Apps = wanted.Name, wanted.Apps
+		records = append(records, host)
+	}
+	return records
+}
+
+func (s *Service) describe(
+	tx *store.Tx, env store.Env, records []store.Host, warnings map[string]string,
+) (list []Status) {
 	certificateOf := s.Certificates.HostStates(tx, env)
 	for _, host := range records {
 		cert := certificateOf(host)
 		status := Status{
 			Name: host.Name, Env: env.Name, Apps: append([]string{}, host.Apps...), State: Live,
 			Trusted: cert.Trusted, Expires: cert.Expires, Problem: cmp.Or(host.Problem, cert.Problem),
+			Warning: warnings[host.Name],
 		}
 		switch {
 		case !store.MayServe(tx, env, host.Name):
 			status.State = Unproved
-			status.Records, status.OtherRecords = s.recordsToEnter(tx, env, host)
+			if err := s.Domains.CheckHostFree(tx, env, host.Name); err != nil {
+				status.Problem = err.Error() // no record would help
+			} else {
+				status.Records, status.OtherRecords = s.recordsToEnter(tx, env, host)
+			}
 		case s.isUnconnected(tx, env, host):
 			status.State = Unconnected
 		case status.Problem != "":

@@ -39,7 +39,7 @@ func checkAddresses(records map[string]store.App, names []string, changing []*ap
 			refuse := func(cause error) { mistakes = append(mistakes, a.Doc.Wrap(appspec.Item("websites", i), cause)) }
 			if owner, taken := owners[address]; owner == a.Name {
 				refuse(errs.Invalid.Errorf("%s is given twice", address).
-					Hint("drop one --expose, or give each its own --subdomain or --path"))
+					Hint("drop one --expose or --redirect-from, or give each its own --subdomain or --path"))
 			} else if taken {
 				refuse(errs.Exists.Errorf("%s belongs to the app %s", address, owner).
 					Hint("choose another subdomain or path"))

@@ -15,6 +15,9 @@ func Records(lines []string) string { return "  " + strings.Join(lines, "\n  ") 
 func PrintHosts(console *term.Console, list []hosts.Status) {
 	var starting []string
 	for _, host := range list {
+		if host.Warning != "" {
+			console.Printf("warning: %s: %s", host.Name, host.Warning)
+		}
 		switch host.State {
 		case hosts.Unproved:
 			printUnproved(console, host)
@@ -35,6 +38,10 @@ func PrintHosts(console *term.Console, list []hosts.Status) {
 }
 
 func printUnproved(console *term.Console, host hosts.Status) {
+	if len(host.Records) == 0 {
+		console.Printf("%s", host.Problem)
+		return
+	}
 	console.Printf("\n%s goes live by itself once its DNS host has:\n\n%s\n", host.Name, Records(host.Records))
 	if len(host.OtherRecords) > 0 {
 		console.Printf("If it can have no CNAME, or is behind a proxy, enter these instead:\n\n%s\n",

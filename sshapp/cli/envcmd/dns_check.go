@@ -1,7 +1,6 @@
 package envcmd
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -42,7 +41,7 @@ It exits 1 until the domain and every host name lead to dodo.`,
 					if delegation {
 						printDelegation(c.Console, one.Delegation)
 					} else {
-						printCheck(c.Console, zone, one)
+						printCheck(c.Console, zoneFlags(zone, one.Connection, len(list) > 1), one)
 					}
 				}
 			})
@@ -56,7 +55,8 @@ It exits 1 until the domain and every host name lead to dodo.`,
 
 func checkOutcome(list []dnsrecords.Check, delegation bool) error {
 	fail := func(format, name string) error {
-		return command.Outcome(errs.Failed.Errorf(format, name).Hint("a change in DNS can take a while to show"))
+		return command.Outcome(errs.Failed.Errorf(format, name).
+			Hint("if you have done what is said above, it can take a while to show"))
 	}
 	for _, check := range list {
 		switch waiting := slices.IndexFunc(check.Hosts, hosts.Status.NeedsAction); {
@@ -71,11 +71,22 @@ func checkOutcome(list []dnsrecords.Check, delegation bool) error {
 	return nil
 }
 
-func printCheck(console *term.Console, zone domains.Zone, c dnsrecords.Check) {
+// zoneFlags spells how `dns provider` is told of a domain.
+func zoneFlags(zone domains.Zone, c domains.Connection, isOneOfSeveral bool) string {
+	switch {
+	case zone.Env == "" || c.Registered != c.Domain:
+		return "--base"
+	case isOneOfSeveral || zone.Domain != "":
+		return zone.Env + " --domain " + c.Domain
+	}
+	return zone.Env
+}
+
+func printCheck(console *term.Console, which string, c dnsrecords.Check) {
 	console.Printf("%s is %s.", c.Domain, c.Way.Phrase(c.Provider))
 	switch c.Way {
 	case domains.NotConnected:
-		printChoices(console, zone, c.Connection)
+		printChoices(console, which, c.Connection)
 	case domains.ByRecords:
 		console.Printf("Each website gets its own certificate. That host needs:\n\n%s\n",
 			view.Records(c.AddressRecords))
@@ -92,7 +103,7 @@ func printCheck(console *term.Console, zone domains.Zone, c dnsrecords.Check) {
 }
 
 // printChoices gives the simplest way first, unless the user has begun to delegate.
-func printChoices(console *term.Console, zone domains.Zone, c domains.Connection) {
+func printChoices(console *term.Console, which string, c domains.Connection) {
 	if c.Begun {
 		printDelegation(console, c.Delegation)
 		return
@@ -100,12 +111,6 @@ func printChoices(console *term.Console, zone domains.Zone, c domains.Connection
 	console.Printf("The simplest way is to add these records at its DNS host:\n\n%s\n", view.Records(c.AddressRecords))
 	if len(c.AddressProblems) > 0 {
 		console.Printf("%s\n", strings.Join(c.AddressProblems, "\n"))
-	}
-	which := cmp.Or(zone.Env, "--base")
-	if c.Registered != c.Domain {
-		which = "--base"
-	} else if zone.Domain != "" {
-		which += " --domain " + c.Domain
 	}
 	console.Printf("Or give dodo a token for that host, for wildcard certificates with no open port:\n\n"+
 		"  ssh dodo dns provider %s %s < credentials\n", which, strings.Join(provider.Names, "|"))

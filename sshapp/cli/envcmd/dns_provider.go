@@ -32,7 +32,12 @@ PROVIDER none destroys the credentials, and leaves the records. The others take 
 			if err != nil {
 				return err
 			}
-			c.Result(status, func() { printProvider(c.Console, status) })
+			c.Result(status, func() {
+				printProvider(c.Console, status)
+				if zone.Env == "" && command.Optional(args, 0) == dnssync.None {
+					c.Printf("The environments' records stay there too; `dns provider ENV` lists them.")
+				}
+			})
 			return nil
 		},
 	})

@@ -76,7 +76,7 @@ func printWelcome(c *command.Call, name, link string) {
 	c.Printf("\nNext:")
 	c.Table([][]string{
 		{"  ssh dodo app install " + env.Name + " hello", "run a first app, at https://hello." + env.Domain},
-		{"  ssh dodo cert ca " + env.Name + " > ca.pem", "get the CA that your browser must trust"},
+		{"  ssh dodo cert ca " + env.Name + " > ca.pem", "get the CA to trust until a public one serves"},
 		{"  ssh dodo dns check " + env.Name, "see which DNS records to enter"},
 		{"  git clone dodo:" + env.Name, "get the configuration"},
 	})
@@ -127,10 +127,14 @@ env set home --memory 32Gi --pods 100`,
 			if err != nil {
 				return err
 			}
-			if len(req.AddDomains) > 0 {
-				defer warnOfLimits(c, args[0])
+			if len(req.AddDomains) == 0 {
+				return finishAtRevision(c, &flags, job)
 			}
-			return finishAtRevision(c, &flags, job)
+			defer warnOfLimits(c, args[0])
+			return flags.Finish(c, job, func(job jobs.Job) {
+				printRevision(c, job)
+				c.Notef("See which DNS records to enter with: ssh dodo dns check %s", job.Env)
+			})
 		},
 	})
 	settings = addEnvSettings(cmd.Flags())

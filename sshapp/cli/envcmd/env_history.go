@@ -123,8 +123,10 @@ REV is a commit from the history, or HEAD~N. The apps' data is not rolled back.`
 
 // finishAtRevision follows a job, and then says where its environment and the changed apps stand.
 func finishAtRevision(c *command.Call, flags *command.JobFlags, job jobs.Job) error {
-	return flags.Finish(c, job, func(job jobs.Job) {
-		c.Printf("%s is at revision %s.", job.Env, repo.Short(job.Revision))
-		c.PrintChangedApps(job)
-	})
+	return flags.Finish(c, job, func(job jobs.Job) { printRevision(c, job) })
+}
+
+func printRevision(c *command.Call, job jobs.Job) {
+	c.Printf("%s is at revision %s.", job.Env, repo.Short(job.Revision))
+	c.PrintChangedApps(job)
 }

@@ -1,6 +1,7 @@
 package envcmd
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,8 @@ func Host(c *command.Call) *cobra.Command {
 var hostColumns = term.Columns[hosts.Status]{
 	Header: "HOST ENV APPS STATE TRUSTED PROBLEM",
 	Row: func(h hosts.Status) []string {
-		return []string{h.Name, h.Env, strings.Join(h.Apps, ","), string(h.State), term.YesNo(h.Trusted), h.Problem}
+		problem := cmp.Or(h.Problem, h.Warning)
+		return []string{h.Name, h.Env, strings.Join(h.Apps, ","), string(h.State), term.YesNo(h.Trusted), problem}
 	},
 	Empty: "No host names yet, as there is no environment.",
 }

@@ -57,6 +57,7 @@ var (
 	namePrefix = regexp.MustCompile(`^(export |dns_)?(cloudflare_|cf_|aws_|porkbun_|rfc2136_)?`)
 	bindKey    = regexp.MustCompile(`key\s+"?([^"\s]+)"?\s*\{\s*algorithm\s+(\S+);\s*secret\s+"(\S+)";\s*\};`)
 	awsCSV     = regexp.MustCompile(`(?i)^access key id,secret access key\s+(\S+),(\S+)`)
+	endComment = regexp.MustCompile(`\s[#;].*`)
 	plainValue = regexp.MustCompile(`^[!-~]*$`)
 	algorithms = []string{miekg.HmacSHA1, miekg.HmacSHA224, miekg.HmacSHA256, miekg.HmacSHA384, miekg.HmacSHA512}
 )
@@ -90,7 +91,7 @@ func readLines(data []byte) (c Credentials, err error) {
 		if line == "" || strings.ContainsAny(line[:1], "#;[") {
 			continue
 		}
-		key, value, _ := strings.Cut(line, "=")
+		key, value, _ := strings.Cut(endComment.ReplaceAllString(line, ""), "=")
 		key = namePrefix.ReplaceAllString(strings.ToLower(strings.TrimSpace(key)), "")
 		field := fields[strings.NewReplacer("_", "", "-", "").Replace(key)]
 		value = strings.Trim(strings.TrimSpace(value), `"'`)

@@ -17,6 +17,7 @@ func TestCredentialsAreReadAsPeopleSaveThem(t *testing.T) {
 	}{
 		{"cloudflare", "s3cr3t\n", token},
 		{"cloudflare", "\ufeff# certbot\r\ndns_cloudflare_api_token = s3cr3t\r\n", token},
+		{"cloudflare", "CLOUDFLARE_API_TOKEN=s3cr3t # for dodo", token},
 		{"cloudflare", `export CF_DNS_API_TOKEN="s3cr3t"`, token},
 		{"cloudflare", "\xff\xfes\x003\x00c\x00r\x003\x00t\x00\r\x00\n\x00", token},
 		{"route53", "[default]\naws_access_key_id = AKID\naws_secret_access_key = s3cr3t\nregion = eu-west-1\n", aws},
@@ -41,7 +42,7 @@ func TestBadCredentialsAreRefusedAndNotRepeated(t *testing.T) {
 		{"cloudflare", "token=s3cr3t\nendpoint=ftp://s3cr3t", "no plain web address"},
 		{"porkbun", "s3cr3t", "a part is missing"},
 		{"route53", "[a]\naws_secret_access_key=s3cr3t\n[b]\naws_secret_access_key=s3cr3t2", "line 4 gives a second"},
-		{"route53", "aws_secret_access_key=s3cr3t # old", "line 1 has a space"},
+		{"route53", "aws_secret_access_key=s3cr3t old", "line 1 has a space"},
 		{"rfc2136", "key=dodo:s3cr3t==", "the server is missing"},
 		{"rfc2136", "server=a\nkey=dodo:s3cr3t!", "a secret in base64"},
 		{"rfc2136", "server=a\nkey=hmac-md5:dodo:s3cr3t==", "algorithm is none of"},
