@@ -295,7 +295,7 @@ func (r *rig) checkStore() {
 	r.check(st.View(func(tx *store.Tx) error {
 		for _, env := range store.Envs.List(tx, "") {
 			held[env.Range.String()] += env.Name
-			for _, domain := range env.Domains() {
+			for _, domain := range append(env.Domains(), env.Leaving...) {
 				held[store.DomainKey(domain)] += env.Name
 			}
 			for key, app := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
