@@ -144,3 +144,19 @@ func (a *Actor) ViewerRole(name target.Name) store.Role {
 	}
 	return store.Write
 }
+
+// ReadableEnvs returns the named environment if the actor may read it, or with no name, all that they may.
+func (a *Actor) ReadableEnvs(tx *store.Tx, name string) (list []store.Env, err error) {
+	names := []string{name}
+	if name == "" {
+		names = a.VisibleEnvs(tx)
+	}
+	for _, name := range names {
+		env, err := a.EnvIn(tx, name, store.Read)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, env)
+	}
+	return list, nil
+}

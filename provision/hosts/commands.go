@@ -20,18 +20,11 @@ const checkTimeout = 20 * time.Second
 // List returns all host names of an environment, or with no name, of all that the actor may see.
 func (s *Service) List(actor *authz.Actor, envName string) (list []Status, err error) {
 	err = s.Store.View(func(tx *store.Tx) error {
-		names := []string{envName}
-		if envName == "" {
-			names = actor.VisibleEnvs(tx)
-		}
-		for _, name := range names {
-			env, err := actor.EnvIn(tx, name, store.Read)
-			if err != nil {
-				return err
-			}
+		envs, err := actor.ReadableEnvs(tx, envName)
+		for _, env := range envs {
 			list = append(list, s.describe(tx, env, allRecords(tx, env), s.detours(tx, env))...)
 		}
-		return nil
+		return err
 	})
 	return list, err
 }

@@ -104,18 +104,11 @@ func (s *Service) visibleScopes(actor *authz.Actor, envName string) (map[string]
 	}
 	roles := map[string]store.Role{}
 	err := s.Store.View(func(tx *store.Tx) error {
-		names := []string{envName}
-		if envName == "" {
-			names = actor.VisibleEnvs(tx)
+		envs, err := actor.ReadableEnvs(tx, envName)
+		for _, env := range envs {
+			roles[env.ID] = actor.Role(tx, env.Name)
 		}
-		for _, name := range names {
-			env, err := actor.EnvIn(tx, name, store.Read)
-			if err != nil {
-				return err
-			}
-			roles[env.ID] = actor.Role(tx, name)
-		}
-		return nil
+		return err
 	})
 	return roles, err
 }
