@@ -68,11 +68,12 @@ linters:
             - pkg: dodo/provision/isolation$
             - pkg: dodo/provision/dnssync$
             - pkg: dodo/provision/certificates$
+            - pkg: dodo/provision/images$
         below-provision-releases:
           files:
             - *provision-engine
             - *provision-basics
-            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates}/*.go"
+            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates,images}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/source$
@@ -82,12 +83,13 @@ linters:
             - pkg: dodo/provision/appbackup$
             - pkg: dodo/provision/drift$
             - pkg: dodo/provision/hosts$
+            - pkg: dodo/provision/links$
         below-provision-changes:
           files:
             - *provision-engine
             - *provision-basics
             - *provision-services
-            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift,hosts}/*.go"
+            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift,hosts,links}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/plan$
@@ -111,6 +113,7 @@ linters:
             - pkg: dodo/provision/privatenet$
             - pkg: dodo/provision/clusterops$
             - pkg: dodo/provision/backup$
+            - pkg: dodo/provision/builds$
         below-provision-views:
           files:
             - *provision-engine
@@ -118,7 +121,7 @@ linters:
             - *provision-services
             - *provision-releases
             - *provision-changes
-            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup}/*.go"
+            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/metrics$
@@ -164,12 +167,14 @@ linters:
           deny:
             - pkg: dodo/deploy/helm$
             - pkg: dodo/deploy/volume$
+            - pkg: dodo/deploy/builder$
+            - pkg: dodo/deploy/oneoff$
         below-deploy-root:
           files:
             - *deploy-basics
             - *deploy-connection
             - *deploy-objects
-            - "**/deploy/{helm,volume}/*.go"
+            - "**/deploy/{helm,volume,builder,oneoff}/*.go"
             - "!$test"
           deny: [{pkg: dodo/deploy$}]
         below-sshapp-command:

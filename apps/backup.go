@@ -17,12 +17,14 @@ import (
 )
 
 // A backup is a gzipped tar file: backup.json, app.yaml, chart.tgz, secrets/NAME, perhaps
-// chart-secrets.json, then volumes/NAME/ for each volume in the order of backup.json, then end.
+// chart-secrets.json, perhaps image/DIGEST for each part of a kept image, then volumes/NAME/ for each volume in the order of backup.json, then end.
 const (
-	backupFormat = 1
-	volumeDir    = "volumes/"
-	lastEntry    = "end"
-	chartSecrets = "chart-secrets.json"
+	// Only a backup with an image needs format 2, so any other can still go to an older dodo.
+	plainFormat, backupFormat = 1, 2
+	imageDir                  = "image/"
+	volumeDir                 = "volumes/"
+	lastEntry                 = "end"
+	chartSecrets              = "chart-secrets.json"
 	// maxBackupHead bounds what is held in memory: all but the volumes.
 	maxBackupHead = MaxChartSize + 8<<20
 	// entryCost counts against maxBackupHead for each file, beside its size.
@@ -36,6 +38,8 @@ type Backup struct {
 	Domain  string    `json:"domain"`
 	Created time.Time `json:"created"`
 	Volumes []Volume  `json:"volumes"`
+	// Image is the digest of the image that it holds, if it holds one.
+	Image string `json:"image,omitempty"`
 	// HelmNumbers says how the numbers in File are read, as in store.Revision.
 	HelmNumbers bool `json:"helmNumbers,omitempty"`
 
@@ -86,7 +90,10 @@ func NewBackupWriter(w io.Writer, b Backup) (*BackupWriter, error) {
 
 // writeHead writes all that comes before the volumes.
 func (w *BackupWriter) writeHead(b Backup) error {
-	b.Format = backupFormat
+	b.Format = plainFormat
+	if b.Image != "" {
+		b.Format = backupFormat
+	}
 	description, err := json.MarshalIndent(b, "", "  ")
 	if err != nil {
 		return err
@@ -132,6 +139,16 @@ func moved(h tar.Header, rename func(string) string) *tar.Header {
 	return &h
 }
 
+// AddBlob writes one part of the image. All come before the volumes.
+func (w *BackupWriter) AddBlob(digest string, size int64, content io.Reader) error {
+	header := &tar.Header{Name: imageDir + strings.TrimPrefix(digest, "sha256:"), Mode: 0o600, Size: size, ModTime: time.Now()}
+	if err := w.entries.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := io.Copy(w.entries, content)
+	return err
+}
+
 // Add writes one entry of a volume.
 func (w *BackupWriter) Add(volume string, h *tar.Header, content io.Reader) error {
 	inBackup := func(name string) string { return volumeDir + volume + "/" + strings.TrimPrefix(name, "./") }
@@ -173,7 +190,7 @@ func NewBackupReader(r io.Reader) (*BackupReader, error) {
 		if err != nil {
 			return nil, damaged(err)
 		}
-		if br.next.Name == lastEntry || strings.HasPrefix(br.next.Name, volumeDir) {
+		if name := br.next.Name; name == lastEntry || strings.HasPrefix(name, volumeDir) || strings.HasPrefix(name, imageDir) {
 			return br, br.describe(head)
 		}
 		budget -= br.next.Size + entryCost
@@ -210,6 +227,22 @@ func (r *BackupReader) describe(head map[string][]byte) error {
 	return nil
 }
 
+// ReadImage gives add each part of the image. Whoever goes on to the volumes without it passes them over.
+func (r *BackupReader) ReadImage(add func(io.Reader) error) (err error) {
+	for strings.HasPrefix(r.next.Name, imageDir) {
+		if err := add(r.entries); err != nil {
+			return err
+		}
+		r.next, err = r.entries.Next()
+		if err != nil {
+			return damaged(err)
+		}
+	}
+	return nil
+}
+
+func (r *BackupReader) skipImage() error { return r.ReadImage(func(io.Reader) error { return nil }) }
+
 // EntryWriter takes a volume's entries, as a tar.Writer does.
 type EntryWriter interface {
 	WriteHeader(*tar.Header) error
@@ -218,6 +251,9 @@ type EntryWriter interface {
 
 // CopyVolume writes the entries of a volume to w. Volumes are read in order.
 func (r *BackupReader) CopyVolume(name string, w EntryWriter) error {
+	if err := r.skipImage(); err != nil {
+		return err
+	}
 	prefix := volumeDir + name + "/"
 	inVolume := func(name string) string { return "./" + strings.TrimPrefix(name, prefix) }
 	if !strings.HasPrefix(r.next.Name, prefix) {
@@ -247,6 +283,9 @@ func (r *BackupReader) CopyVolume(name string, w EntryWriter) error {
 
 // Finish checks the end of the backup and its checksum, once all volumes are read.
 func (r *BackupReader) Finish() error {
+	if err := r.skipImage(); err != nil {
+		return err
+	}
 	if r.next.Name != lastEntry {
 		return damaged("it holds what its description does not")
 	}

@@ -91,7 +91,7 @@ func TestABackupMustHoldWhatItDescribes(t *testing.T) {
 		_, _, err := readBackup(archiveOf(t, append(entries, lastEntry, "")...))
 		expect.Refused(t, err, errs.Damaged, reason)
 	}
-	_, _, err := readBackup(archiveOf(t, "backup.json", `{"format": 2}`, lastEntry, ""))
+	_, _, err := readBackup(archiveOf(t, "backup.json", `{"format": 3}`, lastEntry, ""))
 	expect.Refused(t, err, errs.Invalid, "restore it with a newer dodo")
 }
 

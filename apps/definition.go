@@ -21,7 +21,9 @@ type Definition struct {
 	Needs    []string  `yaml:"needs"`
 	Gives    []string  `yaml:"gives"`
 	Upstream *Upstream `yaml:"upstream"`
-	Data     struct {
+	// Link is set for a server in which other apps can have a database.
+	Link *Link `yaml:"link"`
+	Data struct {
 		// Format changes when a version cannot read the volumes of the one before.
 		Format string `yaml:"format"`
 		// Upgrade says what to do then. $ENV and $APP are filled in.

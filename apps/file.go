@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/yamldoc"
 )
@@ -36,6 +37,13 @@ type Spec struct {
 	Groups     []string  `yaml:"groups"`
 	AuthExempt []string  `yaml:"authExempt"`
 	OIDC       *[]string `yaml:"oidc"`
+	// Build is set for an app that is built from code, and Image for any whose image dodo keeps.
+	Build *Build           `yaml:"build"`
+	Image *store.KeptImage `yaml:"image"`
+	// Preview is set for the app of a branch.
+	Preview *Preview `yaml:"preview"`
+	// Links name the variable that gets the URL of the app's database, by the app that serves it.
+	Links map[string]string `yaml:"links"`
 	// Clusters and Needs are an infrastructure app's: a selector, and apps that must be ready first.
 	Clusters string   `yaml:"clusters"`
 	Needs    []string `yaml:"needs"`
@@ -55,8 +63,14 @@ func (s Spec) Origin() string {
 	return s.Source
 }
 
-// WebsitesWith returns the app's websites: its own if it lists any, or else its chart's.
-func (s Spec) WebsitesWith(c *Chart) []Website { return *cmp.Or(s.Websites, &c.Websites) }
+// WebsitesWith returns the app's websites: its own if it lists any, or else its chart's. Code that
+// has a web process gets one by itself.
+func (s Spec) WebsitesWith(c *Chart) []Website {
+	if s.Websites == nil && s.Build != nil && s.HasWeb() {
+		return []Website{{}}
+	}
+	return *cmp.Or(s.Websites, &c.Websites)
+}
 
 // PortsWith does the same for its published ports. A private app has only those that it lists.
 func (s Spec) PortsWith(c *Chart) []Published {

@@ -60,6 +60,9 @@ func FormOf(c *Chart, spec Spec) Form {
 		if err != nil || in.Generated || spec.Secrets[in.Name] != "" || strings.Contains(in.Name, "=") {
 			continue
 		}
+		if in.Name == "image" && (spec.Build != nil || spec.Image != nil) {
+			continue // dodo fills it in
+		}
 		if value := valueAt(map[string]any(spec.Values), path); value != nil {
 			in.Default = value
 		}

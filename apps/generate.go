@@ -29,6 +29,9 @@ func (s Spec) Generated(c *Chart) map[string]string {
 	if len(s.CallbacksWith(c)) > 0 {
 		kinds[ClientSecretKey] = password
 	}
+	if s.Build != nil && s.Build.Git != "" {
+		kinds[WebhookKey] = password
+	}
 	return kinds
 }
 

@@ -12,9 +12,10 @@ func (s Spec) Program(c *Chart) string {
 	switch {
 	case s.IsOwn():
 		return "your chart " + c.Name
-	case s.Source == ImageChart && !s.IsRemote():
-		image, _ := s.Values["image"].(string)
-		image = strings.TrimPrefix(strings.TrimPrefix(image, "docker.io/"), "library/")
+	case s.Build != nil:
+		return "your own code"
+	case s.RunsImage():
+		image := strings.TrimPrefix(strings.TrimPrefix(s.ImageName(), "docker.io/"), "library/")
 		return "the image " + imageVersion.ReplaceAllString(image, "")
 	}
 	return s.Origin()

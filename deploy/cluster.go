@@ -6,10 +6,12 @@ import (
 	"context"
 
 	"dodo/deploy/account"
+	"dodo/deploy/builder"
 	"dodo/deploy/helm"
 	"dodo/deploy/ingress"
 	"dodo/deploy/k3s"
 	"dodo/deploy/kube"
+	"dodo/deploy/oneoff"
 	"dodo/deploy/render"
 	"dodo/deploy/tenancy"
 	"dodo/deploy/volume"
@@ -26,6 +28,8 @@ type Cluster struct {
 	Tenancy   *tenancy.Client
 	Helm      *helm.Client
 	Volumes   *volume.Client
+	OneOffs   *oneoff.Client
+	Builders  *builder.Client
 	K3s       *k3s.Client
 }
 
@@ -40,6 +44,8 @@ func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, e
 	c.Tenancy = tenancy.New(conn, c.Ingress)
 	c.Helm = helm.New(conn, renderer, c.Ingress, c.Tenancy)
 	c.Volumes = volume.New(conn, c.Helm)
+	c.OneOffs = oneoff.New(conn, c.Workloads, c.Volumes)
+	c.Builders = builder.New(conn, c.Tenancy, c.Workloads)
 	c.K3s = k3s.New(conn)
 	return c, nil
 }

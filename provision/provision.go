@@ -20,6 +20,7 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/background"
 	"dodo/provision/backup"
+	"dodo/provision/builds"
 	"dodo/provision/certificates"
 	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
@@ -43,6 +44,13 @@ import (
 // maintenancePeriod is short enough, as nothing that maintain does is due more exactly than to the day.
 const maintenancePeriod = time.Hour
 
+const (
+	// DefaultImagePort is below the node ports, and no well-known program's.
+	DefaultImagePort = 8281
+	// DefaultBuilderIdle keeps a builder for the next push, which as a rule follows soon.
+	DefaultBuilderIdle = 5 * time.Minute
+)
+
 // Config is what the operator decides.
 type Config struct {
 	BaseDomain string
@@ -55,6 +63,9 @@ type Config struct {
 	Ports           release.PortRange
 	// AdvertiseURL is where an ingress reaches dodo.
 	AdvertiseURL string
+	// ImagePort is where nodes find dodo's images, and BuilderIdle how long a builder stays. Zero is the default.
+	ImagePort   int
+	BuilderIdle time.Duration
 	// VPN is WireGuard's socket.
 	VPN *net.UDPConn
 	// Catalog is a folder of the operator's own apps.
@@ -76,6 +87,7 @@ type Services struct {
 	Jobs         *jobs.Service
 	Envs         *envs.Service
 	Apps         *appops.Service
+	Builds       *builds.Service
 	AppStatus    *appstatus.Service
 	Secrets      *secrets.Service
 	Git          *gitops.Service
@@ -128,6 +140,7 @@ func (s *Server) start() error {
 		}
 	}
 	s.clusters.RunOnEach(s.Drift.Control)
+	s.clusters.RunOnEach(s.clusters.RemoveOrphans(time.Now()))
 	s.background.KeepRunning(s.maintain)
 	s.background.KeepRunning(s.domains.WatchWays)
 	s.background.KeepRunning(s.Providers.Watch)
@@ -168,6 +181,7 @@ func (s *Server) maintain(ctx context.Context) {
 			s.Network.VPN.SaveHandshakes(),
 			s.engine.Prune(time.Now().Add(-jobs.Life)),
 			s.changes.ReclaimRoom(ctx),
+			s.images.CollectAll(ctx),
 		))
 		if !background.Sleep(ctx, maintenancePeriod) {
 			return

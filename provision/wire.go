@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/netip"
@@ -23,6 +24,7 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/background"
 	"dodo/provision/backup"
+	"dodo/provision/builds"
 	"dodo/provision/certificates"
 	"dodo/provision/change"
 	"dodo/provision/clusterops"
@@ -35,8 +37,10 @@ import (
 	"dodo/provision/envs"
 	"dodo/provision/gitops"
 	"dodo/provision/hosts"
+	"dodo/provision/images"
 	"dodo/provision/isolation"
 	"dodo/provision/jobs"
+	"dodo/provision/links"
 	"dodo/provision/metrics"
 	"dodo/provision/people"
 	"dodo/provision/plan"
@@ -47,6 +51,7 @@ import (
 	"dodo/provision/source"
 	"dodo/provision/task"
 	"dodo/store"
+	"dodo/store/image"
 	"dodo/store/repo"
 )
 
@@ -63,6 +68,7 @@ type parts struct {
 
 	clusters   *clusters.Registry
 	domains    *domains.Service
+	images     *images.Service
 	loader     *appspec.Loader
 	data       *appdata.Service
 	releases   *release.Steps
@@ -125,22 +131,29 @@ func (s *Server) wireBase(st *store.Store, zones *dns.Zones) error {
 	s.clusters = &clusters.Registry{
 		Store: st, Renderer: s.renderer, Background: s.background,
 		ServerID: string(id), AdvertiseURL: s.config.AdvertiseURL, PublicIP: s.domains.PublicIPs()[0],
+		ImagePort: cmp.Or(s.config.ImagePort, DefaultImagePort),
 	}
+	s.images = &images.Service{
+		Store: st, Engine: s.engine, Repos: s.repos, Images: image.Open(st.Dir()), Clusters: s.clusters,
+		Background: s.background,
+	}
+	s.images.Register()
 	return nil
 }
 
 // wireChanges builds the way from a commit to a release.
 func (s *Server) wireChanges() {
 	sources := &source.Service{Store: s.store, Repos: s.repos, Catalog: s.catalog, Mirror: s.config.ChartMirror}
-	s.loader = &appspec.Loader{Store: s.store, Repos: s.repos, Sources: sources}
+	s.loader = &appspec.Loader{Store: s.store, Repos: s.repos, Sources: sources, Images: s.images}
 	s.data = &appdata.Service{Store: s.store, Catalog: s.catalog, Loader: s.loader}
 	s.releases = &release.Steps{
 		Store: s.store, Engine: s.engine, Clusters: s.clusters, Loader: s.loader,
-		Ports: s.config.Ports, Rights: s.revocations,
+		Ports: s.config.Ports, Rights: s.revocations, Renderer: s.renderer, Images: s.images,
+		Links: &links.Service{Store: s.store, Engine: s.engine, Loader: s.loader},
 	}
 	s.releases.Register()
 	s.appBackups = &appbackup.Service{
-		Store: s.store, Renderer: s.renderer, Loader: s.loader, Releases: s.releases,
+		Store: s.store, Renderer: s.renderer, Loader: s.loader, Releases: s.releases, Images: s.images,
 		Staging: &appbackup.Staging{Store: s.store},
 	}
 	s.appBackups.Register(s.engine)
@@ -153,7 +166,7 @@ func (s *Server) wireChanges() {
 		Background: s.background,
 	}
 	s.engine.OnEnd(change.RecordOutcome)
-	s.editors = &appedit.Service{Store: s.store, Data: s.data}
+	s.editors = &appedit.Service{Store: s.store, Data: s.data, Loader: s.loader}
 }
 
 // wireDomains builds what connects domains and host names, and gets their certificates.
@@ -181,7 +194,14 @@ func (s *Server) wireApps() {
 	s.Apps = &appops.Service{
 		Store: s.store, Catalog: s.catalog, Jobs: s.Jobs, Clusters: s.clusters, Loader: s.loader, Data: s.data,
 		Backups: s.appBackups, Changes: s.changes, Editors: s.editors,
+		Repos: s.repos, Images: s.images, Releases: s.releases,
 	}
+	s.Builds = &builds.Service{
+		Store: s.store, Engine: s.engine, Repos: s.repos, Background: s.background, Jobs: s.Jobs, Clusters: s.clusters,
+		Images: s.images, Loader: s.loader, Changes: s.changes, Editors: s.editors, Apps: s.Apps,
+		BuilderIdle: cmp.Or(s.config.BuilderIdle, DefaultBuilderIdle),
+	}
+	s.Builds.Register()
 	s.AppStatus = &appstatus.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader, Hosts: s.Hosts,
 	}
@@ -200,7 +220,7 @@ func (s *Server) wireNetwork() (err error) {
 	}
 	backend := &portal.Backend{
 		Store: s.store, Authz: s.Authz, Jobs: s.Jobs, Clusters: s.clusters, Certificates: s.Certificates,
-		Apps: s.Apps, Status: s.AppStatus, Network: s.Network,
+		Apps: s.Apps, Status: s.AppStatus, Network: s.Network, Images: s.images, Builds: s.Builds,
 	}
 	if s.config.KubeconfigName != "" {
 		backend.RequiredCluster = clusters.Default
@@ -224,7 +244,7 @@ func (s *Server) wireEnvs() {
 	s.Envs = &envs.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Rights: s.revocations, Jobs: s.Jobs, Clusters: s.clusters,
 		Domains: s.domains, People: s.People, SignIn: s.signIn, Changes: s.changes, Apps: s.AppStatus,
-		Certificates: s.Certificates, Providers: s.Providers, Hosts: s.Hosts,
+		Certificates: s.Certificates, Providers: s.Providers, Hosts: s.Hosts, Images: s.images,
 		VPNEndpoint: privatenet.Endpoint(s.Network.Listening, s.domains.PublicIPs()),
 	}
 	s.Envs.Register()
@@ -239,7 +259,7 @@ func (s *Server) wireAdmin() {
 	s.ClusterOps.Register()
 	s.Backups = &backup.Service{
 		Store: s.store, Repos: s.repos, Jobs: s.Jobs, Clusters: s.clusters, Apps: s.appBackups, Changes: s.changes,
-		Schedule: s.config.Backups,
+		Images: s.images.Images, Schedule: s.config.Backups,
 	}
 	s.Metrics = &metrics.Service{
 		Store: s.store, Engine: s.engine, Clusters: s.clusters, Zones: s.domains.Zones,
@@ -249,7 +269,7 @@ func (s *Server) wireAdmin() {
 	s.Doctor = &doctor.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Clusters: s.clusters, Domains: s.domains, Loader: s.loader,
 		Changes: s.changes, Apps: s.AppStatus, ClusterOps: s.ClusterOps, Backups: s.Backups, Metrics: s.Metrics,
-		Certificates: s.Certificates, DNS: s.DNS, Providers: s.Providers, Hosts: s.Hosts,
+		Certificates: s.Certificates, DNS: s.DNS, Providers: s.Providers, Hosts: s.Hosts, Images: s.images,
 		HasACME: s.config.ACME != "", Listening: s.config.Listening,
 	}
 }

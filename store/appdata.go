@@ -166,6 +166,18 @@ func (a *App) Released(revision Revision, objects []Object) {
 		a.Previous = a.Applied
 	}
 	a.Applied, a.Release, a.Lost, a.Refilled = revision, objects, Revision{}, false
+	if revision.KeptImage != "" {
+		a.Images = Remember(a.Images, revision.KeptImage, KeptImages)
+	}
+}
+
+// KeptImages is how many of the images that an app has run stay for a rollback.
+const KeptImages = 5
+
+// Remember returns a list with an item at its end, once, and with no more than the last few.
+func Remember(list []string, item string, few int) []string {
+	list = append(slices.DeleteFunc(slices.Clone(list), func(other string) bool { return other == item }), item)
+	return list[max(len(list)-few, 0):]
 }
 
 // LoseRelease records that the cluster no longer has the app. A change that has failed goes on waiting.

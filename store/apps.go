@@ -45,6 +45,10 @@ type App struct {
 	ChangeJob string `json:"changeJob,omitempty"`
 	// Amending are the secrets that those are still bringing. Each takes them over from the one that it supersedes.
 	Amending []string `json:"amending,omitempty"`
+	// Images are the kept ones that it has run, the latest last.
+	Images []string `json:"images,omitempty"`
+	// Prepared are the ReleaseCommands that have succeeded, the latest last.
+	Prepared []string `json:"prepared,omitempty"`
 	// Release and Routes are the app's objects in the cluster: its chart's, and dodo's.
 	Release []Object `json:"release,omitempty"`
 	Routes  []Object `json:"routes,omitempty"`
@@ -150,6 +154,17 @@ type Revision struct {
 	HelmNumbers bool `json:"helmNumbers,omitempty"`
 	// Image is set for an app that runs one image.
 	Image string `json:"image,omitempty"`
+	// KeptImage is the digest of that image, if dodo keeps it.
+	KeptImage string `json:"keptImage,omitempty"`
+	// Built means that its image is built from code, and Code is the commit of that. It has none before its first push.
+	Built bool   `json:"built,omitempty"`
+	Code  string `json:"code,omitempty"`
+	// Processes are those of an app that runs one image.
+	Processes []Process `json:"processes,omitempty"`
+	// ReleaseCommand sums up its release command and what that works on, if it has one.
+	ReleaseCommand string `json:"releaseCommand,omitempty"`
+	// Links name the apps in which it has a database.
+	Links []string `json:"links,omitempty"`
 	// Data names the format of the app's volumes, if its chart does.
 	Data string `json:"data,omitempty"`
 	// Published are the ports that are open to the world, such as tcp:ssh.
@@ -164,6 +179,15 @@ type Revision struct {
 	Needs        []string `json:"needs,omitempty"`
 	GivesStorage bool     `json:"givesStorage,omitempty"`
 	Patches
+}
+
+// AwaitsCode reports whether the app has been created, and has nothing to run yet.
+func (r Revision) AwaitsCode() bool { return r.Built && r.Image == "" }
+
+// Process is one kind of pod of an app.
+type Process struct {
+	Name     string `json:"name"`
+	Replicas int    `json:"replicas"`
 }
 
 // Patches are what dodo changes in a chart's objects on their way to the cluster.

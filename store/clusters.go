@@ -35,6 +35,8 @@ type Cluster struct {
 	IngressForeign bool     `json:"ingressForeign,omitempty"`
 	Callback       Callback `json:"door,omitzero"`
 	Network        Network  `json:"network,omitzero"`
+	// PullsImages means that its nodes have been given a way to the images that dodo keeps.
+	PullsImages bool `json:"pullsImages,omitempty"`
 }
 
 // Network is what dodo has found out about a cluster's network, and fits isolation and published ports to.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 )
@@ -82,4 +83,20 @@ type Quota struct {
 	Pods    string `json:"pods,omitempty"`
 	// Disk is the room for its repository on dodo's own disk.
 	Disk string `json:"disk,omitempty"`
+	// Images is the room there for its apps' images and code.
+	Images string `json:"images,omitempty"`
+	// These bound one build. BuildTime is a duration.
+	BuildMemory string `json:"buildMemory,omitempty"`
+	BuildDisk   string `json:"buildDisk,omitempty"`
+	BuildTime   string `json:"buildTime,omitempty"`
+}
+
+// Or returns the quota with another's amounts in place of those that it lacks.
+func (q Quota) Or(other Quota) Quota {
+	return Quota{
+		CPU: cmp.Or(q.CPU, other.CPU), Memory: cmp.Or(q.Memory, other.Memory), Pods: cmp.Or(q.Pods, other.Pods),
+		Storage: cmp.Or(q.Storage, other.Storage), Disk: cmp.Or(q.Disk, other.Disk), Images: cmp.Or(q.Images, other.Images),
+		BuildMemory: cmp.Or(q.BuildMemory, other.BuildMemory), BuildDisk: cmp.Or(q.BuildDisk, other.BuildDisk),
+		BuildTime: cmp.Or(q.BuildTime, other.BuildTime),
+	}
 }

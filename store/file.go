@@ -63,3 +63,17 @@ func Sync(path string) error {
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
+
+// FolderSize is how many bytes the files in a folder hold.
+func FolderSize(dir string) (size int64) {
+	// Files come and go meanwhile, and one that has gone takes no room.
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}

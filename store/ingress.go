@@ -15,3 +15,6 @@ const (
 	ReplacedHeaders = `(?i)^(cookie|x.dodo..*|` +
 		`(remote|x.forwarded|x.auth.request|x.webauth).(user|email|name|groups|preferred.username))$`
 )
+
+// WebhookPath, with an app's name after it, is where a portal takes that app's webhook.
+const WebhookPath = "/hooks/"

@@ -8,6 +8,8 @@ const (
 	Keys    Table[SSHKey] = "keys"    // by fingerprint
 	Grants  Table[Role]   = "grants"  // by Key(environment, user)
 	Invites Table[Invite] = "invites" // by the hash of the token
+	// AppGrants are roles for one app alone, by Key(environment, app, user).
+	AppGrants Table[Role] = "app-grants"
 )
 
 // User is a person who reaches dodo over SSH.
@@ -45,8 +47,11 @@ type SSHKey struct {
 	Comment     string `json:"comment,omitempty"`
 	User        string `json:"user,omitempty"`
 	// Deploys is the one environment whose repository a key with no User may read.
-	Deploys string    `json:"deploys,omitempty"`
-	Added   time.Time `json:"added"`
+	Deploys string `json:"deploys,omitempty"`
+	// App, if it is set, limits such a key to the code of that app, which with Writes it may also deploy.
+	App    string    `json:"app,omitempty"`
+	Writes bool      `json:"writes,omitempty"`
+	Added  time.Time `json:"added"`
 }
 
 // Role is what a user may do in one environment.
@@ -55,13 +60,14 @@ type Role string
 // Each role includes the ones before it.
 const (
 	Read  Role = "read"
+	Logs  Role = "logs"
 	Write Role = "write"
 	Admin Role = "admin"
 )
 
 // Includes reports whether r allows all that other does.
 func (r Role) Includes(other Role) bool {
-	rank := map[Role]int{Read: 1, Write: 2, Admin: 3}
+	rank := map[Role]int{Read: 1, Logs: 2, Write: 3, Admin: 4}
 	return rank[r] >= rank[other]
 }
 
@@ -72,4 +78,21 @@ func (u User) RoleIn(tx *Tx, env string) Role {
 	}
 	role, _ := Grants.Get(tx, Key(env, u.Name))
 	return role
+}
+
+// RoleIn is what a deploy key may do with an app of an environment or, with no app, in all of it.
+func (k SSHKey) RoleIn(env, app string) Role {
+	switch {
+	case k.Deploys != env || k.App != app:
+		return ""
+	case k.Writes:
+		return Write
+	}
+	return Read
+}
+
+// ForgetAppAccess takes away what was granted for one app, which a later app of that name must not inherit.
+func ForgetAppAccess(tx *Tx, env, app string) {
+	AppGrants.DeleteAll(tx, Key(env, app, ""))
+	Keys.DeleteWhere(tx, "", func(key SSHKey) bool { return key.Deploys == env && key.App == app })
 }

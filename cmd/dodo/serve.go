@@ -45,6 +45,9 @@ type serveFlags struct {
 	acmeDirectory, acmeEmail, acmeLimit string
 	catalog, chartMirror                string
 	backups                             backup.Schedule
+
+	imagePort   uint16
+	builderIdle time.Duration
 }
 
 func serveCommand() *cobra.Command {
@@ -74,6 +77,9 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.catalog, "catalog", "", "a `folder` of your own catalogue apps, one folder each")
 	flags.StringVar(&f.chartMirror, "chart-mirror", "",
 		"the `URL` of a chart repository that stands in for the makers' own, for infrastructure apps")
+	flags.Uint16Var(&f.imagePort, "image-port", provision.DefaultImagePort,
+		"a `port` that is free on each node's loopback, where it finds the images that dodo keeps")
+	flags.DurationVar(&f.builderIdle, "builder-idle", provision.DefaultBuilderIdle, "how long a builder stays after a build")
 	return cmd
 }
 
@@ -159,6 +165,8 @@ func (f *serveFlags) config() (provision.Config, error) {
 		ACMELimit:      limit,
 		Resolver:       resolver,
 		Backups:        f.backups,
+		ImagePort:      int(f.imagePort),
+		BuilderIdle:    f.builderIdle,
 	}, nil
 }
 

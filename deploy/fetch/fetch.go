@@ -1,4 +1,4 @@
-// Package fetch gets charts from HTTP repositories and OCI registries, at
+// Package fetch gets charts, images and code from other hosts, at
 // addresses that tenants choose.
 package fetch
 

@@ -33,17 +33,31 @@ func fromRegistry(ctx context.Context, client *http.Client, req Request) ([]byte
 		return nil, errs.Invalid.Errorf("that is no chart's address").
 			Hint("write it like oci://registry.example.org/charts/app")
 	}
+	var archive []byte
+	err = askRegistry(repo, client, req, func() (err error) {
+		archive, err = pull(ctx, repo, req)
+		return err
+	})
+	if errors.Is(err, errdef.ErrNotFound) {
+		return nil, errs.NotFound.Errorf("the registry has no such chart or version").
+			Hint("check the address and --version")
+	}
+	return archive, err
+}
+
+// askRegistry signs in to a repository for ask, and makes sense of its refusals.
+func askRegistry(repo *remote.Repository, client *http.Client, req Request, ask func() error) error {
 	credential := auth.Credential{Username: req.Username, Password: req.Password}
 	repo.Client = &auth.Client{
 		Client: client, Cache: auth.NewCache(),
 		Credential: auth.StaticCredential(repo.Reference.Registry, credential),
 	}
-	archive, err := pull(ctx, repo, req)
+	err := ask()
 	// Only a source that an admin vouches for may do without TLS.
 	host := repo.Reference.Registry
 	if errors.Is(err, http.ErrSchemeMismatch) && req.Rule.trusts(host) {
 		repo.PlainHTTP = true
-		archive, err = pull(ctx, repo, req)
+		err = ask()
 	}
 	status := 0
 	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
@@ -52,12 +66,11 @@ func fromRegistry(ctx context.Context, client *http.Client, req Request) ([]byte
 	switch {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound),
 		status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return nil, errCredentials
-	case errors.Is(err, errdef.ErrNotFound), status == http.StatusNotFound:
-		return nil, errs.NotFound.Errorf("the registry has no such chart or version").
-			Hint("check the address and --version")
+		return errCredentials
+	case status == http.StatusNotFound:
+		return errdef.ErrNotFound
 	}
-	return archive, err
+	return err
 }
 
 func pull(ctx context.Context, repo *remote.Repository, req Request) ([]byte, error) {

@@ -3,6 +3,8 @@
 package helm
 
 import (
+	"time"
+
 	"dodo/deploy/ingress"
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
@@ -39,6 +41,8 @@ type Release struct {
 	// FailFast gives up on pods that keep crashing, as there is a release to go back to.
 	// Without it they may be waiting for their database.
 	FailFast bool
+	// StartTimeout, unless it is zero, gives up on a pod that runs for so long without passing its check.
+	StartTimeout time.Duration
 }
 
 func (r Release) request() render.Request {

@@ -31,7 +31,7 @@ func (c *Client) Install(
 		return nil, err
 	}
 	op.kube.applier.Before, op.kube.applier.Patches = before, r.Patches
-	op.kube.waiter.FailFast = r.FailFast
+	op.kube.waiter.FailFast, op.kube.waiter.StartTimeout = r.FailFast, r.StartTimeout
 
 	req := r.request()
 	if last := op.records.last(); last != nil {

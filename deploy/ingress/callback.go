@@ -25,6 +25,8 @@ type Callback struct {
 	Key  string
 	// Certificate, in PEM, is that of CallbackHost. With one, Traefik speaks TLS to dodo.
 	Certificate []byte
+	// ImagePort, unless it is zero, is the port on each node's loopback that leads to the images that dodo keeps.
+	ImagePort int
 }
 
 // CallbackHost is a dodo's name inside a cluster.
@@ -77,6 +79,9 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	configs = append(configs,
 		requestHeader(kube.System, name+"-key", store.KeyHeader, cb.Key),
 		middleware(kube.System, name+"-gate", middlewareSpec{ForwardAuth: gate}))
+	if cb.ImagePort != 0 {
+		configs = append(configs, cb.forwarder()...)
+	}
 	probe := cb.route(name, cb.probeHost(), cb.keyMiddleware(), cb.gateMiddleware(), cb.keyMiddleware())
 	return append(configs, probe.configs(controller)...)
 }

@@ -42,7 +42,7 @@ func (c *Conn) EnvNamespaces(ctx context.Context) (found []Namespace, err error)
 	}
 	for _, ns := range list.Items {
 		if ns.DeletionTimestamp == nil {
-			found = append(found, Namespace{strings.TrimPrefix(ns.Name, "env-"), ns.Labels[IDLabel]})
+			found = append(found, Namespace{Env: strings.TrimPrefix(ns.Name, "env-"), ID: ns.Labels[IDLabel]})
 		}
 	}
 	return found, nil

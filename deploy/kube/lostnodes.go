@@ -49,3 +49,23 @@ func (p Pod) withLostNodes(lost []string) *Pod {
 	}
 	return &p
 }
+
+// AwaitPods calls done with an app's pods now and after each change, until it returns true or an error.
+func (c *Conn) AwaitPods(ctx context.Context, ns Namespace, app string, done func([]*Summary) (bool, error)) error {
+	changes, stop := c.Watches.Subscribe(ns, app)
+	defer stop()
+	for {
+		pods, err := c.Pods(ctx, ns, app)
+		if err != nil {
+			return err
+		}
+		if isDone, err := done(pods); isDone || err != nil {
+			return err
+		}
+		select {
+		case <-changes:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

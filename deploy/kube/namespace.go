@@ -12,10 +12,12 @@ import (
 
 // What dodo marks its objects with.
 const (
-	FieldManager   = "dodo"
-	EnvLabel       = "dodo/env"
-	AppLabel       = "dodo/app"
-	IDLabel        = "dodo/env-id"
+	FieldManager = "dodo"
+	EnvLabel     = "dodo/env"
+	AppLabel     = "dodo/app"
+	IDLabel      = "dodo/env-id"
+	// ProcessLabel is the image chart's. It names a pod's process, or its cron job.
+	ProcessLabel   = "dodo/process"
 	HashAnnotation = "dodo/hash"
 	// OwnPrefix starts the name of every object that dodo puts beside a tenant's.
 	OwnPrefix = "dodo-"
@@ -24,6 +26,8 @@ const (
 const (
 	// HelperImage runs dodo's own scripts in a cluster. They are written for this version.
 	HelperImage = "busybox:1.35"
+	// KeptImages is in the name of each image that dodo keeps, before its environment's ID. Admission goes by it.
+	KeptImages = "dodo-images"
 	// AwaitPolicyContainer is the init container that dodo puts before a tenant's.
 	AwaitPolicyContainer = OwnPrefix + "await-policy"
 )
@@ -32,6 +36,8 @@ const (
 type Namespace struct {
 	// Env and ID are empty for dodo's own.
 	Env, ID string
+	// Builds means the environment's second namespace, for its builders, to which it has no rights.
+	Builds bool
 }
 
 // System is dodo's own namespace, for infrastructure apps.
@@ -42,8 +48,14 @@ func (n Namespace) Name() string {
 	if n == System {
 		return "dodo-system"
 	}
+	if n.Builds {
+		return "build-" + n.Env
+	}
 	return "env-" + n.Env
 }
+
+// ForBuilds returns the namespace of an environment's builders.
+func (n Namespace) ForBuilds() Namespace { return Namespace{Env: n.Env, ID: n.ID, Builds: true} }
 
 // Installer is the user who installs the namespace's charts. It is no service
 // account, so no pod can run as it.

@@ -47,6 +47,7 @@ func (s *Summary) readNode(node *unstructured.Unstructured) {
 	s.Ready = slices.ContainsFunc(conditions, func(c map[string]any) bool {
 		return c["type"] == string(corev1.NodeReady) && c["status"] == string(corev1.ConditionTrue)
 	})
+	s.arch = node.GetLabels()[corev1.LabelArchStable]
 	s.settings = node.GetAnnotations()[K3sArgsAnnotation]
 }
 
@@ -99,4 +100,19 @@ func IsThisMachine(ip string) bool {
 		prefix, ok := addr.(*net.IPNet)
 		return ok && prefix.IP.String() == ip
 	})
+}
+
+// Arches lists the kinds of processor that the nodes have.
+func (c *Conn) Arches(ctx context.Context) (arches []string, err error) {
+	v, err := c.Watches.View(ctx, nodeResource)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range v.List() {
+		if node, ok := item.(*Summary); ok {
+			arches = append(arches, node.arch)
+		}
+	}
+	slices.Sort(arches)
+	return slices.Compact(arches), nil
 }

@@ -18,6 +18,8 @@ import (
 type Pod struct {
 	Name string `json:"name"`
 	App  string `json:"app"`
+	// Process is set in an app that runs one image.
+	Process string `json:"process,omitempty"`
 	// State is one word, as kubectl would show it.
 	State    string    `json:"state"`
 	Ready    bool      `json:"ready"`
@@ -62,6 +64,8 @@ type Container struct {
 	Started, Running bool
 	// Shown is false for an init container that has done its work.
 	Shown bool
+	// Ended is how its latest run has ended, if it has.
+	Ended *corev1.ContainerStateTerminated
 }
 
 // Failure is the last time that a container ended by itself, or that a scheduled job failed.
@@ -82,6 +86,7 @@ func (p Pod) SameAs(other Pod) bool {
 
 func summarizePod(obj *unstructured.Unstructured) *Pod {
 	p := &Pod{Name: obj.GetName(), App: obj.GetLabels()[AppLabel], Created: obj.GetCreationTimestamp().UTC()}
+	p.Process = obj.GetLabels()[ProcessLabel]
 	raw, _ := obj.Object["status"].(map[string]any)
 	status, _ := object.As[corev1.PodStatus](raw) // the API server made it
 	p.State = cmp.Or(status.Reason, string(status.Phase))
@@ -131,6 +136,7 @@ func listContainers(spec map[string]any, status *corev1.PodStatus) (list []Conta
 			Name:     s.Name,
 			Restarts: int(s.RestartCount),
 			Started:  s.State.Waiting == nil || s.LastTerminationState.Terminated != nil,
+			Ended:    s.State.Terminated,
 			Running:  s.State.Running != nil,
 			Shown:    i < firstInit || s.State.Terminated == nil || s.State.Terminated.ExitCode != 0,
 		})

@@ -35,9 +35,9 @@ type Summary struct {
 	// ServiceType is a Service's.
 	ServiceType string
 
-	// addresses and settings are a node's.
-	addresses []string
-	settings  string
+	// addresses, arch and settings are a node's.
+	addresses      []string
+	arch, settings string
 	// unplacedClass is a claim's, and bindsLate a storage class's.
 	unplacedClass string
 	bindsLate     bool

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,6 +29,9 @@ const AllEnvs = "*"
 
 // PodResource names pods to Watches.View.
 var PodResource = corev1.SchemeGroupVersion.WithResource("pods")
+
+// JobResource names jobs.
+var JobResource = batchv1.SchemeGroupVersion.WithResource("jobs")
 
 // Watches are one watch a kind for the whole cluster, on what carries dodo's
 // label, and on all nodes and storage classes. Each starts when it is first needed.

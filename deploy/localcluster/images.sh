@@ -5,7 +5,7 @@
 
 # A recipe fills $root, and sets $ref and whatever it needs of these.
 reset_recipe() {
-	entrypoint=null command=null user="" workdir="" variables="" signal=SIGTERM
+	entrypoint=null command=null user="" workdir="" variables="" signal=SIGTERM aliases=""
 }
 
 recipe_pause() {
@@ -80,6 +80,32 @@ recipe_postgresql() {
 			echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
 			echo "listen_addresses = '*'" >>"$PGDATA/postgresql.conf"
 			echo "CREATE DATABASE $POSTGRES_DB" | postgres --single postgres
+		fi
+		exec "$@"
+	E
+}
+
+# This is the series that Debian has.
+recipe_mariadb() {
+	ref=docker.io/library/mariadb:10.11.19
+	debian_programs mariadb-server -- /usr/sbin/mariadbd /usr/share/mysql \
+		/usr/bin/{mariadb,mariadb-admin,mariadb-dump,mariadb-install-db,my_print_defaults,resolveip}
+	account mysql 999 /var/lib/mysql /run/mysqld
+	entrypoint='["docker-entrypoint.sh"]' command='["mariadbd"]'
+	variables='"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"'
+	script /usr/local/bin/docker-entrypoint.sh <<-'E'
+		set -e
+		case $1 in -*) set -- mariadbd "$@" ;; esac
+		if [ "$1" = mariadbd ] && [ ! -d /var/lib/mysql/mysql ]; then
+			mariadb-install-db --datadir=/var/lib/mysql --auth-root-authentication-method=normal --skip-test-db >/dev/null
+			mariadbd --bootstrap <<-SQL
+				FLUSH PRIVILEGES;
+				DELETE FROM mysql.global_priv WHERE user = 'root' AND host != 'localhost';
+				SET PASSWORD FOR root@localhost = PASSWORD('${MARIADB_ROOT_PASSWORD:?}');
+				CREATE USER root@'%' IDENTIFIED BY '$MARIADB_ROOT_PASSWORD';
+				GRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;
+				CREATE DATABASE $MARIADB_DATABASE;
+			SQL
 		fi
 		exec "$@"
 	E
@@ -191,6 +217,37 @@ conda() {
 	rm -rf "$root"/usr/local/{conda-meta,include,man,share/doc,share/man} "$root"/usr/local/lib/*.a
 }
 
+# unpack_debian FOLDER PACKAGE... unpacks Debian's packages with all that they depend on, and runs none of their scripts.
+unpack_debian() {
+	local debs deb
+	debs=$(mktemp -d "$tools/debs.XXXX")
+	touch "$debs/status"
+	apt-get install -y -qq --download-only --no-install-recommends -o APT::Sandbox::User=root -o Debug::NoLocking=1 \
+		-o "Dir::State::status=$debs/status" -o "Dir::Cache::archives=$debs" -o Dir::Cache::pkgcache= "${@:2}" >/dev/null
+	for deb in "$debs"/*.deb; do dpkg --fsys-tarfile "$deb" | tar -x -C "$1" --exclude=./usr/share/{doc,man,locale} --keep-directory-symlink; done
+	rm -r "$debs"
+}
+
+debian() { unpack_debian "$root" "$@"; }
+
+# debian_programs PACKAGE... -- PATH... takes only some paths of those packages, with the libraries that they need.
+debian_programs() {
+	local work packages=()
+	while [ "$1" != -- ]; do packages+=("$1") && shift; done
+	shift
+	work=$(mktemp -d "$tools/debian.XXXX")
+	unpack_debian "$work" "${packages[@]}"
+	local path needed=()
+	for path in "$@"; do
+		needed+=("$path")
+		mapfile -t -O ${#needed[@]} needed < <(chroot "$work" /usr/bin/ld.so --list "$path" 2>/dev/null | grep -o '/[^ ]*' || true)
+	done
+	# A link among these may lead anywhere in that tree, so it is followed from within.
+	cp "$(command -v busybox)" "$work/"
+	chroot "$work" /busybox tar -ch "${needed[@]}" 2>/dev/null | tar -x -C "$root" --keep-directory-symlink
+	rm -r "$work"
+}
+
 # script PATH makes standard input a shell script in the image.
 script() {
 	mkdir -p "$root$(dirname "$1")"
@@ -202,14 +259,15 @@ script() {
 pack() {
 	local work
 	work=$(mktemp -d "$1.XXXX")
-	tar -C "$root" --numeric-owner -cf "$work/layer.tar" .
+	[[ $variables == *'"PATH='* ]] || variables="\"PATH=/usr/local/bin:/usr/bin:/bin\" ${variables:+, $variables}"
+	tar -C "$root" --numeric-owner --xattrs --xattrs-include security.capability -cf "$work/layer.tar" .
 	cat >"$work/config.json" <<-E
 		{"architecture": "$(dpkg --print-architecture)", "os": "linux",
-		"config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin" ${variables:+, $variables}],
+		"config": {"Env": [$variables],
 		"Entrypoint": $entrypoint, "Cmd": $command, "User": "$user", "WorkingDir": "$workdir", "StopSignal": "$signal"},
 		"rootfs": {"type": "layers", "diff_ids": ["sha256:$(sha256sum <"$work/layer.tar" | cut -d' ' -f1)"]}}
 	E
-	echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$ref\"], \"Layers\": [\"layer.tar\"]}]" >"$work/manifest.json"
+	echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$ref\"${aliases:+, \"${ref%:*}:$aliases\"}], \"Layers\": [\"layer.tar\"]}]" >"$work/manifest.json"
 	tar -C "$work" -cf "$work/image.tar" manifest.json config.json layer.tar
 	mv "$work/image.tar" "$1"
 	rm -r "$work"
@@ -223,14 +281,14 @@ import() {
 # Images are kept with the tools, by the text of their recipe.
 archive_of() {
 	declare -F "recipe_$1" >/dev/null || refuse "there is no image for $1; see $here/images.sh"
-	echo "$tools/images/$1-$(declare -f "recipe_$1" base_root account conda pack | sha256sum | cut -c1-12).tar"
+	echo "$tools/images/$1-$(declare -f "recipe_$1" base_root account conda unpack_debian debian_programs pack | sha256sum | cut -c1-12).tar"
 }
 
 build() {
 	local app archive
 	mkdir -p "$tools/images"
 	local wanted=("$@")
-	[ $# -gt 0 ] || mapfile -t wanted < <(declare -F | sed -n 's/.* recipe_//p')
+	[ $# -gt 0 ] || mapfile -t wanted < <(sed -n 's/^recipe_\(.*\)() {.*/\1/p' "$here/images.sh")
 	for app in "${wanted[@]}"; do
 		archive=$(archive_of "$app")
 		[ ! -f "$archive" ] || continue
@@ -246,6 +304,7 @@ load() {
 	local app
 	build "$@"
 	for app in "$@"; do import "$(archive_of "$app")"; done
+	[[ " $* " != *" builder "* ]] || load_mirror
 }
 
 image() {
@@ -253,6 +312,7 @@ image() {
 	reset_recipe
 	pack "$dir/image.$$.tar"
 	import "$dir/image.$$.tar"
+	[ ! -f "$dir/log/mirror.log" ] || publish "$dir/image.$$.tar"
 	rm "$dir/image.$$.tar"
 }
 

@@ -121,6 +121,7 @@ join() {
 		ip addr add $lan.2/24 dev eth0
 		ip link set eth0 address 02:00:00:77:ff:02 up
 		ip route add 10.77.0.0/22 via $lan.1
+		ip route add $mirror_ip via $lan.1
 	E
 	retry nsenter -t "$second_pid" -m -- test -S /run/containerd/containerd.sock
 	load pause hello servicelb

@@ -140,3 +140,42 @@ spec:
   matchResources:
     namespaceSelector:
       matchExpressions: [{key: dodo/env-id, operator: Exists}]
+---
+# A node gives any pod an image that it has already, by its name or by its ID, and asks for no credentials.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: dodo-images
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers]}
+  variables:
+    - name: images
+      expression: >-
+        (object.spec.containers.map(c, c.image) + object.spec.?initContainers.orValue([]).map(c, c.image) +
+          object.spec.?ephemeralContainers.orValue([]).map(c, c.image) +
+          object.spec.?volumes.orValue([]).map(v, v.?image.?reference.orValue(''))).filter(i, !(i in variables.before))
+    # A pod that is older than this rule must still be able to lose its finalizers.
+    - name: before
+      expression: >-
+        oldObject == null ? [] : oldObject.spec.containers.map(c, c.image) + oldObject.spec.?initContainers.orValue([]).map(c, c.image)
+  validations:
+    - message: an image must be given by its name, and not by its ID
+      expression: "variables.images.all(i, !i.matches('^(sha256:[^/]*|[0-9a-f]{64})$'))"
+    - message: the image is another environment's
+      expression: >-
+        variables.images.all(i, !i.contains('/dodo-images/') ||
+          i.contains('/dodo-images/' + namespaceObject.metadata.labels['dodo/env-id'] + '/'))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: dodo-images
+spec:
+  policyName: dodo-images
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions: [{key: dodo/env-id, operator: Exists}]

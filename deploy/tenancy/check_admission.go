@@ -2,6 +2,7 @@ package tenancy
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,6 +45,26 @@ func (p Policy) admit(ns kube.Namespace, obj *unstructured.Unstructured) error {
 	for _, claim := range claimSpecs(obj) {
 		if object.StringAt(claim, "volumeName") != "" {
 			return errs.Invalid.Errorf("a claim may not name the volume that it wants").Hint("leave volumeName out")
+		}
+	}
+	return admitImages(ns, obj)
+}
+
+var imageID = regexp.MustCompile(`^(sha256:[^/]*|[0-9a-f]{64})$`)
+
+func admitImages(ns kube.Namespace, obj *unstructured.Unstructured) error {
+	path, hasPods := object.PodTemplatePath(obj.GetKind())
+	if !hasPods {
+		return nil
+	}
+	const kept = "/" + kube.KeptImages + "/"
+	for _, container := range object.Containers(object.MapAt(object.MapAt(obj.DeepCopy().Object, path...), "spec")) {
+		switch image := object.StringAt(container, "image"); {
+		case imageID.MatchString(image):
+			return errs.Invalid.Errorf("an image must be given by its name, and not by its ID").
+				Hint("send one from your machine with: docker save IMAGE | ssh dodo app run ENV NAME --image -")
+		case strings.Contains(image, kept) && !strings.Contains(image, kept+ns.ID+"/"):
+			return errs.Denied.Errorf("the image is another environment's").Hint("push or upload it to this one")
 		}
 	}
 	return nil

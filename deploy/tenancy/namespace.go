@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -75,12 +76,20 @@ func (c *Client) ClaimNamespace(
 	}
 }
 
-// DeleteNamespace removes a namespace with all in it, and waits until it is gone.
-// It leaves alone one that is not the environment's own.
+// DeleteNamespace removes an environment's namespace and that of its builders, with all in them, and waits until they
+// are gone. It leaves alone one that is not the environment's own.
 func (c *Client) DeleteNamespace(ctx context.Context, ns kube.Namespace, progress kube.Progress) error {
 	if err := c.ingress.RemoveOutside(ctx, ns); err != nil {
 		return err
 	}
+	var both errgroup.Group
+	for _, ns := range []kube.Namespace{ns, ns.ForBuilds()} {
+		both.Go(func() error { return c.deleteNamespace(ctx, ns, progress) })
+	}
+	return both.Wait()
+}
+
+func (c *Client) deleteNamespace(ctx context.Context, ns kube.Namespace, progress kube.Progress) error {
 	live, err := c.liveNamespace(ctx, ns)
 	if errors.Is(err, ErrForeignNamespace) {
 		return nil

@@ -1,7 +1,7 @@
 package tenancy
 
 import (
-	"cmp"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,22 +15,29 @@ import (
 
 var (
 	// defaultQuota holds the whole catalogue at once.
-	defaultQuota = store.Quota{CPU: "4", Memory: "16Gi", Storage: "200Gi", Pods: "50", Disk: "512Mi"}
+	defaultQuota = store.Quota{
+		CPU: "4", Memory: "16Gi", Storage: "200Gi", Pods: "50", Disk: "512Mi",
+		Images: "10Gi", BuildMemory: "4Gi", BuildDisk: "20Gi", BuildTime: "30m",
+	}
 	// These are the requests of a container that states none.
 	defaultCPURequest    = resource.MustParse("5m")
 	defaultMemoryRequest = resource.MustParse("16Mi")
 )
 
+// maxBuildTime leaves a job the rest of its day.
+const maxBuildTime = 12 * time.Hour
+
 // QuotaOf fills in the defaults, and checks the rest.
 func QuotaOf(q store.Quota) (store.Quota, error) {
-	q = store.Quota{
-		CPU: cmp.Or(q.CPU, defaultQuota.CPU), Memory: cmp.Or(q.Memory, defaultQuota.Memory),
-		Storage: cmp.Or(q.Storage, defaultQuota.Storage), Pods: cmp.Or(q.Pods, defaultQuota.Pods),
-		Disk: cmp.Or(q.Disk, defaultQuota.Disk),
+	q = q.Or(defaultQuota)
+	if limit, err := time.ParseDuration(q.BuildTime); err != nil || limit < time.Second || limit > maxBuildTime {
+		return q, errs.Invalid.Errorf("%q is not a time for a build", q.BuildTime).
+			Hint("write it like 45m, up to %.0fh", maxBuildTime.Hours())
 	}
 	for _, field := range []struct{ name, amount, example string }{
 		{"cpu", q.CPU, "2 or 500m"}, {"memory", q.Memory, "8Gi"}, {"storage", q.Storage, "100Gi"},
-		{"pods", q.Pods, "30"}, {"disk", q.Disk, "1Gi"},
+		{"pods", q.Pods, "30"}, {"disk", q.Disk, "1Gi"}, {"images", q.Images, "20Gi"},
+		{"memory", q.BuildMemory, "4Gi"}, {"disk", q.BuildDisk, "20Gi"},
 	} {
 		amount, err := resource.ParseQuantity(field.amount)
 		// Of these, only CPU comes in thousandths; 512m of memory is a slip for 512Mi.

@@ -78,3 +78,17 @@ func ensureClaim(ctx context.Context, installer apply.Applier, claim *unstructur
 	}
 	return nil
 }
+
+// ClaimAll makes those of a release's claims that are not there, ahead of the release.
+func (c *Client) ClaimAll(ctx context.Context, m *manifest.Manifest, app string) error {
+	installer, err := apply.AsInstaller(c.conn, m.Namespace, app)
+	if err != nil {
+		return err
+	}
+	for _, claim := range m.Claims(app) {
+		if err := ensureClaim(ctx, installer, claim); err != nil {
+			return err
+		}
+	}
+	return nil
+}

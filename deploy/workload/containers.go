@@ -10,8 +10,17 @@ import (
 	"dodo/store/util/errs"
 )
 
-// Target narrows an app to one of its pods or containers. Both may be left out.
-type Target struct{ Pod, Container string }
+// Target narrows an app to one of its processes, pods or containers. Each may be left out.
+type Target struct{ Process, Pod, Container string }
+
+// webProcess is what a pod with no process counts as, such as one of an older image chart.
+const webProcess = "web"
+
+func processOf(p kube.Pod) string { return cmp.Or(p.Process, webProcess) }
+
+func (t Target) fits(p kube.Pod) bool {
+	return strings.HasPrefix(p.Name, t.Pod) && (t.Process == "" || t.Process == processOf(p))
+}
 
 // containerRun is one run of a container, which has a log of its own.
 type containerRun struct {
@@ -46,14 +55,14 @@ func (t Target) choose(pods []kube.Pod) ([]container, error) {
 	var lost error
 	for _, pod := range pods {
 		// A request to its kubelet would only time out.
-		if pod.NodeLost && strings.HasPrefix(pod.Name, t.Pod) {
+		if pod.NodeLost && t.fits(pod) {
 			lost = errs.Unavailable.Errorf("pod %s: %s", pod.Name, pod.Problem).Hint("bring that machine back")
 			continue
 		}
 		for _, c := range pod.Containers {
 			all = append(all, pod.Name+" "+c.Name)
 			fits := t.Container == c.Name || t.Container == "" && c.Shown
-			if strings.HasPrefix(pod.Name, t.Pod) && fits && c.Started {
+			if t.fits(pod) && fits && c.Started {
 				chosen = append(chosen, container{containerRun{pod.Name, c.Name, c.Restarts}, c.Running, pod.Problem})
 			}
 		}
@@ -73,10 +82,12 @@ func (t Target) choose(pods []kube.Pod) ([]container, error) {
 // rank puts the pods that one would want to look at first.
 func rank(p kube.Pod) int {
 	switch {
-	case p.Ready:
-		return 0
 	case p.Finished || p.State == "Terminating":
+		return 3
+	case processOf(p) != webProcess:
 		return 2
+	case !p.Ready:
+		return 1
 	}
-	return 1
+	return 0
 }

@@ -47,11 +47,16 @@ func (c *Client) Exec(ctx context.Context, ns kube.Namespace, app string, t Targ
 	if !main.running && main.problem != "" {
 		return 0, fmt.Errorf("%w: pod %s: %s", ErrCrashed, main.pod, text.Line(main.problem))
 	}
+	return c.ExecIn(ctx, ns, main.pod, main.container, cmd)
+}
+
+// ExecIn runs a command in one container, and returns its exit code.
+func (c *Client) ExecIn(ctx context.Context, ns kube.Namespace, pod, container string, cmd Command) (int, error) {
 	streams := remotecommand.StreamOptions{Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr}
 	if cmd.NextSize != nil {
 		streams.Tty, streams.Stderr, streams.TerminalSizeQueue = true, nil, sizes(cmd.NextSize)
 	}
-	err = c.conn.Exec(ctx, ns, main.pod, main.container, cmd.Args, streams)
+	err := c.conn.Exec(ctx, ns, pod, container, cmd.Args, streams)
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
 		return exit.Code, nil
 	}

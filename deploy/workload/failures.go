@@ -6,11 +6,8 @@ import (
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"dodo/deploy/kube"
-	"dodo/deploy/object"
 	"dodo/store"
 	"dodo/store/util/text"
 )
@@ -42,18 +39,13 @@ func (c *Client) failedRuns(
 	if len(cronJobs) == 0 {
 		return nil, nil
 	}
-	list, err := c.conn.Admin.Dynamic.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(ns.Name()).
-		List(ctx, metav1.ListOptions{Limit: 5000})
-	if err != nil {
-		return nil, err
-	}
-	jobs, err := object.As[batchv1.JobList](list.UnstructuredContent())
+	jobs, err := c.listJobs(ctx, ns)
 	if err != nil {
 		return nil, err
 	}
 	var failures []kube.Failure
 	for _, cronJob := range cronJobs {
-		job, end := latestRun(jobs.Items, cronJob.Name)
+		job, end := latestRun(jobs, cronJob.Name)
 		if end.Type != batchv1.JobFailed {
 			continue
 		}
@@ -67,21 +59,4 @@ func (c *Client) failedRuns(
 		failures = append(failures, failure)
 	}
 	return failures, nil
-}
-
-// latestRun returns the job of a CronJob that has ended last, and how.
-func latestRun(jobs []batchv1.Job, cronJob string) (latest batchv1.Job, end batchv1.JobCondition) {
-	for _, job := range jobs {
-		owner := metav1.GetControllerOf(&job)
-		if owner == nil || owner.Kind != "CronJob" || owner.Name != cronJob {
-			continue
-		}
-		for _, c := range job.Status.Conditions {
-			ended := c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
-			if ended && !c.LastTransitionTime.Before(&end.LastTransitionTime) {
-				latest, end = job, c
-			}
-		}
-	}
-	return latest, end
 }

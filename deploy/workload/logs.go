@@ -162,11 +162,16 @@ func crashLog(ctx context.Context, pods corev1client.PodInterface, p *kube.Pod) 
 	if p.Crashed == "" {
 		return ""
 	}
+	return lastLines(ctx, pods, p.Name, p.Crashed, p.CrashedBefore)
+}
+
+// lastLines is that for any container. With previous, it tries the run before the current one first.
+func lastLines(ctx context.Context, pods corev1client.PodInterface, pod, container string, previous bool) string {
 	ctx, cancel := context.WithTimeout(ctx, crashLogTimeout)
 	defer cancel()
-	for _, previous := range []bool{p.CrashedBefore, !p.CrashedBefore} {
-		log, err := pods.GetLogs(p.Name, &corev1.PodLogOptions{
-			Container: p.Crashed, Previous: previous, TailLines: new(int64(8)), LimitBytes: new(int64(2000)),
+	for _, previous := range []bool{previous, !previous} {
+		log, err := pods.GetLogs(pod, &corev1.PodLogOptions{
+			Container: container, Previous: previous, TailLines: new(int64(8)), LimitBytes: new(int64(2000)),
 		}).DoRaw(ctx)
 		tail := strings.TrimRight(string(log), "\n")
 		if err == nil && tail != "" && !lostLog.MatchString(tail) {

@@ -110,3 +110,28 @@ func (c *Client) ReplaceStuckPods(ctx context.Context, ns kube.Namespace, app st
 	}
 	return nil
 }
+
+// AwaitReplaced waits until the pods that a rollout has replaced are gone. It asks the API server, as the watch on pods
+// may lag behind the one that has seen the rollout end.
+func (c *Client) AwaitReplaced(ctx context.Context, ns kube.Namespace, app string, progress kube.Progress) error {
+	list, err := c.conn.Admin.Core.Pods(ns.Name()).List(ctx, kube.OfApp(app))
+	if err != nil {
+		return err
+	}
+	for _, pod := range list.Items {
+		if pod.DeletionTimestamp == nil {
+			continue
+		}
+		progress(fmt.Sprintf("pod %s is finishing its work", pod.Name), false)
+		// One on a node that is lost never goes.
+		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
+		waiting, cancel := context.WithTimeout(ctx, grace+time.Minute)
+		err := c.conn.AwaitGone(waiting, store.Object{APIVersion: "v1", Kind: "Pod", Namespace: ns.Name(), Name: pod.Name}, nil)
+		isLate := waiting.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err != nil && !isLate {
+			return err
+		}
+	}
+	return nil
+}

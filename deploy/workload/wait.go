@@ -28,6 +28,8 @@ const (
 type Waiter struct {
 	// FailFast ends the wait once a new pod is hopeless.
 	FailFast bool
+	// StartTimeout, unless it is zero, ends it once a new pod has run for so long without passing its check.
+	StartTimeout time.Duration
 
 	conn     *kube.Conn
 	ns       kube.Namespace
@@ -38,6 +40,10 @@ type Waiter struct {
 	// crashLogs are the last log lines of pods that crashed.
 	crashLogs map[types.UID]string
 	crashes   crashes
+	// failedCheck is the latest that a probe has said early in the wait.
+	failedCheck string
+	// starting has the time since which each new pod has run, and has not been ready.
+	starting map[types.UID]time.Time
 }
 
 // NewWaiter must be called before the change, so that it can tell the new pods from the old.
@@ -47,6 +53,7 @@ func NewWaiter(
 	w := &Waiter{
 		conn: conn, ns: ns, app: app, progress: progress,
 		oldPods: map[types.UID]bool{}, crashLogs: map[types.UID]string{}, crashes: crashes{},
+		starting: map[types.UID]time.Time{},
 	}
 	pods, err := w.pods(ctx)
 	if err != nil {
@@ -86,6 +93,9 @@ func (w *Waiter) Until(ctx context.Context, list []kube.Applied, reached Goal) e
 		if err != nil || pending == nil {
 			return err
 		}
+		if err := w.checkStarts(ctx, warned); err != nil {
+			return err
+		}
 		recheck := w.recheckTimer()
 		w.report(pending, w.problem(ctx, pending, impatient == nil, warned), stuck == nil)
 		select {
@@ -105,6 +115,8 @@ func (w *Waiter) Until(ctx context.Context, list []kube.Applied, reached Goal) e
 				events = nil
 			case e.Reason != "Unhealthy" || stuck == nil: // probes fail while a program starts
 				warned[e.InvolvedObject.UID] = eventMessage(e)
+			default:
+				w.failedCheck = eventMessage(e)
 			}
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -112,9 +124,9 @@ func (w *Waiter) Until(ctx context.Context, list []kube.Applied, reached Goal) e
 	}
 }
 
-// recheckTimer runs while pods are crashing. No event tells that one has stayed up, or down, for long enough.
+// recheckTimer runs while pods are crashing or starting. No event tells that one has stayed up, or down, for long enough.
 func (w *Waiter) recheckTimer() <-chan time.Time {
-	if len(w.crashes) == 0 {
+	if len(w.crashes)+len(w.starting) == 0 {
 		return nil
 	}
 	return time.After(time.Second)

@@ -14,6 +14,7 @@ import (
 	"dodo/deploy/volume"
 	"dodo/provision/appspec"
 	"dodo/provision/clusters"
+	"dodo/provision/images"
 	"dodo/provision/release"
 	"dodo/provision/task"
 	"dodo/store"
@@ -28,6 +29,7 @@ type Service struct {
 	Renderer *render.Pool
 	Loader   *appspec.Loader
 	Releases *release.Steps
+	Images   *images.Service
 	Staging  *Staging
 
 	// streams holds, by ID, the connections that wait for a backup.

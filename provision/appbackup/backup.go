@@ -87,11 +87,10 @@ func (s *Service) copyOut(ctx context.Context, r running, streamID string) error
 	if err != nil {
 		return err
 	}
-	mover, err := pauseForCopy(ctx, r, backup.Volumes)
-	if err != nil {
-		return err
+	if to.withImage {
+		backup.Image = r.Record.Applied.KeptImage
 	}
-	if err := writeBackup(ctx, r.run, WithStallTimeout(ctx, to.w), backup, mover); err != nil {
+	if err := s.writeBackup(ctx, r, WithStallTimeout(ctx, to.w), backup); err != nil {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -121,14 +120,22 @@ func pauseForCopy(ctx context.Context, r running, volumes []apps.Volume) (*volum
 	return r.startMover(ctx, deployed, claims)
 }
 
-func writeBackup(ctx context.Context, run *task.Run, to io.Writer, backup apps.Backup, mover *volume.Mover) error {
+// writeBackup pauses the app only once all but its volumes is written.
+func (s *Service) writeBackup(ctx context.Context, r running, to io.Writer, backup apps.Backup) error {
 	out := bufio.NewWriterSize(to, 256<<10)
 	w, err := apps.NewBackupWriter(out, backup)
 	if err != nil {
 		return err
 	}
+	if err := s.writeImage(r, w, backup.Image); err != nil {
+		return err
+	}
+	mover, err := pauseForCopy(ctx, r, backup.Volumes)
+	if err != nil {
+		return err
+	}
 	for _, v := range backup.Volumes {
-		run.Await("copying "+v.Name, false)
+		r.run.Await("copying "+v.Name, false)
 		err := mover.Read(ctx, v.Name, func(h *tar.Header, content io.Reader) error {
 			return w.Add(v.Name, h, content)
 		})

@@ -24,14 +24,20 @@ type stream struct {
 	ctx context.Context
 	// w is closed once it has the whole backup.
 	w io.WriteCloser
+	// withImage is false in a backup of all of dodo, which has each image once.
+	withImage bool
 }
 
 // Tasks returns those of a job that writes a backup of an app to w, and closes w once it is whole. The job finds w
 // until ctx ends.
 func (s *Service) Tasks(ctx context.Context, at target.Target, app string, w io.WriteCloser) *task.Task {
+	return s.tasks(at, app, stream{ctx: ctx, w: w})
+}
+
+func (s *Service) tasks(at target.Target, app string, to stream) *task.Task {
 	id := rand.Text()
-	s.streams.Store(id, stream{ctx, w})
-	context.AfterFunc(ctx, func() { s.streams.Delete(id) })
+	s.streams.Store(id, to)
+	context.AfterFunc(to.ctx, func() { s.streams.Delete(id) })
 	step := backupStep.Step("Pause it, copy its volumes, and start it again", backupArgs{target.RefToApp(at, app), id})
 	return release.Operation("Back up", at, app, step)
 }
@@ -51,7 +57,7 @@ func (s *Service) StartDownload(ctx context.Context, at target.Target, app strin
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	d := &Download{Tasks: s.Tasks(ctx, at, app, pipe), pipe: pipe, drained: make(chan error, 1)}
+	d := &Download{Tasks: s.tasks(at, app, stream{ctx, pipe, true}), pipe: pipe, drained: make(chan error, 1)}
 	go func() {
 		defer cancel()
 		d.drained <- pipe.drain(WithStallTimeout(ctx, w))

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"dodo/apps"
 	"dodo/provision/secretfile"
@@ -41,6 +42,9 @@ func (s *Service) isGenerated(ctx context.Context, at target.Target, record stor
 	a, err := s.Loader.Load(ctx, at, record.Name, record.InForce())
 	if err != nil {
 		return true // keeping a secret loses no data
+	}
+	if strings.HasPrefix(secret, apps.LinkSecret(record.Name, "")) {
+		return true // an older URL has a password that was rotated away
 	}
 	for key := range a.Generated(a.Chart) {
 		if apps.GeneratedName(record.Name, key) == secret {

@@ -86,6 +86,9 @@ func (s *Service) resumeKept(ctx context.Context, e *Editor, settings Settings) 
 	}
 	asked := e.Spec
 	asked.Values = map[string]any{"image": cmp.Or(settings.Image.Image, kept.Revision.Image)}
+	if asked.Image = settings.Image.Kept; !settings.Build.IsEmpty() {
+		asked.Build = new(apps.Build)
+	}
 	if asked.Program(e.Chart) != kept.Program(kept.Chart) {
 		return nil // the plan refuses it
 	}

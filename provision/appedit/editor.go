@@ -19,21 +19,23 @@ import (
 
 // Service opens apps for editing.
 type Service struct {
-	Store *store.Store
-	Data  *appdata.Service
+	Store  *store.Store
+	Data   *appdata.Service
+	Loader *appspec.Loader
 }
 
 // Editor changes one app in a draft.
 type Editor struct {
 	*appspec.App
-	draft *change.Draft
-	store *store.Store
+	draft  *change.Draft
+	store  *store.Store
+	loader *appspec.Loader
 	// isNew means that websites on the command line replace the chart's.
 	isNew bool
 }
 
 func (s *Service) editor(draft *change.Draft, a *appspec.App) *Editor {
-	return &Editor{App: a, draft: draft, store: s.Store}
+	return &Editor{App: a, draft: draft, store: s.Store, loader: s.Loader}
 }
 
 // Open returns an editor for an app that has a file. before is the revision that the file has now.
@@ -54,6 +56,9 @@ func (e *Editor) Apply(ctx context.Context, s Settings) error {
 		return err
 	}
 	if err := e.setImage(ctx, s.Image); err != nil {
+		return err
+	}
+	if err := errors.Join(e.setBuild(s.Build), e.setLinks(ctx, s.Image)); err != nil {
 		return err
 	}
 	if err := e.mergeValues(ctx, s.Values); err != nil {

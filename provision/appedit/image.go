@@ -31,13 +31,15 @@ func (e *Editor) setImage(ctx context.Context, s ImageSettings) error {
 		given bool
 		value any
 	}{
-		{"image", s.Image != "", s.Image},
 		{"command", len(s.Command) > 0, s.Command},
 		{"ports", len(s.Ports) > 0, s.Ports},
 		{"replicas", s.Replicas != nil, s.Replicas},
 		{"memory", s.Memory != "", s.Memory},
 		{"cpu", s.CPU != "", s.CPU},
 		{"health", s.Health != "", s.Health},
+		{"grace", s.Grace != nil, s.Grace},
+		{"startTimeout", s.StartTimeout != nil, s.StartTimeout},
+		{"rollout", s.Rollout != "", s.Rollout},
 	} {
 		if input.given {
 			mistakes = append(mistakes, e.set([]string{input.key}, input.value))
@@ -46,7 +48,27 @@ func (e *Editor) setImage(ctx context.Context, s ImageSettings) error {
 	for _, typed := range s.Volumes {
 		mistakes = append(mistakes, e.setVolume(typed))
 	}
-	return errors.Join(append(mistakes, e.setEnvFile(ctx, s), e.setVariables(s))...)
+	return errors.Join(
+		errors.Join(mistakes...), e.chooseImage(s), e.setProcesses(s), e.setEnvFile(ctx, s), e.setVariables(s))
+}
+
+// chooseImage gives the app one that its nodes pull, or one that dodo keeps.
+func (e *Editor) chooseImage(s ImageSettings) error {
+	if s.Image == "" && s.Kept == nil {
+		return nil
+	}
+	if s.Kept == nil || s.Kept.Commit == "" {
+		if err := e.stopBuilding(s.Kept); err != nil {
+			return err
+		}
+	}
+	e.Image = s.Kept
+	e.Doc.Delete("image")
+	if s.Kept == nil {
+		return e.set([]string{"image"}, s.Image)
+	}
+	e.Doc.Delete("values", "image")
+	return e.Doc.Set([]string{"image"}, s.Kept)
 }
 
 func (e *Editor) setVolume(typed string) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"dodo/apps"
+	"dodo/store"
 )
 
 // None empties a list, such as that of websites.
@@ -38,6 +39,7 @@ type Settings struct {
 	Clusters string
 	Needs    []string
 	Image    ImageSettings
+	Build    BuildSettings
 	// ReuseData lets a new app take the volumes that another program of its name has left.
 	ReuseData bool
 }
@@ -56,6 +58,36 @@ type ImageSettings struct {
 	Ports               []int
 	Replicas            *int
 	Memory, CPU, Health string
+	// Kept is an image that dodo has been given, in place of Image.
+	Kept *store.KeptImage
+	// Processes are NAME=COMMAND, and Scale NAME=NUMBER. Release is a command.
+	Processes, Scale []string
+	Release          string
+	// Links are APP[:VARIABLE], and Unlink the apps alone.
+	Links, Unlink []string
+	// Grace and StartTimeout are in seconds.
+	Grace, StartTimeout *int
+	Rollout             string
+}
+
+// BuildSettings are those of an app that is built from code.
+type BuildSettings struct {
+	// FromCode makes it such an app, as any other of these does.
+	FromCode bool
+	// These are as in the app's file. None takes one back to its default.
+	Git, Credentials, Branch, Dir, Dockerfile string
+	// Args are NAME=VALUE, and Secrets ID=SECRET.
+	Args, Secrets []string
+	PreviewsWith  []string
+}
+
+// IsEmpty reports whether the settings ask for no change.
+func (s BuildSettings) IsEmpty() bool { return reflect.ValueOf(s).IsZero() }
+
+// ChangesImage reports whether the app is to be built again for them.
+func (s BuildSettings) ChangesImage() bool {
+	s.FromCode, s.PreviewsWith, s.Credentials = false, nil, ""
+	return !s.IsEmpty()
 }
 
 // IsEmpty reports whether the settings ask for no change.

@@ -136,7 +136,7 @@ func TestWorkOnPodsNeedsAnAppThatRunsAndWriteAccess(t *testing.T) {
 	o.Done(o.Apps.Restart(o.Admin, o.web))
 	rita := o.NewUserIn("home", "rita", store.Read)
 	expect.Refused(t, o.Apps.Logs(t.Context(), rita, o.web, appops.LogOptions{}, nil),
-		errs.Denied, "needs write access")
+		errs.Denied, "needs logs access")
 	expect.Refused(t, o.Apps.Logs(t.Context(), o.Admin, o.web, appops.LogOptions{}, nil),
 		errs.Conflict, "is not running")
 

@@ -57,6 +57,14 @@ func (s *Service) Restore(ctx context.Context, actor *authz.Actor, req Restore) 
 	if err != nil {
 		return jobs.Job{}, err
 	}
+	if backup.Image != "" {
+		done, err := s.Backups.RestoreImage(ctx, env, staged)
+		if err != nil {
+			s.Backups.Staging.Drop(staged)
+			return jobs.Job{}, err
+		}
+		defer done()
+	}
 	var notes []string
 	edit := func(draft *change.Draft) (err error) {
 		if draft.Target.Scope() != env.ID {

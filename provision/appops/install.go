@@ -4,6 +4,7 @@ package appops
 
 import (
 	"context"
+	"io"
 
 	"dodo/apps"
 	"dodo/provision/appbackup"
@@ -13,10 +14,13 @@ import (
 	"dodo/provision/authz"
 	"dodo/provision/change"
 	"dodo/provision/clusters"
+	"dodo/provision/images"
 	"dodo/provision/jobs"
+	"dodo/provision/release"
 	"dodo/provision/source"
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/repo"
 )
 
 // Service has the commands.
@@ -30,6 +34,9 @@ type Service struct {
 	Backups  *appbackup.Service
 	Changes  *change.Service
 	Editors  *appedit.Service
+	Repos    *repo.Repos
+	Images   *images.Service
+	Releases *release.Steps
 }
 
 // Request names the app that a command is about.
@@ -43,6 +50,8 @@ type Request struct {
 type Install struct {
 	Request
 	Settings appedit.Settings
+	// Upload, if it is set, is an archive of the image to run.
+	Upload io.Reader
 }
 
 // Install adds an app to a target, and starts the job that runs it.
@@ -50,6 +59,11 @@ func (s *Service) Install(ctx context.Context, actor *authz.Actor, req Install) 
 	if req.Target.Infra && s.Clusters.Get(req.Target.Text) == nil {
 		req.Settings.Clusters = req.Target.Text // it is a selector
 	}
+	done, err := s.bringImage(ctx, actor, req.Request, &req.Settings, req.Upload)
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	defer done()
 	return s.Changes.Apply(ctx, actor, change.Command{
 		Target:  req.Target,
 		Options: req.Options,

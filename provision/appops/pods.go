@@ -2,11 +2,17 @@ package appops
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 
 	"dodo/deploy/helm"
+	"dodo/deploy/kube"
+	"dodo/deploy/oneoff"
 	"dodo/deploy/workload"
 	"dodo/provision/appdata"
 	"dodo/provision/authz"
@@ -16,6 +22,7 @@ import (
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // What the commands on pods take and give.
@@ -61,6 +68,7 @@ func (s *Service) submit(actor *authz.Actor, req jobs.Request) (job jobs.Job, er
 
 // Restart replaces an app's pods.
 func (s *Service) Restart(actor *authz.Actor, req Request) (jobs.Job, error) {
+	actor = actor.ForApp(req.App)
 	at, record, err := s.findRunning(actor, req)
 	if record.InForce().Stopped && record.Desired.Stopped {
 		return jobs.Job{}, errs.Conflict.Errorf("%s is stopped", req.App).
@@ -72,12 +80,12 @@ func (s *Service) Restart(actor *authz.Actor, req Request) (jobs.Job, error) {
 	return s.submit(actor, jobs.Request{Target: at, Tasks: release.RestartTasks(at, req.App), Timeout: req.Timeout})
 }
 
-// onPods does work on the pods of an app that the actor may write to.
+// onPods does work on the pods of an app for which the actor has a role.
 func (s *Service) onPods(
-	ctx context.Context, actor *authz.Actor, req Request,
+	ctx context.Context, actor *authz.Actor, req Request, need store.Role,
 	work func(context.Context, *clusters.Cluster, target.Target) error,
 ) error {
-	at, _, err := actor.App(req.Target, req.App, store.Write)
+	at, _, err := actor.App(req.Target, req.App, need)
 	if err != nil {
 		return err
 	}
@@ -98,23 +106,28 @@ func (s *Service) onPods(
 func (s *Service) Logs(
 	ctx context.Context, actor *authz.Actor, req Request, opts LogOptions, show func(LogLine),
 ) error {
-	return s.onPods(ctx, actor, req, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+	logs := func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+		if err := s.checkProcess(ctx, at, req.App, opts.Process); err != nil {
+			return err
+		}
 		return c.Workloads.Logs(ctx, clusters.Namespace(at), req.App, opts, show)
-	})
+	}
+	return s.onPods(ctx, actor.ForApp(req.App), req, store.Logs, logs)
 }
 
 // Exec runs a command in one of an app's containers, and returns its exit code.
 func (s *Service) Exec(
 	ctx context.Context, actor *authz.Actor, req Request, in Container, cmd Command,
 ) (code int, err error) {
-	err = s.onPods(ctx, actor, req, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+	err = s.onPods(ctx, actor, req, store.Write, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
 		if err := actor.Record(); err != nil {
 			return err
 		}
 		code, err = c.Workloads.Exec(ctx, clusters.Namespace(at), req.App, in, cmd)
 		if errors.Is(err, workload.ErrCrashed) {
 			return errs.Conflict.Errorf("%w", err).Hint(
-				"see its last words with `%s %s --previous`, or go back to what ran before with `%s %[2]s`",
+				"see its last words with `%s %s --previous`, or go back to what ran before with `%s %[2]s`. "+
+					"With --one-off, the command gets a pod of its own",
 				at.Command("logs"), req.App, at.Command("rollback"))
 		}
 		return err
@@ -126,9 +139,86 @@ func (s *Service) Exec(
 func (s *Service) Dial(
 	ctx context.Context, actor *authz.Actor, req Request, service string, port uint16,
 ) (conn net.Conn, err error) {
-	err = s.onPods(ctx, actor, req, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+	err = s.onPods(ctx, actor, req, store.Write, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
 		conn, err = c.DialApp(ctx, at, req.App, service, strconv.Itoa(int(port)))
 		return err
 	})
 	return conn, err
+}
+
+// checkProcess refuses a name that is none of an app's processes or cron jobs, if one is given.
+func (s *Service) checkProcess(ctx context.Context, at target.Target, app, process string) error {
+	record, _, err := store.Apps.Read(s.Store, at.Ref().AppKey(app))
+	if err != nil || process == "" {
+		return err
+	}
+	a, err := s.Loader.OpenRevision(ctx, at, app, record.InForce())
+	if err != nil {
+		return err
+	}
+	if !a.RunsImage() {
+		return errs.Invalid.Errorf("%s comes from a chart, and has no processes", app).Hint("choose with --pod or --container")
+	}
+	names := slices.Sorted(maps.Keys(a.ImageValues().Cron))
+	for _, p := range slices.Concat(record.Desired.Processes, a.Processes()) {
+		names = append(names, p.Name)
+	}
+	if slices.Contains(names, process) {
+		return nil
+	}
+	return errs.NotFound.Errorf("%s has no process %q%s", app, text.Shorten(process, 40), text.Suggest(process, names)).
+		Hint("it has %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", "))
+}
+
+// ExecOneOff runs a command in a new pod of an app's release, and returns its exit code.
+func (s *Service) ExecOneOff(
+	ctx context.Context, actor *authz.Actor, req Request, process string, cmd Command,
+) (code int, err error) {
+	err = s.onPods(ctx, actor, req, store.Write, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+		if err := errors.Join(s.checkProcess(ctx, at, req.App, process), actor.Record()); err != nil {
+			return err
+		}
+		app, err := s.Releases.Current(target.RefToApp(at, req.App))
+		if err != nil {
+			return err
+		}
+		hide, said := s.Loader.PodRedactor(ctx, at, app.Record), ""
+		progress := func(note string, stuck bool) {
+			if stuck && note != said {
+				said = note
+				req.Notef("%s", hide.Text(note))
+			}
+		}
+		pod, err := s.oneOffOf(ctx, c, app, progress)
+		if err != nil {
+			return hide.Error(err)
+		}
+		pod.Process, pod.Mark = process, rand.Text()
+		code, err = c.OneOffs.Exec(ctx, pod, s.Clusters.ServerID, cmd, progress)
+		return hide.Error(err)
+	})
+	return code, err
+}
+
+// oneOffOf describes a pod of the release that runs or, if none has ever become ready, of the one that git wants.
+func (s *Service) oneOffOf(
+	ctx context.Context, c *clusters.Cluster, app release.Subject, progress kube.Progress,
+) (oneoff.Request, error) {
+	record := app.Record
+	switch {
+	case !record.DataAllows(store.DataRun):
+		return oneoff.Request{}, appdata.MissingError(app.Target, record)
+	case record.Desired.Hash == "" || record.Desired.AwaitsCode():
+		return oneoff.Request{}, workload.ErrNoPods
+	case record.Applied.Hash != "" && !record.Applied.AwaitsCode():
+		serving, err := c.Helm.Serving(ctx, app.Namespace(), record.Name)
+		patches := store.Patches{Issuer: record.Applied.Issuer, Confinement: c.Confinement(app.Target)}
+		return oneoff.Request{App: record.Name, Release: serving, Patches: patches}, err
+	}
+	app.Ref.Revision = record.Desired
+	spec, err := s.Releases.Load(ctx, app)
+	if err != nil {
+		return oneoff.Request{}, err
+	}
+	return s.Releases.Unreleased(ctx, c, app, spec, progress)
 }

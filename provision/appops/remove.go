@@ -3,6 +3,8 @@ package appops
 import (
 	"context"
 
+	"dodo/apps"
+	"dodo/provision/appedit"
 	"dodo/provision/authz"
 	"dodo/provision/change"
 	"dodo/provision/jobs"
@@ -26,7 +28,12 @@ func (s *Service) Remove(ctx context.Context, actor *authz.Actor, req Remove) (j
 			return err
 		}
 		draft.Tree.Delete(target.AppPath(draft.Target, req.App))
-		if req.Purge {
+		for _, preview := range appedit.Previews(draft, req.App) {
+			if err := s.Editors.RemovePreview(draft, preview); err != nil {
+				return err
+			}
+		}
+		if req.Purge || apps.OwnerOf(req.App) != req.App {
 			draft.Message, draft.Intent = "Remove "+req.App+" and its data", plan.Purge{App: req.App}
 			return s.Data.DeletePasswords(draft.Target, draft.Tree, req.App)
 		}

@@ -34,11 +34,14 @@ func (s *Service) Rollback(ctx context.Context, actor *authz.Actor, req Rollback
 			revision = lastGood(draft.Apps[req.App])
 		}
 		commit, history := cmp.Or(req.Revision, revision.Commit), draft.Target.HistoryCommand()
-		if commit == "" {
+		if commit == "" || revision.AwaitsCode() {
 			return errs.NotFound.Errorf("%s has run no earlier version", req.App).
 				Hint("give a revision from: %s", history)
 		}
 		earlier, err := draft.TreeAt(commit)
+		if err != nil {
+			earlier, err = draft.TreeAt(s.releaseOfCode(draft.Snapshot, req.App, commit))
+		}
 		if err != nil {
 			return err
 		}
@@ -52,7 +55,7 @@ func (s *Service) Rollback(ctx context.Context, actor *authz.Actor, req Rollback
 		}
 		return s.giveUpDataChange(draft, req.App)
 	}
-	return s.Changes.Apply(ctx, actor, s.editing(ctx, req.Request, edit))
+	return s.Changes.Apply(ctx, actor.ForApp(req.App), s.editing(ctx, actor, req.Request, edit))
 }
 
 func lastGood(record store.App) store.Revision {
@@ -74,7 +77,7 @@ func (s *Service) giveUpDataChange(draft *change.Draft, name string) error {
 
 // Discard gives up the change to an app that has failed: it commits the file, chart and secrets that run.
 func (s *Service) Discard(ctx context.Context, actor *authz.Actor, req Request) (jobs.Job, error) {
-	return s.Changes.Apply(ctx, actor, s.editing(ctx, req, func(draft *change.Draft, app *appedit.Editor) error {
+	return s.Changes.Apply(ctx, actor, s.editing(ctx, actor, req, func(draft *change.Draft, app *appedit.Editor) error {
 		record := draft.Apps[req.App]
 		if err := s.checkDiscardable(draft.Target, record); err != nil {
 			return err

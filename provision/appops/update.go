@@ -2,6 +2,7 @@ package appops
 
 import (
 	"context"
+	"io"
 
 	"dodo/provision/appedit"
 	"dodo/provision/appstatus"
@@ -19,13 +20,21 @@ import (
 type Update struct {
 	Request
 	Settings appedit.Settings
+	// Upload, if it is set, is an archive of the image to run.
+	Upload io.Reader
 	// BasedOn, if it is set, is the hash of the revision that the settings were chosen for.
 	BasedOn string
 }
 
 // Update changes an app.
 func (s *Service) Update(ctx context.Context, actor *authz.Actor, req Update) (jobs.Job, error) {
-	cmd := s.editing(ctx, req.Request, func(draft *change.Draft, app *appedit.Editor) error {
+	actor = actor.ForApp(req.App)
+	done, err := s.bringImage(ctx, actor, req.Request, &req.Settings, req.Upload)
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	defer done()
+	cmd := s.editing(ctx, actor, req.Request, func(draft *change.Draft, app *appedit.Editor) error {
 		record := draft.Apps[req.App]
 		if req.BasedOn != "" && req.BasedOn != record.Desired.Hash {
 			return errs.Conflict.Errorf("nothing was saved, as somebody else has just changed the app").
@@ -37,6 +46,9 @@ func (s *Service) Update(ctx context.Context, actor *authz.Actor, req Update) (j
 				draft.Target.Command("discard"), req.App)
 		}
 		draft.Message = "Update " + req.App
+		if scale := req.Settings.Image.Scale; len(scale) > 0 {
+			draft.Message = "Scale " + req.App
+		}
 		if err := app.ChangeChart(ctx, req.Settings); err != nil {
 			return err
 		}
@@ -48,7 +60,7 @@ func (s *Service) Update(ctx context.Context, actor *authz.Actor, req Update) (j
 
 // editing returns the command that edits an app which exists.
 func (s *Service) editing(
-	ctx context.Context, req Request, edit func(*change.Draft, *appedit.Editor) error,
+	ctx context.Context, actor *authz.Actor, req Request, edit func(*change.Draft, *appedit.Editor) error,
 ) change.Command {
 	return change.Command{Target: req.Target, Options: req.Options, Edit: func(draft *change.Draft) error {
 		record := draft.Apps[req.App]
@@ -66,7 +78,10 @@ func (s *Service) editing(
 		if err != nil {
 			return err
 		}
-		return edit(draft, app)
+		if err := edit(draft, app); err != nil || !actor.IsLimited(req.Target) {
+			return err
+		}
+		return appedit.CheckLimited(draft, req.App)
 	}}
 }
 
@@ -104,5 +119,5 @@ func (s *Service) SetStopped(ctx context.Context, actor *authz.Actor, req SetSto
 		}
 		return app.SetStopped(req.Stopped)
 	}
-	return s.Changes.Apply(ctx, actor, s.editing(ctx, req.Request, edit))
+	return s.Changes.Apply(ctx, actor.ForApp(req.App), s.editing(ctx, actor, req.Request, edit))
 }

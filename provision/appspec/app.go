@@ -32,6 +32,8 @@ type App struct {
 	Revision     store.Revision
 	Hide         redact.Redactor
 	clientSecret string
+	// kept is how pods get the image, if dodo keeps it.
+	kept struct{ reference, pullSecret string }
 }
 
 // Item is the path of an item in one of a file's lists.

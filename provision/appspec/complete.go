@@ -3,6 +3,7 @@ package appspec
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,20 +22,17 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 		Commit: tree.Commit, Source: a.Origin(), Asked: a.Version, Version: a.Chart.Version, Digest: a.Chart.Digest,
 		Data: a.Chart.Data.Format, HelmNumbers: a.PlainIsFloat(), HasNotes: a.Chart.HasNotes,
 	}
-	if a.Source == apps.ImageChart {
-		a.Revision.Image, _ = a.Values["image"].(string)
-	}
 	completeKind := a.completeForEnv
 	if a.Target.Kind() == apps.Infra {
 		completeKind = a.completeForInfra
 	}
-	for _, step := range []func() error{completeKind, a.completeWebsites, a.completePorts, a.nameGenerated} {
+	for _, step := range []func() error{completeKind, a.completeImage, a.completeLinks, a.completeWebsites, a.completePorts, a.nameGenerated} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
 	a.hashRevision(tree)
-	if err := l.findUnproved(a); err != nil {
+	if err := errors.Join(l.findUnproved(a), l.locateImage(a)); err != nil {
 		return err
 	}
 	a.Hide.Show(a.Name, a.Target.Repository(), a.Revision.Source)
@@ -91,6 +89,9 @@ func (a *App) completeWebsites() (err error) {
 		address, err := w.Address(a.Name, a.Target.Domains(), a.IsPrivate())
 		if err != nil {
 			return a.Doc.Wrap(Item("websites", i), err)
+		}
+		if w.Port == "" && a.Build != nil {
+			w.Port = apps.Port(a.WebPort())
 		}
 		site := store.Site{
 			Host: address.Host, Path: address.Path,
@@ -168,6 +169,9 @@ func (a *App) hashRevision(tree *repo.Tree) {
 	})
 	if len(r.Redirects) > 0 {
 		r.SpecHash = hashOf([]any{r.SpecHash, r.Redirects})
+	}
+	if a.Image != nil || r.Built {
+		r.SpecHash = hashOf([]any{r.SpecHash, a.Image, r.Built})
 	}
 	r.Hash = hashOf([]any{r.SpecHash, r.Patches})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"dodo/provision/images"
 	"dodo/provision/redact"
 	"dodo/provision/secretfile"
 	"dodo/provision/source"
@@ -17,6 +18,7 @@ type Loader struct {
 	Store   *store.Store
 	Repos   *repo.Repos
 	Sources *source.Service
+	Images  *images.Service
 }
 
 // TreeOf returns the files that a revision was made from, with the secrets that it has been given since.

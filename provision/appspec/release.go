@@ -25,11 +25,15 @@ func (a *App) Release(public map[string]int) helm.Release {
 	}
 	a.Chart.PassInputs(values)
 	if env, ok := a.Target.(target.Env); ok && a.Chart.Defined {
-		values["dodo"] = a.dodoValues(env.Record, public)
+		own := a.dodoValues(env.Record, public)
+		if a.RunsImage() {
+			a.addImageValues(values, own)
+		}
+		values["dodo"] = own
 	}
 	return helm.Release{
 		Namespace: clusters.Namespace(a.Target), Name: a.Name, Chart: a.Chart.Archive,
-		Values: values, Patches: a.Revision.Patches,
+		Values: values, Patches: a.Revision.Patches, StartTimeout: a.startTimeout(),
 	}
 }
 

@@ -3,6 +3,7 @@ package appspec
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"dodo/apps"
 	"dodo/provision/secretfile"
@@ -23,7 +24,7 @@ func ClientSecretName(app string) string { return apps.GeneratedName(app, apps.C
 func (l *Loader) GenerateSecrets(a *App, tree *repo.Tree) error {
 	for key, kind := range a.Generated(a.Chart) {
 		name := apps.GeneratedName(a.Name, key)
-		if a.Secrets[key] != "" && key != apps.ClientSecretKey || secretfile.Has(tree, name) {
+		if a.Secrets[key] != "" && a.Chart.Generate[key] != "" && key != apps.ClientSecretKey || secretfile.Has(tree, name) {
 			continue
 		}
 		value, err := apps.GenerateSecret(kind)
@@ -68,6 +69,10 @@ func (l *Loader) fillSecrets(a *App, tree *repo.Tree) (err error) {
 		}
 		opened[name] = value
 		a.Hide.Add(value)
+		if app, server, isLink := strings.Cut(name, apps.LinkSecret("", "")); isLink {
+			login, _ := apps.ParseLogin(app, server, value) // one that is not dodo's is hidden whole
+			a.Hide.Add(login.Password)
+		}
 		return value, nil
 	}
 	if len(a.Revision.Access.Callbacks) > 0 {

@@ -27,6 +27,7 @@ type State string
 // The states of an app.
 const (
 	Pending  State = "pending"  // committed, and not in a cluster yet
+	Building State = "building" // its code is being built, while any release goes on running
 	Starting State = "starting" // in the cluster, and not ready yet
 	Running  State = "running"
 	Stopped  State = "stopped"
@@ -60,6 +61,12 @@ type App struct {
 	Groups     []string `json:"groups"`
 	AuthExempt []string `json:"authExempt"`
 	OIDC       *Client  `json:"oidc,omitempty"`
+	// Image and Processes are set for an app that runs one image. Commit is that of its code, if dodo has built it.
+	Image     string    `json:"image,omitempty"`
+	Commit    string    `json:"commit,omitempty"`
+	Processes []Process `json:"processes,omitempty"`
+	// Links name the apps in which it has a database.
+	Links []string `json:"links,omitempty"`
 	// Cluster is set for an infrastructure app, and Clusters if a selector has put it there.
 	Cluster  string `json:"cluster,omitempty"`
 	Clusters string `json:"clusters,omitempty"`
@@ -71,6 +78,26 @@ type App struct {
 	Job      string  `json:"job"`
 	Change   *Change `json:"change,omitempty"`
 	Pods     []Pod   `json:"pods"`
+}
+
+// Process is one kind of an app's pods, with how many of them are ready.
+type Process struct {
+	store.Process
+	Ready int `json:"ready"`
+}
+
+// processesOf counts a pod with no process as the web's, as an older image chart has no other.
+func processesOf(revision store.Revision, pods []Pod) (list []Process) {
+	for _, process := range revision.Processes {
+		view := Process{Process: process}
+		for _, pod := range pods {
+			if pod.Ready && !pod.OfJob && cmp.Or(pod.Process, apps.WebProcess) == process.Name {
+				view.Ready++
+			}
+		}
+		list = append(list, view)
+	}
+	return list
 }
 
 // Client is an app's OpenID Connect client. Secret is the name of its secret.
@@ -90,17 +117,24 @@ type Port struct {
 	Address string `json:"address"`
 }
 
+// CodeSource is shown as the source of an app that is built from code.
+const CodeSource = "code"
+
 // recorded returns what the store says of an app.
 func recorded(at target.Target, record store.App) App {
 	shown := record.InForce()
 	view := App{
 		Name: record.Name, Source: shown.Source, Version: cmp.Or(shown.Image, shown.Version),
 		Revision: record.Applied.Commit, Job: record.Job,
+		Image: cmp.Or(shown.KeptImage, shown.Image), Commit: shown.Code, Links: shown.Links,
 		URLs:       append([]string{}, shown.URLs...),
 		Redirects:  shown.Redirects,
 		Groups:     append([]string{}, shown.Access.Groups...),
 		AuthExempt: append([]string{}, shown.Access.Exempt...),
 		Ports:      []Port{},
+	}
+	if shown.Built {
+		view.Source, view.Version = CodeSource, shown.Image
 	}
 	switch at := at.(type) {
 	case target.Env:
@@ -149,6 +183,12 @@ func stateOf(at target.Target, record store.App, job task.State, h workload.Heal
 		return Failing, cmp.Or(h.Problem, failure)
 	case record.Applied.Stopped && job == "":
 		return Stopped, failure
+	case record.Applied.AwaitsCode() && failure != "":
+		return Failing, failure
+	case record.Desired.AwaitsCode():
+		return Pending, fmt.Sprintf("it has no code yet; push it with: git push dodo:%s/%s main", at, record.Name)
+	case record.Applied.AwaitsCode() && h.Problem == "":
+		return Starting, ""
 	case blind != nil && installed:
 		return Running, "as last seen: " + blind.Error()
 	case blind != nil:

@@ -48,6 +48,10 @@ func (s *Service) Describe(ctx context.Context, at target.Target, records ...sto
 		view.Change = changeOf(record, busy)
 		job := cmp.Or(busy[record.Job], busy[record.ChangeJob])
 		view.State, view.Problem = stateOf(at, record, job, health[i], blind)
+		view.Processes = processesOf(record.InForce(), view.Pods)
+		if s.Engine.Claimed(at.Ref().BuildClaim(record.Name)) && (view.State == Running || view.State == Pending) {
+			view.State, view.Problem = Building, ""
+		}
 		if view.Problem != "" {
 			view.Problem = s.Loader.PodRedactor(ctx, at, record).Text(view.Problem)
 		}
@@ -95,7 +99,7 @@ func (s *Service) hostsOf(at target.Target, record store.App) []hosts.Status {
 
 func (s *Service) newerVersion(at target.Target, running store.Revision) string {
 	offered, err := s.Catalog.Find(at.Kind(), running.Source)
-	if err != nil || running.Image != "" || !offered.IsNewerThan(running.Version) {
+	if err != nil || running.Source == apps.ImageChart || !offered.IsNewerThan(running.Version) {
 		return ""
 	}
 	return offered.Version
@@ -134,21 +138,28 @@ func (s *Service) ChangedBy(ctx context.Context, actor *authz.Actor, job jobs.Jo
 		list, err := s.ListInfra(ctx, actor, selector.All)
 		return slices.DeleteFunc(list, func(app App) bool { return app.Job != job.ID }), err
 	}
-	at, err := actor.Target(target.EnvNamed(job.Env), store.Read)
+	env, _, err := store.Envs.Read(s.Store, job.Env)
 	if err != nil {
 		return nil, err
 	}
+	at := target.OfEnv(env)
 	records, err := target.ReadApps(s.Store, at)
 	if err != nil {
 		return nil, err
 	}
-	changed := slices.DeleteFunc(records, func(record store.App) bool { return record.Job != job.ID })
+	changed := slices.DeleteFunc(records, func(record store.App) bool {
+		if record.Job != job.ID {
+			return true
+		}
+		_, err := actor.ForApp(record.Name).Env(job.Env, store.Read)
+		return err != nil
+	})
 	return s.Describe(ctx, at, changed...), nil
 }
 
 // Get returns one app.
 func (s *Service) Get(ctx context.Context, actor *authz.Actor, in target.Name, name string) (App, error) {
-	at, record, err := actor.App(in, name, store.Read)
+	at, record, err := actor.ForApp(name).App(in, name, store.Read)
 	if err != nil {
 		return App{}, err
 	}
@@ -183,18 +194,21 @@ type Status struct {
 	Events []Event `json:"events"`
 	// Failures are the latest crash of each pod, and the CronJobs whose latest run has failed.
 	Failures []Failure `json:"failures"`
+	// Code is set for an app that is built from code.
+	Code *Code `json:"code,omitempty"`
 	// Notes are its chart's, which readers do not see.
 	Notes string `json:"notes,omitempty"`
 }
 
 // Status tells how one app is doing.
 func (s *Service) Status(ctx context.Context, actor *authz.Actor, in target.Name, name string) (Status, error) {
-	at, record, err := actor.App(in, name, store.Read)
+	at, record, err := actor.ForApp(name).App(in, name, store.Read)
 	if err != nil {
 		return Status{}, err
 	}
 	status := Status{App: s.Describe(ctx, at, record)[0], Events: []Event{}, Failures: []Failure{}}
-	c, role := s.Clusters.Get(at.Cluster()), actor.ViewerRole(in)
+	status.Code = s.codeOf(at, record)
+	c, role := s.Clusters.Get(at.Cluster()), actor.ForApp(name).ViewerRole(in)
 	if c == nil {
 		return status, nil
 	}
@@ -214,4 +228,35 @@ func (s *Service) Status(ctx context.Context, actor *authz.Actor, in target.Name
 	})
 	status.Notes, _ = s.Notes(ctx, actor, in, name) // a reader gets none
 	return status, nil
+}
+
+// Code says where an app's code comes from.
+type Code struct {
+	Repository string `json:"repository"`
+	Branch     string `json:"branch"`
+	// Webhook is the address that another host tells of pushes, signed with the secret of that name.
+	Webhook       string `json:"webhook,omitempty"`
+	WebhookSecret string `json:"webhookSecret,omitempty"`
+}
+
+// codeOf reads the app's latest file, as the settings of a build are part of no release.
+func (s *Service) codeOf(at target.Target, record store.App) *Code {
+	env, isEnv := at.(target.Env)
+	if !isEnv || !record.Desired.Built {
+		return nil
+	}
+	tree, err := s.Loader.Repos.Get(at.Repository()).At(at.Revision())
+	if err != nil {
+		return nil
+	}
+	file, err := appspec.ReadFile(tree, target.AppPath(at, record.Name))
+	if err != nil || file.Build == nil {
+		return nil
+	}
+	code := &Code{Repository: "dodo:" + store.Key(at.Repository(), apps.OwnerOf(record.Name)), Branch: file.Build.Branch}
+	if file.Build.Git != "" {
+		code.Repository, code.Webhook = file.Build.Git, "https://"+env.Record.Portal()+store.WebhookPath+record.Name
+		code.WebhookSecret = apps.GeneratedName(record.Name, apps.WebhookKey)
+	}
+	return code
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/provision/audit"
 	"dodo/provision/target"
@@ -12,6 +13,13 @@ import (
 
 // Actor is a known caller, for one command.
 type Actor struct {
+	*call
+	// app, if it is set, is the one whose own grants count too.
+	app string
+}
+
+// call is what an actor shares with those that ForApp makes of it.
+type call struct {
 	store       *store.Store
 	audit       *audit.Log
 	revocations *Revocations
@@ -36,6 +44,10 @@ type visit struct {
 	env     store.Env
 	session string
 }
+
+// ForApp returns the actor as an operation on one app sees it: with the rights that it has been given for that app and
+// its previews alone. Only the operations that such a grant is meant to allow call this.
+func (a *Actor) ForApp(name string) *Actor { return &Actor{call: a.call, app: apps.OwnerOf(name)} }
 
 // Identity is who an actor is.
 type Identity struct {

@@ -3,6 +3,10 @@
 package authz
 
 import (
+	"path"
+	"slices"
+	"strings"
+
 	"dodo/apps/builtin/auth"
 	"dodo/provision/audit"
 	"dodo/provision/target"
@@ -10,8 +14,17 @@ import (
 	"dodo/store/util/errs"
 )
 
-// FetchCommand is the one command that a deploy key may run.
-const FetchCommand = "git-upload-pack"
+// The commands that git runs. Any deploy key may fetch.
+const (
+	FetchCommand = "git-upload-pack"
+	PushCommand  = "git-receive-pack"
+)
+
+// deployCommands are those that a deploy key which writes may run too.
+var deployCommands = []string{
+	PushCommand, "app update", "app rebuild", "app rollback", "app scale", "app restart", "app status", "app releases",
+	"job status", "job logs", "job cancel", "job retry",
+}
 
 // portalKey stands in the audit log where a member has no key.
 const portalKey = "portal"
@@ -49,10 +62,10 @@ func (s *Service) Holder(fingerprint string) string {
 }
 
 func (s *Service) newActor(caller Caller) *Actor {
-	return &Actor{
+	return &Actor{call: &call{
 		store: s.Store, audit: s.Audit, revocations: s.Revocations,
 		caller: caller, relied: map[reliance]bool{}, recheck: make(chan struct{}, 1),
-	}
+	}}
 }
 
 // As returns the actor behind a caller, or records the refusal.
@@ -63,19 +76,36 @@ func (s *Service) As(caller Caller) (*Actor, error) {
 		if !ok {
 			return errUnknownKey
 		}
-		if key.Deploys != "" && caller.Command != FetchCommand {
-			clone := "git clone dodo:" + key.Deploys
-			return errs.Denied.Errorf("this is a deploy key, which can only read one repository: %s", clone).Step(clone)
-		}
 		a.key = key
 		a.user, _ = store.Users.Get(tx, key.User)
-		return nil
+		if key.Writes {
+			a.user.Name = deployKeyName(key) // its commits and jobs need an author
+		}
+		return checkDeployKey(key, caller.Command)
 	})
 	if err != nil {
 		a.Refused(err)
 		return nil, err
 	}
 	return a, nil
+}
+
+// deployKeyName is no user's, as it has a colon.
+func deployKeyName(key store.SSHKey) string {
+	return "key:" + strings.TrimPrefix(key.Fingerprint, "SHA256:")[:8]
+}
+
+func checkDeployKey(key store.SSHKey, command string) error {
+	repository := path.Join(key.Deploys, key.App)
+	switch {
+	case key.Deploys == "" || command == FetchCommand || key.Writes && slices.Contains(deployCommands, command):
+		return nil
+	case key.Writes:
+		return errs.Denied.Errorf("this is a deploy key, which can only deploy %s", repository).
+			Hint("it can push there, and run: %s", strings.Join(deployCommands[1:], ", "))
+	}
+	clone := "git clone dodo:" + repository
+	return errs.Denied.Errorf("this is a deploy key, which can only read one repository: %s", clone).Step(clone)
 }
 
 // AsMember returns the actor for a member in a portal, named NAME@ENV, which no user can be. Even a server admin's

@@ -60,13 +60,15 @@ func (r *Revocations) watch(ctx context.Context, recheck chan struct{}, allowed 
 type reliance struct {
 	env  target.EnvRef
 	role store.Role
+	// app is the one for which the role may have been granted.
+	app string
 	// pods means that the command is connected to the environment's pods.
 	pods bool
 }
 
 // RelyOnRole ends the command once the actor loses a role.
 func (a *Actor) RelyOnRole(env store.Env, role store.Role) {
-	a.rely(reliance{env: target.RefTo(env), role: role})
+	a.rely(reliance{env: target.RefTo(env), role: role, app: a.app})
 }
 
 // RelyOnPods ends the command once an environment is deleted, as its pods' names may come to mean those of another.
@@ -105,7 +107,7 @@ func (a *Actor) stillAllowed(tx *store.Tx) error {
 		case r == reliance{} && !user.Admin:
 			return ErrRevoked
 		// Whoever deleted an environment still follows that job.
-		case r.role != "" && exists && !a.Role(tx, env.Name).Includes(r.role):
+		case r.role != "" && exists && !a.ForApp(r.app).Role(tx, env.Name).Includes(r.role):
 			return ErrRevoked
 		}
 	}

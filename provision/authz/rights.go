@@ -1,6 +1,8 @@
 package authz
 
 import (
+	"strings"
+
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
@@ -17,10 +19,41 @@ func (a *Actor) Role(tx *store.Tx, env string) store.Role {
 		return who.Role
 	}
 	user, key := a.current(tx)
-	if key.Deploys != "" && key.Deploys == env {
-		return store.Read
+	if key.Deploys != "" {
+		return key.RoleIn(env, a.app)
 	}
-	return user.RoleIn(tx, env)
+	role := user.RoleIn(tx, env)
+	if a.app == "" || user.Name == "" {
+		return role
+	}
+	if forApp, _ := store.AppGrants.Get(tx, store.Key(env, a.app, user.Name)); forApp.Includes(role) {
+		return forApp
+	}
+	return role
+}
+
+// IsLimited reports whether the actor may write only to one app of an environment, if to any.
+func (a *Actor) IsLimited(name target.Name) (limited bool) {
+	limited = true
+	_ = a.store.View(func(tx *store.Tx) error { // an error lifts no limit
+		limited = !name.Infra && !a.ForApp("").Role(tx, name.Text).Includes(store.Write)
+		return nil
+	})
+	return limited
+}
+
+// grantedApps names those of an environment for which alone the actor has a role.
+func (a *Actor) grantedApps(tx *store.Tx, env string) (names []string) {
+	user, key := a.current(tx)
+	if key.Deploys == env && key.App != "" {
+		return []string{key.App}
+	}
+	for _, grant := range store.AppGrants.Keys(tx, store.Key(env, "")) {
+		if parts := strings.Split(grant, "/"); parts[2] == user.Name {
+			names = append(names, parts[1])
+		}
+	}
+	return names
 }
 
 // VisibleEnvs names the environments in which the actor's user has a role.
@@ -56,6 +89,10 @@ func (a *Actor) EnvIn(tx *store.Tx, name string, need store.Role) (store.Env, er
 	case a.visit != nil && !role.Includes(need):
 		return store.Env{}, errs.Denied.Errorf("only the admins of %s may do that", a.visit.env.Name).
 			Hint("ask one of them")
+	case role == "" && len(a.grantedApps(tx, name)) > 0:
+		granted := strings.Join(a.grantedApps(tx, name), " and ")
+		return store.Env{}, errs.Denied.Errorf("your access to %s is for %s alone, and does not cover this", name, granted).
+			Hint("ask one of its admins")
 	case !exists || role == "":
 		suggestion := text.Suggest(name, a.VisibleEnvs(tx))
 		return store.Env{}, errs.NotFound.Errorf("there is no environment %q%s", text.Shorten(name, 60), suggestion).
@@ -139,10 +176,12 @@ func (a *Actor) Repository(name string) target.Name {
 
 // ViewerRole is how much the actor sees of a target that they may read.
 func (a *Actor) ViewerRole(name target.Name) store.Role {
-	if _, err := a.Target(name, store.Write); err != nil {
-		return store.Read
+	for _, role := range []store.Role{store.Write, store.Logs} {
+		if _, err := a.Target(name, role); err == nil {
+			return role
+		}
 	}
-	return store.Write
+	return store.Read
 }
 
 // ReadableEnvs returns the named environment if the actor may read it, or with no name, all that they may.

@@ -20,6 +20,7 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/jobs"
 	"dodo/store"
+	"dodo/store/image"
 	"dodo/store/repo"
 	"dodo/store/util/archive"
 	"dodo/store/util/errs"
@@ -36,6 +37,7 @@ type Service struct {
 	Clusters *clusters.Registry
 	Apps     *appbackup.Service
 	Changes  *change.Service
+	Images   *image.Store
 	Schedule Schedule
 }
 

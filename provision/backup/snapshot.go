@@ -30,17 +30,20 @@ const (
 // snapshot fills dir with the store at one moment, and all that it then referred to.
 func (s *Service) snapshot(ctx context.Context, dir string, copies map[string]dataCopy) (archive.Manifest, error) {
 	defer s.Changes.KeepRepositories()()
+	defer s.Images.KeepAll()()
 	m := archive.Manifest{
 		Format: s.Store.Format(), Created: time.Now().UTC(),
 		Data: map[string]string{}, LeftOut: map[string]string{}, Damaged: map[string]string{},
 	}
 	var repositories []target.Target
 	var charts map[string][]string
+	var lostImages []string
 	err := s.Store.View(func(tx *store.Tx) error {
 		for _, env := range store.Envs.List(tx, "") {
 			if env.State != store.EnvDeleting {
 				repositories = append(repositories, target.OfEnv(env))
 				listData(tx, env, copies, m)
+				lostImages = append(lostImages, s.lackingImages(tx, env)...)
 				m.Environments++
 			}
 		}
@@ -59,10 +62,37 @@ func (s *Service) snapshot(ctx context.Context, dir string, copies map[string]da
 		} else if err != nil {
 			return m, err
 		}
+		if err := s.snapshotCode(ctx, dir, at); err != nil {
+			return m, err
+		}
+	}
+	for _, key := range lostImages {
+		m.Damaged["the image of "+key] = "a part of it is missing"
 	}
 	s.listDamagedCharts(charts, m)
 	m.Partial = lacking(m) != ""
-	return m, s.linkFiles(dir, m)
+	return m, errors.Join(s.linkFiles(dir, m), s.Images.LinkInto(dir))
+}
+
+// snapshotCode gives dir the code of a target's apps.
+func (s *Service) snapshotCode(ctx context.Context, dir string, at target.Target) error {
+	for _, app := range s.Repos.AppsWithCode(at.Scope()) {
+		// One that has gone meanwhile was purged.
+		if err := s.Repos.Code(at.Scope(), app).Snapshot(ctx, dir); err != nil && !errors.Is(err, repo.ErrDamaged) {
+			return err
+		}
+	}
+	return nil
+}
+
+// lackingImages lists the keys of the apps that run an image which dodo should have, and has not.
+func (s *Service) lackingImages(tx *store.Tx, env store.Env) (keys []string) {
+	for key, record := range store.Apps.Scan(tx, store.Key(env.Name, "")) {
+		if digest := record.InForce().KeptImage; digest != "" && !s.Images.Of(env.ID).Has(digest) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // linkFiles gives dir the kept charts, the apps' data and the master key.

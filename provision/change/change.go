@@ -95,7 +95,33 @@ func (s *Service) Apply(ctx context.Context, actor *authz.Actor, cmd Command) (j
 			return jobs.Job{}, err
 		}
 	}
+	return s.applyIn(ctx, ws, actor.Name(), cmd, func(c Change) (jobs.Job, error) { return s.Accept(actor, c) })
+}
 
+// ApplyFor is Apply for an edit that dodo makes in the name of an author whose rights have been checked, as when it
+// records the image that their push has built.
+func (s *Service) ApplyFor(
+	ctx context.Context, at target.Env, author string, edit func(*Draft) error,
+) (jobs.Job, error) {
+	ws, err := s.Open(ctx, at)
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	defer ws.Unlock()
+	ws.role, ws.charts = store.Write, new(source.Session)
+	cmd := Command{Target: target.EnvNamed(at.Repository()), Edit: edit}
+	return s.applyIn(ctx, ws, author, cmd, func(c Change) (job jobs.Job, err error) {
+		err = s.Store.Update(func(tx *store.Tx) error {
+			job, err = s.accept(tx, author, c)
+			return err
+		})
+		return job, err
+	})
+}
+
+func (s *Service) applyIn(
+	ctx context.Context, ws *Workspace, author string, cmd Command, accept func(Change) (jobs.Job, error),
+) (jobs.Job, error) {
 	draft := ws.Draft(cmd.Options)
 	if err := cmd.Edit(draft); err != nil {
 		return jobs.Job{}, yamldoc.WithoutPlaces(err)
@@ -110,7 +136,7 @@ func (s *Service) Apply(ctx context.Context, actor *authz.Actor, cmd Command) (j
 	}
 
 	defer s.PackLater(ws.Target)
-	commit, err := s.commit(ws, draft, actor.Name())
+	commit, err := s.commit(ws, draft, author)
 	if err != nil {
 		return jobs.Job{}, err
 	}
@@ -118,9 +144,7 @@ func (s *Service) Apply(ctx context.Context, actor *authz.Actor, cmd Command) (j
 	if cmd.Target != target.AllInfra {
 		title += " in " + cmd.Target.Text
 	}
-	return s.Accept(actor, Change{
-		Plan: planned, Commit: commit, Title: title, Timeout: cmd.Timeout, Extra: draft.Extra,
-	})
+	return accept(Change{Plan: planned, Commit: commit, Title: title, Timeout: cmd.Timeout, Extra: draft.Extra})
 }
 
 // commit puts a checked draft on main, if it differs, and returns the commit that main is then at.

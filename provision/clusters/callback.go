@@ -52,7 +52,7 @@ func (r *Registry) ClusterOfKey(key string) (string, bool) {
 	return name, err == nil && want != nil && subtle.ConstantTimeCompare(want, []byte(key)) == 1
 }
 
-func (r *Registry) useCallback(c *Cluster, callback store.Callback) error {
+func (r *Registry) useCallback(c *Cluster, callback store.Callback, pullsImages bool) error {
 	key, err := r.Store.Secret(callbackKeyName(c.Name))
 	if err != nil {
 		return err
@@ -64,9 +64,11 @@ func (r *Registry) useCallback(c *Cluster, callback store.Callback) error {
 			return err
 		}
 	}
-	c.Ingress.UseCallback(ingress.Callback{
-		Server: r.ServerID, Addr: callback.Addr, Key: string(key), Certificate: pair.Chain,
-	})
+	used := ingress.Callback{Server: r.ServerID, Addr: callback.Addr, Key: string(key), Certificate: pair.Chain}
+	if pullsImages {
+		used.ImagePort = r.ImagePort
+	}
+	c.Ingress.UseCallback(used)
 	return nil
 }
 
@@ -80,7 +82,7 @@ func (r *Registry) UpdateCallback(ctx context.Context, c *Cluster, retry bool) (
 		return store.Callback{}, err
 	}
 	before := record.Callback
-	now, err := r.applyCallback(ctx, c, r.AdvertiseURLOf(record), before, retry)
+	now, err := r.applyCallback(ctx, c, record, retry)
 	if err != nil {
 		return now, err
 	}
@@ -112,8 +114,9 @@ func hasMoved(before, now store.Callback) bool {
 
 // applyCallback returns an error only if the cluster could not be asked. Any other trouble is the result's Problem.
 func (r *Registry) applyCallback(
-	ctx context.Context, c *Cluster, address string, before store.Callback, retry bool,
+	ctx context.Context, c *Cluster, record store.Cluster, retry bool,
 ) (store.Callback, error) {
+	address, before := r.AdvertiseURLOf(record), record.Callback
 	addr, unreached := r.locate(ctx, c, address)
 	now := store.Callback{URL: address, Addr: addr, CallbackProblem: before.CallbackProblem}
 	if ctx.Err() != nil {
@@ -122,7 +125,7 @@ func (r *Registry) applyCallback(
 	if unreached != nil && address == before.URL && before.Addr.IsValid() {
 		now.Addr, unreached = before.Addr, nil // a resolver's bad moment must not close it
 	}
-	if err := r.useCallback(c, now); err != nil {
+	if err := r.useCallback(c, now, record.PullsImages); err != nil {
 		return now, err
 	}
 	refusal := c.Kube.Do(ctx, func(ctx context.Context) (err error) {
@@ -222,4 +225,43 @@ func (r *Registry) CallbackFor(
 	}
 	cause := fmt.Errorf("%s needs sign-in, and %s. To do without sign-in, add %s", app, callback.Problem, without)
 	return callback, NoCallbackError{cause}
+}
+
+// OfferImages returns once a cluster's nodes can pull the images that dodo keeps. The first call gives them the way.
+func (r *Registry) OfferImages(ctx context.Context, c *Cluster, progress kube.Progress) error {
+	record, _, err := store.Clusters.Read(r.Store, c.Name)
+	if err != nil {
+		return err
+	}
+	if !record.PullsImages {
+		err := r.Store.Update(func(tx *store.Tx) error {
+			store.Clusters.Edit(tx, c.Name, func(record *store.Cluster) { record.PullsImages = true })
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	callback := record.Callback
+	hasForwarder := slices.ContainsFunc(callback.Objects, func(o store.Object) bool { return o.Kind == "DaemonSet" })
+	if !hasForwarder || callback.Problem != "" || !c.callbackKnown.Load() {
+		callback, err = r.UpdateCallback(ctx, c, true)
+	}
+	if err != nil {
+		return err
+	}
+	if callback.Problem != "" {
+		return errs.Unavailable.Errorf("the cluster gets the image from dodo, and %s", callback.Problem).Step(callback.Fix)
+	}
+	return c.Ingress.AwaitForwarders(ctx, progress)
+}
+
+// RemoveOrphans deletes the pods of `app exec --one-off` whose users were cut off when dodo last ended.
+func (r *Registry) RemoveOrphans(started time.Time) func(context.Context, *Cluster) {
+	return func(ctx context.Context, c *Cluster) {
+		// In a cluster that is down now, they end by themselves within a day.
+		_ = c.Kube.Do(ctx, func(ctx context.Context) error {
+			return c.OneOffs.RemoveOrphans(ctx, r.ServerID, started.Truncate(time.Second))
+		})
+	}
 }

@@ -29,7 +29,7 @@ import (
 const Default = "default"
 
 // BootstrapVersion rises when a cluster needs more than earlier versions gave it.
-const BootstrapVersion = 6
+const BootstrapVersion = 7
 
 // Registry has a connection to each cluster in the store.
 type Registry struct {
@@ -42,6 +42,8 @@ type Registry struct {
 	AdvertiseURL string
 	// PublicIP is the address that a cluster is told if no better one is known.
 	PublicIP netip.Addr
+	// ImagePort is where nodes find the images that dodo keeps, on their own loopback.
+	ImagePort int
 
 	mu        sync.Mutex
 	connected map[string]*Cluster
@@ -104,7 +106,7 @@ func (r *Registry) Reconnect(tx *store.Tx, name string) error {
 		c := newCluster(r.Background.Context(), conn, record)
 		address := r.AdvertiseURLOf(record)
 		c.callbackKnown.Store(record.Callback.URL == address || !record.Callback.Addr.IsValid() && isLoopback(address))
-		background.LogError(c.life, r.useCallback(c, record.Callback))
+		background.LogError(c.life, r.useCallback(c, record.Callback, record.PullsImages))
 		r.replace(name, c)
 	})
 	return nil

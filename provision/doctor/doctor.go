@@ -21,6 +21,7 @@ import (
 	"dodo/provision/dnssync"
 	"dodo/provision/domains"
 	"dodo/provision/hosts"
+	"dodo/provision/images"
 	"dodo/provision/metrics"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -61,6 +62,7 @@ type Service struct {
 	DNS          *dnsrecords.Service
 	Providers    *dnssync.Service
 	Hosts        *hosts.Service
+	Images       *images.Service
 	// HasACME means that certificates come from a public CA.
 	HasACME bool
 	// Listening are the addresses that must be reached from outside, by their flags.
@@ -75,6 +77,7 @@ var areas = []struct {
 	{"store", (*exam).checkStore},
 	{"repositories", (*exam).checkRepos},
 	{"charts", (*exam).checkCharts},
+	{"images", (*exam).checkImages},
 	{"clusters", (*exam).checkClusters},
 	{"addresses", (*exam).checkAddresses},
 	{"dns", (*exam).checkDNS},

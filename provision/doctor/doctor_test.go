@@ -42,8 +42,8 @@ func TestANewServerLacksOnlyAClusterAndBackups(t *testing.T) {
 		got = append(got, verdict)
 	}
 	want := []string{
-		"repositories ok", "charts ok", "clusters warning", "addresses ok", "dns ok", "certificates ok", "apps ok",
-		"jobs ok", "backups warning",
+		"repositories ok", "charts ok", "images ok", "clusters warning", "addresses ok", "dns ok", "certificates ok",
+		"apps ok", "jobs ok", "backups warning",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

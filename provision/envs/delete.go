@@ -124,7 +124,7 @@ func (s *Service) deleteZone(ctx context.Context, run *task.Run, env store.Env) 
 }
 
 func (s *Service) deleteRepo(ctx context.Context, _ *task.Run, env store.Env) error {
-	return s.Changes.RemoveRepository(ctx, target.OfEnv(env))
+	return errors.Join(s.Changes.RemoveRepository(ctx, target.OfEnv(env)), s.Images.ForgetEnv(env))
 }
 
 // release forgets all of an environment, so that its name, domains and range can be given out again.
@@ -136,6 +136,8 @@ func (s *Service) release(_ context.Context, _ *task.Run, env store.Env) error {
 		}
 		store.Apps.DeleteAll(tx, all)
 		store.Kept.DeleteAll(tx, all)
+		store.Builds.DeleteAll(tx, all)
+		store.Databases.DeleteAll(tx, all)
 		store.Outcomes.DeleteAll(tx, all)
 		store.ChartGrants.DeleteAll(tx, store.Key(env.ID, ""))
 		secretfile.Forget(tx, target.OfEnv(env))

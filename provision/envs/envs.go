@@ -14,6 +14,7 @@ import (
 	"dodo/provision/dnssync"
 	"dodo/provision/domains"
 	"dodo/provision/hosts"
+	"dodo/provision/images"
 	"dodo/provision/jobs"
 	"dodo/provision/people"
 	"dodo/provision/target"
@@ -33,6 +34,7 @@ type Service struct {
 	Domains      *domains.Service
 	Certificates *certificates.Service
 	Providers    *dnssync.Service
+	Images       *images.Service
 	Hosts        *hosts.Service
 	People       *people.Service
 	SignIn       *auth.Service

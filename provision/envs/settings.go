@@ -1,7 +1,6 @@
 package envs
 
 import (
-	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -164,14 +163,7 @@ func (g Granted) record(tx *store.Tx, name string) {
 		people.SetOwner(tx, name, *g.Owner)
 	}
 	store.Envs.Edit(tx, name, func(env *store.Env) {
-		given, old := g.Quota, env.Quota
-		env.Quota = store.Quota{
-			CPU:     cmp.Or(given.CPU, old.CPU),
-			Memory:  cmp.Or(given.Memory, old.Memory),
-			Storage: cmp.Or(given.Storage, old.Storage),
-			Pods:    cmp.Or(given.Pods, old.Pods),
-			Disk:    cmp.Or(given.Disk, old.Disk),
-		}
+		env.Quota = g.Quota.Or(env.Quota)
 		if g.RawSockets != nil {
 			env.RawSockets = *g.RawSockets == "allow"
 		}

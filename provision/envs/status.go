@@ -118,6 +118,8 @@ func (s *Service) connections(env store.Env) (list []Connection, err error) {
 type Repository struct {
 	// Bytes counts toward the disk quota. It includes the charts that dodo has downloaded for the environment.
 	Bytes int64 `json:"bytes"`
+	// ImageBytes counts toward the quota for images. It includes the apps' code.
+	ImageBytes int64 `json:"imageBytes"`
 	// Problem says why it takes no changes, if it does not.
 	Problem string `json:"problem,omitempty"`
 }
@@ -140,6 +142,7 @@ func (s *Service) Status(ctx context.Context, actor *authz.Actor, name string) (
 		Repository:    s.repositoryStatus(target.OfEnv(env)),
 		Jobs:          s.openJobs(env, actor.ViewerRole(target.EnvNamed(name))),
 	}
+	status.Repository.ImageBytes = s.Images.Used(env)
 	status.Connections, err = s.connections(env)
 	if err != nil {
 		return Status{}, err

@@ -32,21 +32,32 @@ type pusher struct {
 	change change.Change
 }
 
-func say(push *repo.Push, format string, args ...any) {
+// Say shows a line to whoever pushes.
+func Say(push *repo.Push, format string, args ...any) {
 	_, _ = fmt.Fprintln(push.Remote, text.Plain(fmt.Sprintf(format, args...))) // the client may have left
+}
+
+// SayDetached tells of a job that the push does not wait for.
+func SayDetached(push *repo.Push, job jobs.Job) {
+	Say(push, "job %s: %s\nFollow it with: ssh dodo job status %[1]s --follow", job.ID, job.Title)
+}
+
+// DescribePush words a push for the audit log.
+func DescribePush(actor *authz.Actor, repository string, push *repo.Push) {
+	actor.Describe("git push", repository)
+	for _, ref := range push.Refs[:min(len(push.Refs), maxAuditedRefs)] {
+		actor.DescribeMore(repo.Short(ref.New) + ":" + strings.TrimPrefix(ref.Name, "refs/heads/"))
+	}
 }
 
 // Check is called when git has the pushed objects, and has moved no ref yet.
 func (p *pusher) Check(push *repo.Push) error {
-	p.actor.Describe("git push", p.at.Repository())
-	for _, ref := range push.Refs[:min(len(push.Refs), maxAuditedRefs)] {
-		p.actor.DescribeMore(repo.Short(ref.New) + ":" + strings.TrimPrefix(ref.Name, "refs/heads/"))
-	}
+	DescribePush(p.actor, p.at.Repository(), push)
 	err := p.check(push)
 	if err != nil {
 		p.unlock()
 		p.actor.Refused(err)
-		say(push, "error: %v\nNothing was changed.", strings.ReplaceAll(err.Error(), "\n", "\nerror: "))
+		Say(push, "error: %v\nNothing was changed.", strings.ReplaceAll(err.Error(), "\n", "\nerror: "))
 	}
 	return err
 }
@@ -118,22 +129,22 @@ func (p *pusher) Received(push *repo.Push) {
 	if _, moved := push.Main(); !moved || p.ws == nil {
 		p.release()
 		if err := p.actor.Record(); err != nil {
-			say(push, "error: %v", err)
+			Say(push, "error: %v", err)
 		}
 		sayStored(push)
 		return
 	}
 	job, err := p.accept()
 	if err != nil {
-		say(push, "error: main has moved, but its job could not start: %v\nStart it with: ssh dodo env sync %s",
+		Say(push, "error: main has moved, but its job could not start: %v\nStart it with: ssh dodo env sync %s",
 			err, p.at.Repository())
 		return
 	}
 	if p.change.Tree.Unsaved() {
-		say(push, "dodo has generated the app's secrets, in a commit after yours; get it with: git pull")
+		Say(push, "dodo has generated the app's secrets, in a commit after yours; get it with: git pull")
 	}
 	if push.Detach {
-		say(push, "job %s: %s\nFollow it with: ssh dodo job status %[1]s --follow", job.ID, job.Title)
+		SayDetached(push, job)
 		return
 	}
 	p.follow(job, push.Remote)
@@ -143,7 +154,7 @@ func (p *pusher) Received(push *repo.Push) {
 func sayStored(push *repo.Push) {
 	for _, ref := range push.Refs {
 		if branch, ok := strings.CutPrefix(ref.Name, "refs/heads/"); ok && ref.New != "" {
-			say(push, "Stored and not applied: only main is. To apply it: git push origin %s:main", branch)
+			Say(push, "Stored and not applied: only main is. To apply it: git push origin %s:main", branch)
 			return
 		}
 	}

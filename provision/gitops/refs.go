@@ -11,9 +11,14 @@ import (
 )
 
 func checkRefs(push *repo.Push) error {
-	if push.OtherOption {
+	if push.OtherOption || push.Preview {
 		return errs.Invalid.Errorf("unknown push option").Hint("the only one is -o detach")
 	}
+	return CheckRefKinds(push)
+}
+
+// CheckRefKinds takes branches, tags and notes, and no branch that could be mistaken for main.
+func CheckRefKinds(push *repo.Push) error {
 	mains := 0
 	for _, ref := range push.Refs {
 		looksLikeMain := strings.EqualFold(ref.Name, repo.Main)

@@ -23,7 +23,8 @@ func (s *Service) findToControl(actor *authz.Actor, id string) (task.Job, store.
 		return job, role, actor.NeedAdmin()
 	}
 	return job, role, s.Store.View(func(tx *store.Tx) error {
-		if env, _ := store.Envs.Get(tx, job.Subject); env.ID != job.Scope {
+		env, _ := store.Envs.Get(tx, job.Subject)
+		if env.ID != job.Scope {
 			return errs.Conflict.Errorf(
 				"job %s belongs to an environment that has been deleted, so there is nothing left to do", job.ID)
 		}
@@ -33,6 +34,10 @@ func (s *Service) findToControl(actor *authz.Actor, id string) (task.Job, store.
 			if claim.Key == target.EnvClaim(job.Scope) && !claim.Shared {
 				need = store.Admin
 			}
+		}
+		// A grant for one app covers only what its holder has started. Another's job may be a purge.
+		if actor.Did(job.Author, job.Created) {
+			actor = forJob(actor, env, job)
 		}
 		_, err := actor.EnvIn(tx, job.Subject, need)
 		return err

@@ -18,14 +18,19 @@ import (
 func roleIn(tx *store.Tx, actor *authz.Actor, job task.Job) store.Role {
 	env, _ := store.Envs.Get(tx, job.Subject)
 	if env.ID == job.Scope && job.ID != "" {
+		actor = forJob(actor, env, job)
 		role := actor.Role(tx, env.Name)
+		// A change that has found nothing to do is about no app.
+		if role == "" && job.Kind == "" && len(job.Tasks) == 0 && !actor.IsMember() && actor.Did(job.Author, job.Created) {
+			return store.Read
+		}
 		// Someone with no access must not find its name in their own audit entry.
 		if role != "" {
 			actor.About(target.RefTo(env))
 			actor.RelyOnRole(env, store.Read)
 		}
-		if role.Includes(store.Write) {
-			actor.RelyOnRole(env, store.Write)
+		if role.Includes(store.Logs) {
+			actor.RelyOnRole(env, store.Logs)
 		}
 		return role
 	}
@@ -36,6 +41,11 @@ func roleIn(tx *store.Tx, actor *authz.Actor, job task.Job) store.Role {
 		return store.Read
 	}
 	return ""
+}
+
+// forJob gives an actor the rights that they have for a job's app.
+func forJob(actor *authz.Actor, env store.Env, job task.Job) *authz.Actor {
+	return actor.ForApp(target.OfEnv(env).Ref().AppOfJob(job))
 }
 
 // find returns a job that the actor may see, and their role there.
@@ -70,8 +80,13 @@ func (s *Service) Follow(ctx context.Context, actor *authz.Actor, id string, sho
 	if err != nil {
 		return Job{}, err
 	}
+	newOutput := s.Engine.OutputReader(job.ID)
 	job, err = s.Engine.Follow(ctx, job.ID, func(job task.Job) bool {
-		show(View(job, role))
+		view := View(job, role)
+		if role.Includes(store.Logs) {
+			view.Output = newOutput()
+		}
+		show(view)
 		return true
 	})
 	return View(job, role), err
@@ -123,6 +138,7 @@ func (s *Service) Logs(actor *authz.Actor, id string) ([]task.LogLine, error) {
 	if err != nil {
 		return nil, err
 	}
+	lines = slices.DeleteFunc(lines, func(line task.LogLine) bool { return line.Output && !role.Includes(store.Logs) })
 	for i := range lines {
 		lines[i].Text = redact.ForRole(role, lines[i].Text)
 	}

@@ -27,6 +27,8 @@ type Job struct {
 	Revision string    `json:"revision,omitempty"`
 	Created  time.Time `json:"created"`
 	Task
+	// Output is what its programs have printed since it was last shown to a follower.
+	Output []string `json:"output,omitempty"`
 	// Welcome is the owner's one-time link. Only the caller who creates an environment is given it.
 	Welcome string `json:"welcome,omitempty"`
 }

@@ -1,10 +1,14 @@
 package people
 
 import (
+	"path"
+	"slices"
 	"strings"
 
+	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/provision/authz"
+	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -15,6 +19,8 @@ type Access struct {
 	User string     `json:"user"`
 	Key  string     `json:"key,omitempty"`
 	Role store.Role `json:"role"`
+	// App, if it is set, is the only one that the role is for.
+	App string `json:"app,omitempty"`
 }
 
 // ParseRole reads the name of a role.
@@ -22,7 +28,7 @@ func ParseRole(name string) (store.Role, error) {
 	if role := store.Role(name); role.Includes(store.Read) {
 		return role, nil
 	}
-	return "", errs.Invalid.Errorf("there is no role %q", text.Shorten(name, 30)).Hint("use read, write or admin")
+	return "", errs.Invalid.Errorf("there is no role %q", text.Shorten(name, 30)).Hint("use read, logs, write or admin")
 }
 
 func ownerStays(env store.Env) error {
@@ -50,11 +56,51 @@ func (s *Service) Grant(actor *authz.Actor, envName, name string, role store.Rol
 	return demoted, err
 }
 
-// Revoke takes away the access of a user or, by its fingerprint, of a deploy key.
-func (s *Service) Revoke(actor *authz.Actor, envName, who string) error {
+// GrantApp sets a user's role for one app, beside any that they have in its environment.
+func (s *Service) GrantApp(actor *authz.Actor, envName, app, name string, role store.Role) error {
+	return actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
+		if role == store.Admin {
+			return errs.Invalid.Errorf("an app has no admins of its own").Hint("use read, logs or write")
+		}
+		if _, err := FindUser(tx, actor, name); err != nil {
+			return err
+		}
+		store.AppGrants.Put(tx, store.Key(envName, app, name), role)
+		s.Rights.RecheckAfter(tx)
+		return checkGrantable(tx, env, app)
+	})
+}
+
+func checkGrantable(tx *store.Tx, env store.Env, app string) error {
+	if owner := apps.OwnerOf(app); owner != app {
+		return errs.Invalid.Errorf("%s is a preview, and goes by the access to its app", app).Hint("use --app %s", owner)
+	}
+	_, err := target.FindApp(tx, target.OfEnv(env), app)
+	return err
+}
+
+// appGrantsOf lists the keys of a user's grants for single apps, among those that start with a prefix.
+func appGrantsOf(tx *store.Tx, prefix, user string) []string {
+	return slices.DeleteFunc(store.AppGrants.Keys(tx, prefix), func(key string) bool { return path.Base(key) != user })
+}
+
+func deleteAppGrants(tx *store.Tx, keys []string) {
+	for _, key := range keys {
+		store.AppGrants.Delete(tx, key)
+	}
+}
+
+// Revoke takes away all access of a user or, with an app, only that. A deploy key is named by its fingerprint.
+func (s *Service) Revoke(actor *authz.Actor, envName, app, who string) error {
 	return actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
 		key, _ := store.Keys.Get(tx, fullFingerprint(who))
+		forApps := appGrantsOf(tx, strings.TrimSuffix(store.Key(envName, app), "/")+"/", who)
+		deleteAppGrants(tx, forApps)
 		switch {
+		case app != "" && len(forApps) > 0:
+		case app != "" && key.App != app:
+			return errs.NotFound.Errorf("%q has no access of its own to %s", text.Shorten(who, 60), text.Shorten(app, 60)).
+				Hint("see who has with: ssh dodo access list %s", envName)
 		case who == env.Owner:
 			return ownerStays(env)
 		case key.Deploys == envName:
@@ -62,7 +108,7 @@ func (s *Service) Revoke(actor *authz.Actor, envName, who string) error {
 		case store.Grants.Has(tx, store.Key(envName, who)):
 			store.Grants.Delete(tx, store.Key(envName, who))
 			s.dropLostAccess(tx, env, who)
-		default:
+		case len(forApps) == 0:
 			return errs.NotFound.Errorf("%q has no access to %s", text.Shorten(who, 60), envName).
 				Hint("see who has with: ssh dodo access list %s", envName)
 		}
@@ -89,22 +135,37 @@ func (s *Service) Access(actor *authz.Actor, envName string) (list []Access, err
 		for key, role := range store.Grants.Scan(tx, prefix) {
 			list = append(list, Access{User: strings.TrimPrefix(key, prefix), Role: role})
 		}
+		for key, role := range store.AppGrants.Scan(tx, prefix) {
+			app, user, _ := strings.Cut(strings.TrimPrefix(key, prefix), "/")
+			list = append(list, Access{User: user, Role: role, App: app})
+		}
 		for _, key := range deployKeys(tx, envName) {
-			list = append(list, Access{Key: key.Fingerprint, Role: store.Read})
+			list = append(list, Access{Key: key.Fingerprint, Role: key.RoleIn(envName, key.App), App: key.App})
 		}
 		return nil
 	})
 	return list, err
 }
 
-// AddDeployKey lets the public keys in a file read an environment's repository.
-func (s *Service) AddDeployKey(actor *authz.Actor, envName string, file []byte) (added []Key, err error) {
-	err = actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, _ store.Env) error {
+// DeployKey says what one is for: an environment's repository or, with App, that app's code, which it may also write.
+type DeployKey struct {
+	Env, App string
+	Writes   bool
+}
+
+// AddDeployKey registers the public keys in a file as deploy keys.
+func (s *Service) AddDeployKey(actor *authz.Actor, req DeployKey, file []byte) (added []Key, err error) {
+	err = actor.UpdateEnv(req.Env, store.Admin, func(tx *store.Tx, env store.Env) error {
+		if req.App != "" {
+			if err := checkGrantable(tx, env, req.App); err != nil {
+				return err
+			}
+		}
 		keys, err := parseKeys(file)
 		if err != nil {
 			return err
 		}
-		added, err = register(tx, keys, store.SSHKey{Deploys: envName})
+		added, err = register(tx, keys, store.SSHKey{Deploys: req.Env, App: req.App, Writes: req.Writes})
 		return err
 	})
 	return added, err

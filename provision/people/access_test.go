@@ -18,8 +18,8 @@ func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
 	writer := f.as("writer")
 	for _, err := range []error{
 		errorOf(f.Grant(writer, "home", "writer", store.Admin)),
-		f.Revoke(writer, "home", "deputy"),
-		errorOf(f.AddDeployKey(writer, "home", keyFile("ci"))),
+		f.Revoke(writer, "home", "", "deputy"),
+		errorOf(f.AddDeployKey(writer, DeployKey{Env: "home"}, keyFile("ci"))),
 		errorOf(f.CreateInvite(writer, NewInvite{Env: "home"})),
 		errorOf(f.InviteMember(writer, "home", NewMember{Name: "ana"})),
 		errorOf(f.ResetMember(writer, "home", "owner", 0)),
@@ -50,7 +50,7 @@ func TestTheOwnerStaysAnAdmin(t *testing.T) {
 	const reason = "owner owns home and stays its admin"
 	for _, user := range []string{"owner", "deputy", "admin"} {
 		expect.Refused(t, errorOf(f.Grant(f.as(user), "home", "owner", store.Write)), errs.Conflict, reason)
-		expect.Refused(t, f.Revoke(f.as(user), "home", "owner"), errs.Conflict, reason)
+		expect.Refused(t, f.Revoke(f.as(user), "home", "", "owner"), errs.Conflict, reason)
 	}
 	f.wantRole("owner", store.Admin)
 }
@@ -64,10 +64,10 @@ func TestAccessIsGrantedLoweredAndRevoked(t *testing.T) {
 		}
 		f.wantRecheck()
 	}
-	expect.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
+	expect.Must(t, f.Revoke(f.as("owner"), "home", "", "writer"))
 	f.wantRecheck()
-	expect.Refused(t, f.Revoke(f.as("owner"), "home", "writer"), errs.NotFound, `"writer" has no access to home`)
-	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
+	expect.Refused(t, f.Revoke(f.as("owner"), "home", "", "writer"), errs.NotFound, `"writer" has no access to home`)
+	f.ok(f.AddDeployKey(f.as("owner"), DeployKey{Env: "home"}, keyFile("ci")))
 
 	got, err := f.Access(f.as("outsider"), "home")
 	want := []Access{
@@ -78,21 +78,21 @@ func TestAccessIsGrantedLoweredAndRevoked(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, name := range []string{"", "owner"} {
-		expect.Refused(t, errorOf(ParseRole(name)), errs.Invalid, "use read, write or admin")
+		expect.Refused(t, errorOf(ParseRole(name)), errs.Invalid, "use read, logs, write or admin")
 	}
 }
 
 func TestAKeyHasOneHolder(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
+	f.ok(f.AddDeployKey(f.as("owner"), DeployKey{Env: "home"}, keyFile("ci")))
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Envs.Put(tx, "shop", store.Env{ID: "id2", Name: "shop"}) })
 	token := f.invite("admin", NewInvite{})
 	for _, err := range []error{
 		errorOf(f.AddKeys(f.as("writer"), "", keyFile("spare", "owner"))),
 		errorOf(f.AddKeys(f.as("writer"), "", keyFile("ci"))),
-		errorOf(f.AddDeployKey(f.as("owner"), "home", keyFile("owner"))),
-		errorOf(f.AddDeployKey(f.as("admin"), "shop", keyFile("ci"))),
+		errorOf(f.AddDeployKey(f.as("owner"), DeployKey{Env: "home"}, keyFile("owner"))),
+		errorOf(f.AddDeployKey(f.as("admin"), DeployKey{Env: "shop"}, keyFile("ci"))),
 		errorOf(AdmitAdmin(f.Store, keyFile("owner"))),
 		errorOf(f.join("ci", token, "ana")),
 	} {
@@ -120,7 +120,7 @@ func TestAHolderHas100KeysAtMost(t *testing.T) {
 func TestAKeyIsRemovedByItsHolderOrAnAdminOverIt(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci", "cd")))
+	f.ok(f.AddDeployKey(f.as("owner"), DeployKey{Env: "home"}, keyFile("ci", "cd")))
 	for _, c := range []struct{ key, refused, allowed string }{
 		{"ci", "writer", "deputy"}, {"writer", "owner", "writer"}, {"deputy", "owner", "admin"},
 	} {
@@ -132,8 +132,8 @@ func TestAKeyIsRemovedByItsHolderOrAnAdminOverIt(t *testing.T) {
 			t.Errorf("the key %s still works", c.key)
 		}
 	}
-	expect.Refused(t, f.Revoke(f.as("owner"), "home", fingerprintOf("outsider")), errs.NotFound, "has no access")
-	expect.Must(t, f.Revoke(f.as("owner"), "home", fingerprintOf("cd")))
+	expect.Refused(t, f.Revoke(f.as("owner"), "home", "", fingerprintOf("outsider")), errs.NotFound, "has no access")
+	expect.Must(t, f.Revoke(f.as("owner"), "home", "", fingerprintOf("cd")))
 	if f.Authz.Knows(fingerprintOf("cd")) {
 		t.Error("a revoked deploy key still works")
 	}
@@ -142,7 +142,7 @@ func TestAKeyIsRemovedByItsHolderOrAnAdminOverIt(t *testing.T) {
 func TestAForgottenEnvironmentLeavesNoWayIntoItsSuccessor(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.ok(f.AddDeployKey(f.as("owner"), "home", keyFile("ci")))
+	f.ok(f.AddDeployKey(f.as("owner"), DeployKey{Env: "home"}, keyFile("ci")))
 	f.invite("admin", NewInvite{Env: "home"})
 	f.addDevice("writer")
 	storetest.Update(t, f.Store, func(tx *store.Tx) {

@@ -51,8 +51,9 @@ func register(tx *store.Tx, keys []store.SSHKey, holder store.SSHKey) (views []K
 		switch {
 		case !exists:
 			key.User, key.Deploys, key.Added = holder.User, holder.Deploys, time.Now().UTC()
+			key.App, key.Writes = holder.App, holder.Writes
 			store.Keys.Put(tx, key.Fingerprint, key)
-		case isHolders(earlier):
+		case isHolders(earlier) && earlier.App == holder.App && earlier.Writes == holder.Writes:
 			key = earlier
 		default:
 			return nil, errs.Exists.Errorf("the key %s is already in use, and a key has one holder", key.Fingerprint).

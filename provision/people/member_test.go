@@ -51,7 +51,7 @@ func TestAUsersAccountAndDevicesGoWithTheirLastRole(t *testing.T) {
 	}
 	f.ok(f.Grant(f.as("owner"), "home", "writer", store.Read))
 	wantLeft(2)
-	expect.Must(t, f.Revoke(f.as("owner"), "home", "writer"))
+	expect.Must(t, f.Revoke(f.as("owner"), "home", "", "writer"))
 	wantLeft(1)
 	f.wantRecheck()
 	f.ok(f.RemoveMember(f.as("owner"), "home", "deputy"))

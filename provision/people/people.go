@@ -20,6 +20,7 @@ type Service struct {
 // ForgetEnv removes every way into an environment that is being released.
 func (s *Service) ForgetEnv(tx *store.Tx, env store.Env) {
 	store.Grants.DeleteAll(tx, store.Key(env.Name, ""))
+	store.AppGrants.DeleteAll(tx, store.Key(env.Name, ""))
 	for _, key := range deployKeys(tx, env.Name) {
 		store.Keys.Delete(tx, key.Fingerprint)
 	}

@@ -204,6 +204,7 @@ func (s *Service) DeleteUser(actor *authz.Actor, name string) (view User, err er
 		for _, env := range store.Envs.Keys(tx, "") {
 			store.Grants.Delete(tx, store.Key(env, name))
 		}
+		deleteAppGrants(tx, appGrantsOf(tx, "", name))
 		store.Invites.DeleteWhere(tx, "", func(invite store.Invite) bool { return invite.By == name })
 		store.Users.Delete(tx, name)
 		return nil

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -74,7 +75,9 @@ func (p *planning) load(ctx context.Context, names []string) []*candidate {
 		c.app, err = appspec.Open(ctx, charts, c.name, p.Apps[c.name].Desired)
 		return err
 	})
-	forEach(list, 1, func(c *candidate) error { return p.Loader.GenerateSecrets(c.app, p.Tree) })
+	forEach(list, 1, func(c *candidate) error {
+		return errors.Join(p.Loader.GenerateSecrets(c.app, p.Tree), p.Loader.GenerateLinks(ctx, charts, p.Apps, c.app))
+	})
 	forEach(list, parallelApps, func(c *candidate) (err error) {
 		if err := p.Loader.Complete(c.app, p.Tree); err != nil {
 			return err

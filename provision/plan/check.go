@@ -32,6 +32,12 @@ func (p *planning) check(ctx context.Context, a *appspec.App) ([]string, error) 
 	if err := p.checkData(ctx, a); err != nil {
 		return nil, err
 	}
+	// An app whose image is lost can still be stopped.
+	if !a.Stopped {
+		if err := p.Loader.CheckImage(a); err != nil {
+			return nil, err
+		}
+	}
 	preview, err := p.preview(ctx, a)
 	if err != nil {
 		return nil, err

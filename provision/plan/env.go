@@ -26,6 +26,7 @@ func (p *planning) planEnv(ctx context.Context, env store.Env) []error {
 		failures,
 		checkAddresses(p.Apps, names, changing),
 		p.checkHosts(env, changing),
+		p.checkServersStay(names, changing),
 		checkCookies(p.Apps, names, changing),
 		p.checkOptionalSignIn(changing),
 		[]error{p.Ports.Check(p.Store, p.Apps, changing)},
@@ -48,6 +49,22 @@ func (p *planning) mayChange(name string) bool {
 func (p *planning) setsSecret(name string) bool {
 	set, ok := p.Intent.(SetSecret)
 	return ok && set.Name == name
+}
+
+// checkServersStay refuses to remove an app in which another has its database.
+func (p *planning) checkServersStay(names []string, changing []*appspec.App) (mistakes []error) {
+	for _, name := range names {
+		if slices.ContainsFunc(changing, func(a *appspec.App) bool { return a.Name == name }) {
+			continue // its own check has found its servers
+		}
+		for _, server := range p.Apps[name].Desired.Links {
+			if slices.Contains(p.plan.Remove, server) {
+				mistakes = append(mistakes, errs.Conflict.Errorf("%s has its database in %s", name, server).
+					Hint("remove that app first, or its link: %s %s --unlink %s", p.Target.Command("update"), name, server))
+			}
+		}
+	}
+	return mistakes
 }
 
 // checkOptionalSignIn refuses groups that would look like protection, beside sign-in that lets everybody through.

@@ -3,10 +3,12 @@ package plan
 import (
 	"slices"
 
+	"dodo/apps"
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/vpn"
 	"dodo/provision/appbackup"
 	"dodo/provision/appdata"
+	"dodo/provision/links"
 	"dodo/provision/release"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -29,8 +31,8 @@ func tasksOf(all []appTask) (tasks []*task.Task) {
 
 func (p Plan) appTasks(tx *store.Tx) (all []appTask) {
 	for _, name := range p.Remove {
-		purge := is[Purge](forApp(p.Intent, name))
-		all = append(all, appTask{name, true, release.RemoveTasks(target.RefToApp(p.Target, name), purge)})
+		purge := is[Purge](p.intentOfRemoval(name))
+		all = append(all, appTask{name, true, release.RemoveTasks(tx, target.RefToApp(p.Target, name), purge)})
 	}
 	for _, ref := range slices.Concat(p.Install, p.Rebuild) {
 		record, _ := store.Apps.Get(tx, ref.Key())
@@ -39,12 +41,23 @@ func (p Plan) appTasks(tx *store.Tx) (all []appTask) {
 			steps.Title = "Restore " + ref.App
 			steps.Tasks = slices.Insert(steps.Tasks, 0, appbackup.RestoreTask(ref, restore.Staged))
 		}
+		if !ref.Revision.Stopped && len(links.Clients(tx, ref)) > 0 {
+			steps.Tasks = append(steps.Tasks, release.RenewTask(ref))
+		}
 		all = append(all, appTask{ref.App, false, steps})
 	}
 	for _, amendment := range p.Amend {
 		all = append(all, appTask{amendment.App, false, release.AmendTasks(amendment)})
 	}
 	return all
+}
+
+// intentOfRemoval has a preview's data go with it, however it is removed.
+func (p Plan) intentOfRemoval(name string) Intent {
+	if apps.OwnerOf(name) != name {
+		return Purge{App: name}
+	}
+	return forApp(p.Intent, name)
 }
 
 // Tasks carry the plan out, side by side: one for each app or, in the infra repository, one for each cluster, so that
@@ -96,11 +109,11 @@ func (p Plan) Record(tx *store.Tx, job string) {
 
 func (p Plan) recordApps(tx *store.Tx, job string) {
 	env, isEnv := p.Target.(target.Env)
-	want := func(ref target.AppRef) {
+	want := func(ref target.AppRef, intent Intent) {
 		record, _ := store.Apps.Get(tx, ref.Key())
 		record.Name = ref.App
 		record.Want(ref.Revision, job)
-		record.PlanData(dataPlan(p.Intent, ref.App), job, p.Target.Revision())
+		record.PlanData(dataPlan(intent, ref.App), job, p.Target.Revision())
 		if isEnv && ref.Revision.Access.Private && !record.Address.IsValid() {
 			record.Address = vpn.AppAddress(tx, env.Record)
 		}
@@ -111,11 +124,12 @@ func (p Plan) recordApps(tx *store.Tx, job string) {
 		appdata.RecordKept(tx, ref.Key())
 		if isEnv {
 			auth.ForgetClient(tx, env.Record, name)
+			store.ForgetAppAccess(tx, env.Record.Name, name)
 		}
-		want(ref)
+		want(ref, p.intentOfRemoval(name))
 	}
 	for _, ref := range p.Install {
-		want(ref)
+		want(ref, p.Intent)
 	}
 	for _, ref := range p.Rebuild {
 		store.Apps.Edit(tx, ref.Key(), func(record *store.App) {

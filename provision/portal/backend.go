@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/web"
@@ -13,8 +14,10 @@ import (
 	"dodo/provision/appstatus"
 	"dodo/provision/audit"
 	"dodo/provision/authz"
+	"dodo/provision/builds"
 	"dodo/provision/certificates"
 	"dodo/provision/clusters"
+	"dodo/provision/images"
 	"dodo/provision/jobs"
 	"dodo/provision/privatenet"
 	"dodo/provision/target"
@@ -31,6 +34,8 @@ type Backend struct {
 	Apps         *appops.Service
 	Status       *appstatus.Service
 	Network      *privatenet.Service
+	Images       *images.Service
+	Builds       *builds.Service
 	// RequiredCluster, if there is one, must be usable before dodo counts as ready.
 	RequiredCluster string
 }
@@ -61,6 +66,12 @@ func (b *Backend) Certificate(env store.Env, host string) (cert *tls.Certificate
 
 func (b *Backend) AnswerChallenge(token string) (string, error) {
 	return b.Certificates.AnswerChallenge(token)
+}
+
+func (b *Backend) ServeImages(w http.ResponseWriter, r *http.Request) { b.Images.ServeHTTP(w, r) }
+
+func (b *Backend) ServeWebhook(w http.ResponseWriter, r *http.Request, env store.Env, app string) {
+	b.Builds.ServeWebhook(w, r, env, app)
 }
 
 func (b *Backend) DialSite(ctx context.Context, env store.Env, app string, site store.Site) (conn net.Conn, err error) {

@@ -29,7 +29,7 @@ func InstallTasks(ref target.AppRef, record store.App) *task.Task {
 	if ref.Revision.Stopped {
 		title = "Apply the release and wait until its pods are gone"
 	}
-	steps := []*task.Task{installStep.Step(title, ref)}
+	steps := append(preparingSteps(ref, record), installStep.Step(title, ref))
 	addresses := slices.Concat(ref.Revision.URLs, ref.Revision.Published)
 	if len(addresses) > maxAwaited {
 		addresses = []string{fmt.Sprint(len(addresses), " addresses")}
@@ -39,17 +39,38 @@ func InstallTasks(ref target.AppRef, record store.App) *task.Task {
 	} else if len(record.Routes)+len(record.Ports)+len(record.Desired.URLs)+len(record.Desired.Published) > 0 {
 		steps = append(steps, publishStep.Step("Withdraw its addresses", ref))
 	}
+	if len(record.Applied.Links)+len(record.Desired.Links)+len(ref.Revision.Links) > 0 {
+		steps = append(steps, revokeStep.Step("Shut out the database users that it no longer needs", ref))
+	}
 	return task.Sequence(verb+ref.App, steps...).Claiming(ref.Claim())
 }
 
-// InstallAndPublish is both steps in one, for a step that has chosen its revision itself.
+// preparingSteps come before a revision's pods, and leave those that run as they are.
+func preparingSteps(ref target.AppRef, record store.App) (steps []*task.Task) {
+	if ref.Revision.Stopped {
+		return nil
+	}
+	if len(ref.Revision.Links) > 0 {
+		steps = append(steps, grantStep.Step("Give it its databases", ref))
+	}
+	if command := ref.Revision.ReleaseCommand; command != "" && !slices.Contains(record.Prepared, command) {
+		steps = append(steps, commandStep.Step("Run the release command", ref))
+	}
+	return steps
+}
+
+// InstallAndPublish is all of those steps in one, for a step that has chosen its revision itself.
 func (s *Steps) InstallAndPublish(ctx context.Context, run *task.Run, ref target.AppRef) error {
 	chosen := *run
 	chosen.Retried = false
-	if err := s.Install(ctx, &chosen, ref); err != nil {
-		return err
+	for _, step := range []func(context.Context, *task.Run, target.AppRef) error{
+		s.grant, s.runReleaseCommand, s.Install, s.publish, s.revoke,
+	} {
+		if err := step(ctx, &chosen, ref); err != nil {
+			return err
+		}
 	}
-	return s.publish(ctx, &chosen, ref)
+	return nil
 }
 
 // Install is the step that applies a revision with Helm and waits for it. If that fails, the app is rolled back.
@@ -112,11 +133,14 @@ func (s *Steps) apply(
 	if err != nil {
 		return err
 	}
+	if err := s.offerImage(ctx, c, spec, progress); err != nil {
+		return err
+	}
 	if err := s.closeRoutes(ctx, c, app, public); err != nil {
 		return err
 	}
 	replaces := record.Applied.Hash != ""
-	spec.Revision.Steady = replaces && !app.Ref.IsInfra()
+	spec.Revision.Steady = replaces && !record.Applied.AwaitsCode() && !app.Ref.IsInfra()
 	spec.Revision.ServiceAnnotations = true
 	spec.Revision.Confinement = c.Confinement(app.Target)
 	release := spec.Release(public)
@@ -139,6 +163,13 @@ func (s *Steps) apply(
 		return err
 	}
 	return c.Workloads.AwaitStopped(ctx, app.Namespace(), spec.Name, progress)
+}
+
+func (s *Steps) offerImage(ctx context.Context, c *clusters.Cluster, spec *appspec.App, progress kube.Progress) error {
+	if spec.Image == nil || spec.Stopped {
+		return nil
+	}
+	return s.Clusters.OfferImages(ctx, c, progress)
 }
 
 // issuerFor returns what an app's pods need to reach its OpenID provider, if it has a client. It refuses an app that

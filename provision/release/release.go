@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"dodo/deploy/kube"
+	"dodo/deploy/render"
 	"dodo/provision/appdata"
 	"dodo/provision/appspec"
 	"dodo/provision/authz"
 	"dodo/provision/background"
 	"dodo/provision/clusters"
+	"dodo/provision/images"
+	"dodo/provision/links"
 	"dodo/provision/redact"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -30,6 +33,9 @@ type Steps struct {
 	Engine   *task.Engine
 	Clusters *clusters.Registry
 	Loader   *appspec.Loader
+	Renderer *render.Pool
+	Images   *images.Service
+	Links    *links.Service
 	Ports    PortRange
 	// Rights is told when an app's access may have changed.
 	Rights authz.Rechecker
@@ -55,6 +61,12 @@ func (s *Steps) Register() {
 	uninstallStep.Handle(s.Engine, s.uninstall)
 	purgeStep.Handle(s.Engine, s.purge)
 	forgetStep.Handle(s.Engine, s.forget)
+	grantStep.Handle(s.Engine, s.grant)
+	revokeStep.Handle(s.Engine, s.revoke)
+	renewStep.Handle(s.Engine, s.renew)
+	dropStep.Handle(s.Engine, s.drop)
+	commandStep.Handle(s.Engine, s.runReleaseCommand)
+	cronStep.Handle(s.Engine, s.runCron)
 	awaitNeedsStep.Handle(s.Engine, s.awaitNeeds)
 	s.Engine.OnEnd(s.jobEnded)
 }

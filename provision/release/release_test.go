@@ -56,7 +56,7 @@ func TestAddressesGetAStepOnlyIfThereAreOrWereAny(t *testing.T) {
 		"Install web: app.install":                           InstallTasks(web.At(old), store.App{}),
 		"Install web: app.install app.publish":               InstallTasks(web.At(public), store.App{}),
 		"Update web: app.install app.publish":                InstallTasks(web.At(old), wasPublic),
-		"Remove web: app.unpublish app.uninstall app.forget": RemoveTasks(web, false),
+		"Remove web: app.unpublish app.uninstall app.forget": removeTasks(web, false, true),
 	} {
 		if got := outline(root); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -65,11 +65,11 @@ func TestAddressesGetAStepOnlyIfThereAreOrWereAny(t *testing.T) {
 }
 
 func TestNoLaterChangeSupersedesAPurge(t *testing.T) {
-	purge := RemoveTasks(web, true)
+	purge := removeTasks(web, true, false)
 	if outline(purge) != "Remove web: app.unpublish app.uninstall app.purge app.forget" || !purge.Claims[0].Firm {
 		t.Errorf("got %s, with %+v", outline(purge), purge.Claims)
 	}
-	if RemoveTasks(web, false).Claims[0].Firm {
+	if removeTasks(web, false, false).Claims[0].Firm {
 		t.Error("a removal that keeps the data cannot be superseded")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"dodo/deploy/ingress"
 	"dodo/provision/appdata"
 	"dodo/provision/clusters"
+	"dodo/provision/links"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -19,12 +20,21 @@ const (
 	forgetStep    task.Kind[target.AppRef] = "app.forget"
 )
 
-// RemoveTasks take an app out of its cluster and, with purge, its volumes too.
-func RemoveTasks(ref target.AppRef, purge bool) *task.Task {
+// RemoveTasks take an app out of its cluster and, with purge, its volumes and databases too.
+func RemoveTasks(tx *store.Tx, ref target.AppRef, purge bool) *task.Task {
+	// A job that is ahead of this one may yet give it a database.
+	record, _ := store.Apps.Get(tx, ref.Key())
+	return removeTasks(ref, purge, len(record.Desired.Links)+len(store.Databases.Keys(tx, store.Key(ref.Key(), ""))) > 0)
+}
+
+func removeTasks(ref target.AppRef, purge, hasDatabases bool) *task.Task {
 	root := task.Sequence("Remove "+ref.App,
 		unpublishStep.Step("Withdraw its addresses", ref),
 		uninstallStep.Step("Uninstall the release", ref),
 	)
+	if purge && hasDatabases {
+		root.Tasks = append(root.Tasks, dropStep.Step("Delete its databases", ref))
+	}
 	if purge {
 		root.Tasks = append(root.Tasks, purgeStep.Step("Delete its volumes", ref))
 	}
@@ -66,6 +76,9 @@ func (s *Steps) uninstall(ctx context.Context, run *task.Run, ref target.AppRef)
 		if err := c.Helm.Uninstall(ctx, app.Namespace(), ref.App, Progress(run, hide)); err != nil {
 			return hide.Error(err)
 		}
+		if err := c.OneOffs.RemoveAll(ctx, app.Namespace(), ref.App); err != nil {
+			return err
+		}
 		hasVolumes, err := c.Volumes.HasAny(ctx, app.Namespace(), ref.App)
 		if err != nil {
 			return err
@@ -89,8 +102,12 @@ func (s *Steps) purge(ctx context.Context, run *task.Run, ref target.AppRef) err
 	if err != nil {
 		return err
 	}
+	if err := s.Images.ForgetApp(ref); err != nil {
+		return err
+	}
 	return s.Store.Update(func(tx *store.Tx) error {
 		store.Kept.Delete(tx, ref.Key())
+		links.ForgetServer(tx, ref)
 		store.Apps.Edit(tx, ref.Key(), func(record *store.App) { record.FinishPurge(run.JobID) })
 		return nil
 	})
@@ -111,6 +128,7 @@ func (s *Steps) forget(_ context.Context, run *task.Run, ref target.AppRef) erro
 			store.Apps.Put(tx, ref.Key(), record.Uninstalled())
 		} else {
 			store.Apps.Delete(tx, ref.Key())
+			store.Builds.Delete(tx, ref.Key())
 		}
 		return nil
 	})

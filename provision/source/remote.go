@@ -11,6 +11,8 @@ import (
 	"dodo/provision/redact"
 	"dodo/provision/secretfile"
 	"dodo/provision/target"
+	"dodo/store"
+	"dodo/store/repo"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
 )
@@ -46,16 +48,25 @@ func (f Finder) fetchRequest(spec apps.Spec) (fetch.Request, error) {
 	if spec.Credentials == "" {
 		return req, nil
 	}
-	pair, err := secretfile.ReadText(f.service.Store, f.Target, f.Tree, spec.Credentials)
+	login, err := ReadCredentials(f.service.Store, f.Target, f.Tree, spec.Credentials)
+	req.Username, req.Password = login.Username, login.Password
+	return req, err
+}
+
+// Credentials are those for another host.
+type Credentials struct{ Username, Password string }
+
+// ReadCredentials reads a secret that holds USER:PASSWORD.
+func ReadCredentials(st *store.Store, at target.Target, tree *repo.Tree, secret string) (Credentials, error) {
+	pair, err := secretfile.ReadText(st, at, tree, secret)
 	if err != nil {
-		return req, fmt.Errorf("credentials: %w", err)
+		return Credentials{}, fmt.Errorf("credentials: %w", err)
 	}
 	username, password, ok := strings.Cut(pair, ":")
 	if !ok {
-		return req, errs.Invalid.Errorf("the secret %s must hold USER:PASSWORD", spec.Credentials)
+		return Credentials{}, errs.Invalid.Errorf("the secret %s must hold USER:PASSWORD", secret)
 	}
-	req.Username, req.Password = username, password
-	return req, nil
+	return Credentials{username, password}, nil
 }
 
 // addressRule keeps a tenant from reaching private addresses through dodo. Server admins may.
@@ -69,16 +80,24 @@ func (f Finder) addressRule() fetch.Rule {
 
 func (f Finder) download(ctx context.Context, spec apps.Spec, req fetch.Request) (*apps.Chart, error) {
 	archive, err := fetch.Chart(ctx, req)
-	if forbidden, ok := errors.AsType[*fetch.ForbiddenError](err); ok {
-		allow := fmt.Sprintf("ssh dodo env set %s --allow-source %s", f.Target, forbidden.Source)
-		return nil, errs.Denied.Errorf("%w: %s", err, allow).Step(allow)
-	}
 	if err != nil {
-		var hide redact.Redactor
-		hide.Add(req.Password)
-		// Only its code is passed on, as its text may hold the password.
-		code := errs.CodeOf(errs.Unavailable.Default(err))
-		return nil, code.Errorf("cannot get %s: %s", spec.Origin(), text.Shorten(hide.Text(err.Error()), 400))
+		return nil, ExplainFetch(f.Target, spec.Origin(), Credentials{req.Username, req.Password}, err)
 	}
 	return apps.OpenChart(archive)
+}
+
+// ExplainFetch says why dodo could not get something from another host, without the password. It passes nil on.
+func ExplainFetch(at target.Target, what string, login Credentials, err error) error {
+	if err == nil {
+		return nil
+	}
+	if forbidden, ok := errors.AsType[*fetch.ForbiddenError](err); ok {
+		allow := fmt.Sprintf("ssh dodo env set %s --allow-source %s", at, forbidden.Source)
+		return errs.Denied.Errorf("%w: %s", forbidden, allow).Step(allow)
+	}
+	var hide redact.Redactor
+	hide.Add(login.Password)
+	// Only its code is passed on, as its text may hold the password.
+	code := errs.CodeOf(errs.Unavailable.Default(err))
+	return code.Errorf("cannot get %s: %s", what, text.Shorten(hide.Text(err.Error()), 400))
 }

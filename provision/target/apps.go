@@ -90,7 +90,7 @@ func AppNames(at Target, tree *repo.Tree) (names []string, mistakes []error) {
 		switch {
 		case strings.HasPrefix(file, "."):
 		case isYAML && !strings.Contains(name, "/"):
-			if err := apps.CheckName("app", name); err != nil {
+			if err := apps.CheckAppName(name); err != nil {
 				mistakes = append(mistakes, yamldoc.InFile(path, err))
 			} else {
 				names = append(names, name)

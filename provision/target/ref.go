@@ -48,6 +48,25 @@ func (r Ref) AppKey(app string) string {
 // AppClaim is held by each job that works on an app.
 func (r Ref) AppClaim(app string) string { return "app/" + r.AppKey(app) }
 
+// DeployClaim is held by each job that brings an app new code, and BuildClaim while that code is built.
+func (r Ref) DeployClaim(app string) string { return "deploy/" + r.AppKey(app) }
+func (r Ref) BuildClaim(app string) string  { return "build/" + r.AppKey(app) }
+
+// CronClaim is shared by the jobs that run an app's cron jobs.
+func (r Ref) CronClaim(app string) string { return "cron/" + r.AppKey(app) }
+
+// AppOfJob returns the app that a job in the target is about, if it is about one alone.
+func (r Ref) AppOfJob(job task.Job) string {
+	for _, claim := range job.Claims {
+		for _, prefix := range []string{r.AppClaim(""), r.DeployClaim(""), r.CronClaim("")} {
+			if app, ok := strings.CutPrefix(claim.Key, prefix); ok {
+				return app
+			}
+		}
+	}
+	return ""
+}
+
 // AppRef names an app, and the revision to bring it to. No revision means that it is to be removed.
 type AppRef struct {
 	Ref

@@ -16,6 +16,8 @@ type Claim struct {
 	// overtakes earlier holders, which then cannot be retried, unless it only Amends their work.
 	Supersede bool `json:"supersede,omitempty"`
 	Amends    bool `json:"amends,omitempty"`
+	// Yields means that its holder is canceled for a claim that supersedes it even while it makes progress.
+	Yields bool `json:"yields,omitempty"`
 	// Firm claims are never superseded.
 	Firm bool `json:"firm,omitempty"`
 }
@@ -50,6 +52,7 @@ func (x *execution) takeTickets(t *Task) {
 			if earlier.x != x && earlier.held && earlier.task.hasWaitingStep() {
 				earlier.x.yieldIfSuperseded(earlier.task)
 			}
+			earlier.x.yieldAtOnce(earlier.task)
 		}
 	}
 }
@@ -124,6 +127,17 @@ func (x *execution) yieldIfSuperseded(t *Task) {
 					return
 				}
 			}
+		}
+	}
+}
+
+// yieldAtOnce cancels a task that has been reached, if it has a claim that Yields to one behind it.
+func (x *execution) yieldAtOnce(t *Task) {
+	node := x.nodes[t]
+	for _, tk := range node.tickets {
+		queue := x.engine.claims[tk.Key]
+		if last := queue[len(queue)-1]; tk.Yields && last != tk && last.Supersede && node.cancel != nil {
+			node.cancel(canceledError("superseded by job " + last.x.job.ID))
 		}
 	}
 }

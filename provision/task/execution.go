@@ -20,6 +20,8 @@ type execution struct {
 	nodes  map[*Task]*node
 	logs   []LogLine // not yet written
 	logged int
+	// printed is how many bytes of output its steps have added to the log.
+	printed int
 	// outcome is the ended job. Nobody sees it until it is durable.
 	outcome *Job
 }
@@ -70,6 +72,7 @@ func (x *execution) run(ctx context.Context, t *Task) {
 	x.engine.mu.Lock()
 	ended := t.State.Ended()
 	x.nodes[t].cancel = cancel
+	x.yieldAtOnce(t)
 	x.engine.mu.Unlock()
 	if ended {
 		return

@@ -22,6 +22,8 @@ type LogLine struct {
 	Time time.Time `json:"time"`
 	Task string    `json:"task"`
 	Text string    `json:"text"`
+	// Output means that a program has printed it, such as a build.
+	Output bool `json:"output,omitempty"`
 }
 
 func key(id string) string {

@@ -21,6 +21,8 @@ type Run struct {
 	JobID   string
 	Author  string
 	Retried bool
+	// Retries tells one try of the job from the next.
+	Retries int
 	// Bounded means that the job was given a timeout of its own.
 	Bounded bool
 
@@ -128,6 +130,6 @@ func (x *execution) attempt(ctx context.Context, t *Task) (err error) {
 	x.atBoundary(t, "before")
 	return handle(ctx, &Run{
 		JobID: x.job.ID, Author: x.job.Author, Retried: x.job.Retries > 0, Bounded: x.job.Timeout > 0,
-		x: x, task: t, release: release,
+		Retries: x.job.Retries, x: x, task: t, release: release,
 	}, t.Args)
 }

@@ -2,6 +2,7 @@ package task
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -119,6 +120,13 @@ func (e *Engine) record(tx *store.Tx, p pendingWrite) {
 		logs.Put(tx, store.Key(key(p.job.ID), store.Serial(logs.Next(tx))), p.logs)
 	}
 	if !p.job.State.Ended() {
+		if slices.ContainsFunc(p.logs, isOutput) {
+			tx.AfterCommit(func() {
+				e.mu.Lock()
+				defer e.mu.Unlock()
+				e.notify(&p.job)
+			})
+		}
 		return
 	}
 	unfinished.Delete(tx, p.x.turn)

@@ -26,6 +26,7 @@ func Tree(c *command.Call) *cobra.Command {
 		appcmd.App(c),
 		envcmd.Job(c),
 		appcmd.Secret(c),
+		appcmd.Cron(c),
 		envcmd.DNS(c),
 		envcmd.Host(c),
 		envcmd.Cert(c),

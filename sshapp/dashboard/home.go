@@ -24,6 +24,7 @@ var appLooks = map[appstatus.State]struct{ mark, colour string }{
 	appstatus.Running:  {"●", term.Green},
 	appstatus.Starting: {"◐", term.Cyan},
 	appstatus.Pending:  {"○", term.Yellow},
+	appstatus.Building: {"◐", term.Cyan},
 	appstatus.Stopped:  {"○", term.Dim},
 	appstatus.Failing:  {"✗", term.Red},
 }

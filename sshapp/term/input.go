@@ -72,6 +72,14 @@ func (c *Console) ReadBinary(what string, limit int) ([]byte, error) {
 	return c.ReadText(what, limit)
 }
 
+// OpenBinary is ReadBinary for what is too large to be held. Its reader must find out itself if that is cut off.
+func (c *Console) OpenBinary(what string) (io.Reader, error) {
+	if c.Terminal != nil {
+		return nil, DamagedByTerminal(what)
+	}
+	return c.Raw, nil
+}
+
 // read returns at most one byte more than limit.
 func (c *Console) read(what string, limit int) ([]byte, error) {
 	if c.Terminal != nil && c.Terminal.Keyboard {

@@ -78,6 +78,8 @@ func AppSummary(app appstatus.App) string {
 		}
 	}
 	switch where := AppAddresses(app); {
+	case app.State == appstatus.Pending && app.Source == appstatus.CodeSource && app.Commit == "":
+		return fmt.Sprintf("%s is pending: %s", app.Name, app.Problem)
 	case app.State == appstatus.Pending:
 		return fmt.Sprintf("%s is pending: %s. It starts by itself once there is one.", app.Name, app.Problem)
 	case len(where) > 0 && app.State != appstatus.Stopped:

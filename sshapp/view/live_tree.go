@@ -3,7 +3,7 @@ package view
 import (
 	"io"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -11,16 +11,21 @@ import (
 	"dodo/provision/jobs"
 	"dodo/provision/task"
 	"dodo/sshapp/term"
+	"dodo/store/util/text"
 )
 
 // LiveTree redraws a job in place on a terminal.
 type LiveTree struct {
 	console       *term.Console
-	job           atomic.Pointer[jobs.Job]
 	quit, stopped chan struct{}
 	since         time.Time
 	// drawn are the widths of the lines on the screen.
 	drawn []int
+
+	mu  sync.Mutex
+	job *jobs.Job
+	// output is what the job has printed since the last frame. It goes above the tree, and stays.
+	output []string
 }
 
 // StartLiveTree draws on a console that CanDraw, until Finish.
@@ -44,7 +49,19 @@ func StartLiveTree(console *term.Console) *LiveTree {
 }
 
 // Show sets the job as the next frame has it.
-func (t *LiveTree) Show(job jobs.Job) { t.job.Store(&job) }
+func (t *LiveTree) Show(job jobs.Job) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.job, t.output = &job, append(t.output, job.Output...)
+}
+
+// takeNews returns the job, and the output that no frame has had.
+func (t *LiveTree) takeNews() (job *jobs.Job, output []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	output, t.output = t.output, nil
+	return t.job, output
+}
 
 // Finish draws the last frame.
 func (t *LiveTree) Finish() {
@@ -54,7 +71,7 @@ func (t *LiveTree) Finish() {
 
 // draw replaces the last frame. The final one has no spinner, and is never cut.
 func (t *LiveTree) draw(spin string) {
-	job := t.job.Load()
+	job, output := t.takeNews()
 	if job == nil {
 		return
 	}
@@ -80,6 +97,9 @@ func (t *LiveTree) draw(spin string) {
 	var frame strings.Builder
 	if rows > 0 {
 		frame.WriteString(ansi.CursorUp(rows))
+	}
+	if len(output) > 0 {
+		frame.WriteString(ansi.EraseScreenBelow + text.Plain(strings.Join(output, "\n")) + "\n")
 	}
 	t.drawn = nil
 	for _, line := range lines {

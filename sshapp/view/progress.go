@@ -53,6 +53,9 @@ func (p *Progress) Show(job jobs.Job) {
 		lines = append(lines, fmt.Sprintf("%s%-8s %s", p.prefix, job.State, job.Note))
 	}
 	p.job = job
+	for _, line := range job.Output {
+		lines = append(lines, p.prefix+line)
+	}
 	for _, s := range stepsOf(job) {
 		if p.filter(s) {
 			lines = append(lines, p.prefix+s.String())

@@ -40,6 +40,10 @@ func (r *Repo) Check(ctx context.Context) error {
 	if !r.isMissing("shallow") {
 		return DamageError{"it is a shallow copy, which lacks the older commits"}
 	}
+	return r.fsck(ctx)
+}
+
+func (r *Repo) fsck(ctx context.Context) error {
 	fsck := func() error { return r.verify(ctx, "fsck", "--no-dangling", "--no-progress") }
 	if err := fsck(); !errors.Is(err, ErrDamaged) {
 		return err

@@ -60,10 +60,10 @@ func pushOf(count uint32, result uint64) []byte {
 func TestAPushIsMeasuredAsItUnpacks(t *testing.T) {
 	for want, push := range map[string][]byte{
 		"a file in the push is larger than the limit of 32 MiB": pushOf(1, 1<<40),
-		"the push unpacks to more than the limit of 500 MiB":    pushOf(20, maxObject),
+		"the push unpacks to more than the limit of 500 MiB":    pushOf(20, uint64(configLimits.object)),
 	} {
 		var passed bytes.Buffer
-		err := copyPush(&passed, bytes.NewReader(push), func(string) {})
+		err := copyPush(&passed, bytes.NewReader(push), configLimits, func(string) {})
 		if err == nil || !strings.HasPrefix(err.Error(), want) || passed.String() != "0007ref0000" {
 			t.Errorf("got %v, and git got %q; want %s", err, passed.String(), want)
 		}
@@ -75,14 +75,14 @@ func FuzzCopyPush(f *testing.F) {
 	f.Add(pushOf(1, 1<<40))
 	f.Fuzz(func(t *testing.T, push []byte) {
 		var passed bytes.Buffer
-		err := copyPush(&passed, bytes.NewReader(push), func(string) {})
+		err := copyPush(&passed, bytes.NewReader(push), configLimits, func(string) {})
 		if !bytes.HasPrefix(push, passed.Bytes()) {
 			t.Fatalf("git got %q", passed.Bytes())
 		}
 		if err != nil {
 			return
 		}
-		err = copyPush(io.Discard, bytes.NewReader(push[:passed.Len()-1]), func(string) {})
+		err = copyPush(io.Discard, bytes.NewReader(push[:passed.Len()-1]), configLimits, func(string) {})
 		if !errors.Is(err, io.EOF) {
 			t.Fatal("git got more or less than the push")
 		}

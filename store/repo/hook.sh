@@ -7,7 +7,11 @@
 	i=0
 	while [ "$i" -lt "${GIT_PUSH_OPTION_COUNT:-0}" ]; do
 		# An option is the client's text, and could pose as any line here.
-		if eval "[ \"\$GIT_PUSH_OPTION_$i\" = detach ]"; then echo detach; else echo option; fi
+		case $(printenv "GIT_PUSH_OPTION_$i") in
+		detach) echo detach ;;
+		preview) echo preview ;;
+		*) echo option ;;
+		esac
 		i=$((i + 1))
 	done
 	while read -r line; do printf 'ref %s\n' "$line"; done

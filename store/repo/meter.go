@@ -15,11 +15,17 @@ import (
 	"dodo/store/util/errs"
 )
 
-// These are far above any configuration, with its charts and its history.
+// pushLimits bound a push, all that it unpacks to, and one file in it.
+type pushLimits struct{ push, unpacked, object int }
+
+var (
+	// configLimits are far above any configuration, with its charts and its history.
+	configLimits = pushLimits{push: 100 << 20, unpacked: 500 << 20, object: 32 << 20}
+	// codeLimits take a long history, in which each version of a file counts whole, and the largest file of GitHub's.
+	codeLimits = pushLimits{push: 1 << 30, unpacked: 20 << 30, object: 100 << 20}
+)
+
 const (
-	maxPush     = 100 << 20
-	maxUnpacked = 500 << 20
-	maxObject   = 32 << 20
 	// leastObject is what an object counts for at least, so that their number is bounded too.
 	leastObject = 1 << 10
 	// maxShallow is how many ends of a shallow history dodo looks at. Git refuses for the others, in its own words.
@@ -45,7 +51,8 @@ func (tooLarge) ShellHint() string {
 // meter passes on what is read through it. git bounds only a pack's own size,
 // and would unpack a few kilobytes into all the memory there is.
 type meter struct {
-	from *bufio.Reader
+	limits pushLimits
+	from   *bufio.Reader
 	// to holds back at least the last byte, so git has no object whole before it is measured.
 	to       *bufio.Writer
 	passed   int
@@ -55,8 +62,8 @@ type meter struct {
 
 func (m *meter) ReadByte() (byte, error) {
 	m.passed++
-	if m.passed > maxPush {
-		return 0, tooLarge{"the push is larger than", maxPush}
+	if m.passed > m.limits.push {
+		return 0, tooLarge{"the push is larger than", m.limits.push}
 	}
 	b, err := m.from.ReadByte()
 	if err != nil {
@@ -83,8 +90,8 @@ func (m *meter) skip(n int64) error {
 // copyPush copies what a client pushes, as gitformat-pack(5) describes it, and
 // stops short of whatever is over a limit or cannot be measured. Git does not tell its hooks
 // at which commits the client's history is cut off, so shallow is called with each.
-func copyPush(to io.Writer, from io.Reader, shallow func(commit string)) error {
-	m := &meter{from: bufio.NewReader(from), to: bufio.NewWriterSize(to, 32<<10)}
+func copyPush(to io.Writer, from io.Reader, limits pushLimits, shallow func(commit string)) error {
+	m := &meter{limits: limits, from: bufio.NewReader(from), to: bufio.NewWriterSize(to, 32<<10)}
 	for word := make([]byte, 4); ; {
 		if _, err := io.ReadFull(m, word); err != nil {
 			return err
@@ -131,8 +138,8 @@ func (m *meter) pack() error {
 			return err
 		}
 		total += max(size, leastObject)
-		if total > maxUnpacked {
-			return tooLarge{"the push unpacks to more than", maxUnpacked}
+		if total > uint64(m.limits.unpacked) {
+			return tooLarge{"the push unpacks to more than", m.limits.unpacked}
 		}
 	}
 	if err := m.skip(int64(len(plumbing.ZeroHash))); err != nil {
@@ -141,7 +148,9 @@ func (m *meter) pack() error {
 	return m.to.Flush()
 }
 
-var errLargeObject = tooLarge{"a file in the push is larger than", maxObject}
+func (m *meter) largeObject() error {
+	return tooLarge{"a file in the push is larger than", m.limits.object}
+}
 
 // object returns the size that the next object unpacks to.
 func (m *meter) object() (uint64, error) {
@@ -162,8 +171,8 @@ func (m *meter) object() (uint64, error) {
 			return 0, err
 		}
 		size = max(size, result)
-		if size > maxObject {
-			return 0, errLargeObject
+		if size > uint64(m.limits.object) {
+			return 0, m.largeObject()
 		}
 	}
 	if _, err := io.Copy(io.Discard, content); err != nil {
@@ -185,9 +194,9 @@ func (m *meter) objectHeader() (kind plumbing.ObjectType, size uint64, err error
 		size, err = binary.ReadUvarint(m)
 	}
 	// This comes first, as a size that overflows is too large too.
-	size = min(size, maxObject)<<4 | uint64(first&0x0f)
-	if size > maxObject {
-		return 0, 0, errLargeObject
+	size = min(size, uint64(m.limits.object))<<4 | uint64(first&0x0f)
+	if size > uint64(m.limits.object) {
+		return 0, 0, m.largeObject()
 	}
 	if err != nil {
 		return 0, 0, err

@@ -3,10 +3,11 @@ package repo
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"dodo/store"
 )
 
 const (
@@ -18,20 +19,7 @@ const (
 )
 
 // Size is how many bytes the repository's files hold, with those of pushes under way.
-func (r *Repo) Size() int64 { return folderSize(r.dir) }
-
-func folderSize(dir string) (size int64) {
-	// Files come and go meanwhile, and one that has gone takes no room.
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return nil
-	})
-	return size
-}
+func (r *Repo) Size() int64 { return store.FolderSize(r.dir) }
 
 // HasGarbage reports whether the next Pack should find objects to delete.
 func (r *Repo) HasGarbage() bool { return r.garbage.Load() }
@@ -48,6 +36,14 @@ func (r *Repo) hasGrown() bool {
 // Pack packs the repository and deletes the objects that no ref leads to, if it
 // has garbage or has grown. It does nothing while main does not lead to the commit applied.
 func (r *Repo) Pack(ctx context.Context, applied string) error {
+	return r.pack(ctx, func() (bool, error) {
+		_, continues, err := r.MainContinues(applied)
+		return continues, err
+	})
+}
+
+// pack asks isSafe once it has the Lock.
+func (r *Repo) pack(ctx context.Context, isSafe func() (bool, error)) error {
 	grown := r.hasGrown()
 	if !grown && !r.HasGarbage() {
 		return nil
@@ -57,12 +53,8 @@ func (r *Repo) Pack(ctx context.Context, applied string) error {
 		return err
 	}
 	defer unlock()
-	_, continues, err := r.MainContinues(applied)
-	if err != nil {
+	if safe, err := isSafe(); err != nil || !safe {
 		return err
-	}
-	if !continues {
-		return nil
 	}
 	// The day of grace spares the objects of a push to another branch that is under way.
 	prune, due := "--prune=1.day.ago", grown && time.Since(r.packed) >= packRest

@@ -7,6 +7,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
+	"dodo/store"
 	"dodo/store/util/errs"
 )
 
@@ -17,8 +18,8 @@ type RefUpdate struct{ Name, Old, New string }
 // Push is what a client asks for.
 type Push struct {
 	Refs []RefUpdate
-	// Detach is the push option of that name; OtherOption is any other.
-	Detach, OtherOption bool
+	// Detach and Preview are the push options of those names; OtherOption is any other.
+	Detach, Preview, OtherOption bool
 	// Remote reaches the client as "remote:" lines.
 	Remote io.Writer
 
@@ -44,7 +45,7 @@ func (p *Push) Size() int64 {
 	if p.quarantine == "" {
 		return 0
 	}
-	return folderSize(p.quarantine)
+	return store.FolderSize(p.quarantine)
 }
 
 // ErrShallow is why a push from a shallow clone is not stored.

@@ -25,14 +25,18 @@ import (
 //go:embed hook.sh
 var hookScript []byte
 
+//go:embed proc-receive.sh
+var procReceiveScript []byte
+
 func (rs *Repos) hookDir() string { return filepath.Join(rs.dir, ".hooks") }
 
 func (rs *Repos) writeHooks() error {
 	if err := store.MakeFolder(rs.hookDir()); err != nil {
 		return err
 	}
-	for _, name := range []string{"pre-receive", "post-receive"} {
-		if err := store.WriteFile(filepath.Join(rs.hookDir(), name), hookScript, 0o700); err != nil {
+	hooks := map[string][]byte{"pre-receive": hookScript, "post-receive": hookScript, "proc-receive": procReceiveScript}
+	for name, script := range hooks {
+		if err := store.WriteFile(filepath.Join(rs.hookDir(), name), script, 0o700); err != nil {
 			return err
 		}
 	}
@@ -47,8 +51,13 @@ type Receiver interface {
 	Received(*Push)
 }
 
-// ReceivePack serves a push. git's hooks call back over two pipes.
+// ReceivePack serves a push.
 func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver) error {
+	return r.receive(ctx, client, receiver, nil)
+}
+
+// receive runs git, whose hooks call back over two pipes. With moveBranches, git leaves the branches to that.
+func (r *Repo) receive(ctx context.Context, client Client, receiver Receiver, moveBranches MoveBranches) error {
 	// git skips a hook that it cannot run, and would then accept anything.
 	if err := unix.Access(filepath.Join(r.repos.hookDir(), "pre-receive"), unix.X_OK); err != nil {
 		return errs.Unavailable.Errorf("dodo cannot run its git hooks (%w)", err).
@@ -80,7 +89,7 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 		}
 	}
 	t, err := r.start(cmd, client, func(to io.Writer, from io.Reader) {
-		if over, ok := errors.AsType[tooLarge](copyPush(to, from, noteShallow)); ok {
+		if over, ok := errors.AsType[tooLarge](copyPush(to, from, r.limits, noteShallow)); ok {
 			refused <- over
 		}
 	})
@@ -90,6 +99,7 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 	closeAll(hookOut, hookIn)
 	// accepted are the refs whose objects have been stored, and moved those that git has then reported.
 	var accepted, moved []RefUpdate
+	var checked *Push
 	var unsynced error
 	for lines := bufio.NewScanner(requests); lines.Scan(); {
 		hook := lines.Text()
@@ -107,12 +117,14 @@ func (r *Repo) ReceivePack(ctx context.Context, client Client, receiver Receiver
 			}
 			received()
 			receiver.Received(push)
+		case "proc-receive":
+			reportBranches(answers, checked, moveBranches(checked))
 		default:
 			if err := receiver.Check(push); err != nil {
 				verdict = "refuse"
 				break
 			}
-			accepted = push.Refs
+			accepted, checked = push.Refs, push
 			verdict = r.admit(push)
 		}
 		_, _ = fmt.Fprintln(answers, verdict) // with no hook left, git has ended
@@ -170,6 +182,8 @@ func (r *Repo) readPush(lines *bufio.Scanner) *Push {
 			return p
 		case "detach":
 			p.Detach = true
+		case "preview":
+			p.Preview = true
 		case "option":
 			p.OtherOption = true
 		case "quarantine":

@@ -30,7 +30,7 @@ const Main = "refs/heads/main"
 type Repos struct {
 	dir, git string
 	mu       sync.Mutex
-	byName   map[string]*Repo
+	byDir    map[string]*Repo
 }
 
 // Open returns the repositories in a data folder.
@@ -40,7 +40,7 @@ func Open(dataDir string) (*Repos, error) {
 		return nil, errs.Unavailable.Errorf("git is not on the PATH, and dodo needs it to serve repositories").
 			Hint("install it, as with `apt install git`")
 	}
-	rs := &Repos{dir: filepath.Join(dataDir, store.ReposFolder), git: program, byName: map[string]*Repo{}}
+	rs := &Repos{dir: filepath.Join(dataDir, store.ReposFolder), git: program, byDir: map[string]*Repo{}}
 	return rs, rs.writeHooks()
 }
 
@@ -48,7 +48,9 @@ func Open(dataDir string) (*Repos, error) {
 type Repo struct {
 	repos *Repos
 	dir   string
-	lock  chan struct{}
+	// limits bound a push.
+	limits pushLimits
+	lock   chan struct{}
 	// packed is guarded by lock.
 	packed time.Time
 	// receiving is shared by the pushes under way. Whoever deletes what they may need
@@ -64,12 +66,16 @@ func (r *Repo) Dir() string { return r.dir }
 
 // Get returns a repository by a name that the caller has validated.
 func (rs *Repos) Get(name string) *Repo {
+	return rs.at(filepath.Join(rs.dir, name+".git"), configLimits)
+}
+
+func (rs *Repos) at(dir string, limits pushLimits) *Repo {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.byName[name] == nil {
-		rs.byName[name] = &Repo{repos: rs, dir: filepath.Join(rs.dir, name+".git"), lock: make(chan struct{}, 1)}
+	if rs.byDir[dir] == nil {
+		rs.byDir[dir] = &Repo{repos: rs, dir: dir, limits: limits, lock: make(chan struct{}, 1)}
 	}
-	return rs.byName[name]
+	return rs.byDir[dir]
 }
 
 // Lock is held by whoever moves main. go-git's own lock does not exclude git's.

@@ -32,7 +32,7 @@ func (r *Repo) Snapshot(ctx context.Context, dataDir, main string) error {
 	return twin.verifyObjects(ctx, main, "--all")
 }
 
-func (r *Repo) linkTo(ctx context.Context, twin *Repo) error {
+func (r *Repo) linkTo(ctx context.Context, twin *Repo, more ...string) error {
 	unlock, err := r.Lock(ctx)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (r *Repo) linkTo(ctx context.Context, twin *Repo) error {
 		return err
 	}
 	// git adds objects before the refs to them, so this order misses none.
-	for _, path := range []string{"config", "packed-refs", "refs", "objects"} {
+	for _, path := range append(more, "config", "packed-refs", "refs", "objects") {
 		unfinished := func(name string) bool {
 			return strings.HasSuffix(name, ".lock") || path == "objects" && strings.HasPrefix(name, "tmp_")
 		}

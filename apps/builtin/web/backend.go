@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"time"
 
 	"dodo/apps"
@@ -23,6 +24,9 @@ type Backend interface {
 	Certificate(env store.Env, host string) (*tls.Certificate, error)
 	// AnswerChallenge returns what a CA wants to see for the token of an HTTP-01 challenge.
 	AnswerChallenge(token string) (string, error)
+	// ServeImages answers a node that pulls, and ServeWebhook the host of an app's repository.
+	ServeImages(http.ResponseWriter, *http.Request)
+	ServeWebhook(w http.ResponseWriter, r *http.Request, env store.Env, app string)
 	DialSite(ctx context.Context, env store.Env, app string, site store.Site) (net.Conn, error)
 	// While returns a context that ends once allowed is false. It asks whenever rights change.
 	While(ctx context.Context, allowed func() bool) context.Context

@@ -119,6 +119,10 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case fromIngress && strings.HasPrefix(r.URL.Path, store.ChallengePath):
 		s.serveChallenge(w, r)
+	case isPortal && (fromIngress || r.TLS != nil) && strings.HasPrefix(r.URL.Path, store.WebhookPath):
+		s.backend.ServeWebhook(w, r, env, strings.Trim(strings.TrimPrefix(r.URL.Path, store.WebhookPath), "/"))
+	case fromIngress && !isPortal && strings.HasPrefix(r.URL.Path, "/v2/"):
+		s.backend.ServeImages(w, r)
 	case isPortal && fromIngress && env.Cluster == cluster:
 		s.servePortal(w, r, env, forwardedFor(r))
 	case isPortal && r.TLS != nil && auth.IsOIDC(r.URL.Path):

@@ -2,6 +2,7 @@
 package appcmd
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"dodo/apps"
 	"dodo/provision/appops"
 	"dodo/provision/appstatus"
+	"dodo/provision/builds"
 	"dodo/provision/jobs"
 	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
@@ -21,31 +23,43 @@ import (
 // App is the noun app.
 func App(c *command.Call) *cobra.Command {
 	return command.Noun("app", "Install and run apps in an environment",
-		catalog(c, "app", "hello"), appInstall(c), appRun(c), appList(c),
+		catalog(c, "app", "hello"), appInstall(c), appRun(c), appCreate(c), appList(c),
 		appStatus(c, target.EnvNamed), appLogs(c, target.EnvNamed), appExec(c),
-		appUpdate(c), appRollback(c), appDiscard(c), appRestart(c), appStop(c), appStart(c),
+		appUpdate(c), appScale(c), appRebuild(c), appDockerfile(c), appReleases(c), appRollback(c), appDiscard(c),
+		appRotate(c), appRestart(c), appStop(c), appStart(c),
 		appBackup(c), appRestore(c), appRemove(c))
 }
 
 func appInstall(c *command.Call) *cobra.Command {
 	var flags appFlags
 	var name string
-	cmd := command.New(command.Verb{
-		Use: "install ENV SOURCE",
-		About: `Install an app from the catalogue, or any Helm chart
+	var cmd *cobra.Command
+	cmd = command.New(command.Verb{
+		Use: "install ENV [SOURCE]",
+		About: `Install an app from the catalogue, any Helm chart, or the code in a git repository
 dodo checks the inputs, commits apps/NAME.yaml, makes the Helm release and waits until it is ready.
 SOURCE is a catalogue name, - for a chart archive on standard input, charts/NAME in the
 repository, oci://REGISTRY/CHART, or a chart's name with --repo.
-With both - and --values -, send the chart and then the values: cat chart.tgz values.yaml | ssh ...`,
+With both - and --values -, send the chart and then the values: cat chart.tgz values.yaml | ssh ...
+With --git there is no SOURCE: dodo fetches the code and builds it. To give it settings before its
+first build, use app create --git.`,
 		Example: `app install home hello --set message=hi
 app install home - --expose 8080 < chart.tgz
-app install home wiki --repo https://charts.example.org --version 2.1.0 --values - < values.yaml`,
+app install home wiki --repo https://charts.example.org --version 2.1.0 --values - < values.yaml
+app install home --git https://example.org/acme/shop --name shop --branch main`,
 		Run: func(args []string) error {
-			return flags.install(c, target.EnvNamed(args[0]), name, args[1])
+			switch in, git := target.EnvNamed(args[0]), flags.Build.Git; {
+			case len(args) == 2 && git == "":
+				return flags.install(c, in, name, args[1])
+			case len(args) == 1 && git != "":
+				return flags.install(c, in, cmp.Or(name, builds.NameFromURL(git)), apps.ImageChart)
+			}
+			return errs.Usage.Errorf("give either SOURCE or --git").Hint("usage: %s", command.UsageLine(cmd))
 		},
 	})
-	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's)")
+	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's, or the repository's)")
 	flags.addSource(cmd.Flags())
+	flags.addGit(cmd.Flags())
 	flags.addReuseData(cmd.Flags())
 	return flags.add(cmd)
 }
@@ -56,9 +70,11 @@ func appRun(c *command.Call) *cobra.Command {
 	cmd = command.New(command.Verb{
 		Use: "run ENV NAME [-- COMMAND...]",
 		About: `Run any container image as an app
-COMMAND replaces the image's own, and follows its entry point, as with docker run.`,
+COMMAND replaces the image's own, and follows its entry point, as with docker run.
+With --image -, send what docker save writes, or an OCI archive. dodo then keeps the image itself.`,
 		Example: `app run home web --image busybox:1.35 --expose 8080 -- httpd -f -p 8080 -h /etc
-app run home notes --image example.org/notes:2 --expose 3000 --volume /data:5Gi --env-file - < .env`,
+app run home notes --image example.org/notes:2 --expose 3000 --volume /data:5Gi --env-file - < .env
+app run home shop --image - --expose 8080 --link postgresql < shop.tar`,
 		Run: func(args []string) error {
 			args, flags.Image.Command = command.SplitAtDash(cmd, args)
 			if len(args) != 2 || flags.Image.Image == "" {
@@ -69,6 +85,7 @@ app run home notes --image example.org/notes:2 --expose 3000 --volume /data:5Gi 
 		},
 	})
 	flags.addImage(cmd.Flags())
+	flags.addCredentials(cmd.Flags())
 	flags.addReuseData(cmd.Flags())
 	return flags.add(cmd)
 }
@@ -78,7 +95,7 @@ func appUpdate(c *command.Call) *cobra.Command {
 	var cmd *cobra.Command
 	cmd = command.New(command.Verb{
 		Use: "update ENV NAME [SOURCE] [-- COMMAND...]",
-		About: `Change an app's inputs, addresses, chart or image
+		About: `Change an app's inputs, addresses, chart, image or build
 With nothing else given, it takes the latest version of its chart.
 If it does not become ready, it goes back to its last good release.`,
 		Example: `app update home hello --set message=bye
@@ -93,7 +110,8 @@ app update home mine - < chart.tgz`,
 			}
 			// A value with a space in it would otherwise pass for the source.
 			source, inputs := command.Optional(args, 2), len(flags.Set)+len(flags.SetString)+len(flags.Image.Env)
-			if source != "-" && source != "" && !strings.Contains(source, "/") && inputs > 0 {
+			hasCommand := len(flags.Image.Processes) > 0 || flags.Image.Release != ""
+			if source != "-" && source != "" && (hasCommand || !strings.Contains(source, "/") && inputs > 0) {
 				return term.WithAdvice(errs.Usage.Errorf("too many arguments"), ". ", cmdline.QuotingHelp)
 			}
 			return flags.update(c, target.EnvNamed(args[0]), args[1], source)
@@ -101,6 +119,10 @@ app update home mine - < chart.tgz`,
 	})
 	flags.addSource(cmd.Flags())
 	flags.addImage(cmd.Flags())
+	flags.addGit(cmd.Flags())
+	flags.addBuild(cmd.Flags())
+	cmd.Flags().StringArrayVar(&flags.Image.Unlink, "unlink", nil,
+		"drop the link to this `app`, whose database stays; repeatable")
 	cmd.Flags().StringArrayVar(&flags.RemoveHosts, "remove-host", nil,
 		"drop the websites and the redirect at this `host`; repeatable")
 	return flags.add(cmd)

@@ -1,6 +1,8 @@
 package appcmd
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -16,8 +18,10 @@ type appFlags struct {
 	job             command.JobFlags
 	values, envFile string
 	dryRun          bool
-	stripPrefix     func() *bool
-	replicas        func() *int
+	// upload is standard input, if an image comes there.
+	upload      io.Reader
+	stripPrefix func() *bool
+	replicas    func() *int
 }
 
 // replacing ends the help of a flag whose values together take the place of the app's present ones.
@@ -84,7 +88,12 @@ func (f *appFlags) addInputs(flags *pflag.FlagSet) {
 
 func (f *appFlags) addSource(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Repo, "repo", "", "the `URL` of the chart repository that has SOURCE")
-	flags.StringVar(&f.Credentials, "credentials", "", "a `secret` that holds USER:PASSWORD for the chart's server")
+	f.addCredentials(flags)
+}
+
+func (f *appFlags) addCredentials(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Credentials, "credentials", "",
+		"a `secret` that holds USER:PASSWORD for the server that has the chart, the image or the code")
 	command.KeepFromAudit(flags, "credentials")
 }
 
@@ -94,8 +103,14 @@ func (f *appFlags) addReuseData(flags *pflag.FlagSet) {
 }
 
 func (f *appFlags) addImage(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Image.Image, "image", "",
+		"the container `image`, with its tag, or - for an archive of one on standard input")
+	f.addContainer(flags)
+}
+
+// addContainer adds the flags that say how an image is run, wherever it comes from.
+func (f *appFlags) addContainer(flags *pflag.FlagSet) {
 	image := &f.Image
-	flags.StringVar(&image.Image, "image", "", "the container `image`, with its tag")
 	command.AddAssignments(flags, &image.Env, "env", "set a variable, as `NAME=VALUE`; repeatable")
 	command.AddAssignments(flags, &image.Secrets, "secret",
 		"set a variable from a secret, as `NAME=SECRET`; repeatable")
@@ -112,4 +127,34 @@ func (f *appFlags) addImage(flags *pflag.FlagSet) {
 	flags.StringVar(&image.CPU, "cpu", "", "the most CPU for a pod, such as 500m")
 	flags.StringVar(&image.Health, "health", "",
 		"a `check` on its first port: an HTTP path such as /healthz, tcp (the default) or none")
+	command.AddAssignments(flags, &image.Processes, "process",
+		"run a process, as `NAME=COMMAND`, in place of any of that name in the Procfile; repeatable, and NAME= removes it")
+	flags.StringVar(&image.Release, "release", "",
+		"a `command` that runs once before each new release, such as a migration; none removes it")
+	command.KeepFromAudit(flags, "release")
+	flags.StringArrayVar(&image.Links, "link", nil,
+		"give it a database of its own in PostgreSQL, MariaDB or Valkey, as `APP[:VARIABLE]`; repeatable")
+	flags.Var(command.Seconds(&image.Grace), "grace",
+		"how long an old pod goes on with its requests after a deploy (default 10s)")
+	flags.Var(command.Seconds(&image.StartTimeout), "start-timeout",
+		"how long a new pod may take to become ready before the deploy fails")
+	flags.Var(command.OneOf(&image.Rollout, "auto", "rolling", "recreate"), "rollout",
+		"the `way` to replace pods: rolling, recreate, or auto, which rolls unless it has a volume")
+}
+
+func (f *appFlags) addGit(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Build.Git, "git", "", "build it from the repository at this HTTPS `URL`; none has it take pushes")
+	flags.StringVar(&f.Build.Branch, "branch", "", "the `branch` that is deployed (default: the first, or the repository's)")
+}
+
+func (f *appFlags) addBuild(flags *pflag.FlagSet) {
+	build := &f.Build
+	flags.StringVar(&build.Dir, "build-dir", "", "the `folder` of the repository to build (default: its top)")
+	flags.StringVar(&build.Dockerfile, "dockerfile", "", "the `path` of the Dockerfile; none has dodo look for one")
+	command.AddAssignments(flags, &build.Args, "build-arg",
+		"set an argument of the build, as `NAME=VALUE`; repeatable, and none removes all")
+	command.AddAssignments(flags, &build.Secrets, "build-secret",
+		"let the build mount a secret, as `ID=SECRET`; repeatable, and none removes all")
+	flags.StringSliceVar(&build.PreviewsWith, "previews-with", nil,
+		"`what` its previews get of its settings: links, secrets or volumes"+replacing)
 }

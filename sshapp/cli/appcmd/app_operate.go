@@ -3,6 +3,7 @@ package appcmd
 import (
 	"github.com/spf13/cobra"
 
+	"dodo/provision/appedit"
 	"dodo/provision/appops"
 	"dodo/provision/jobs"
 	"dodo/provision/target"
@@ -22,22 +23,47 @@ func appJob(c *command.Call, verb command.Verb, start startJob) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return flags.Finish(c, job, func(jobs.Job) {
-			app, err := c.Services.AppStatus.Get(c.Ctx, c.Actor, req.Target, req.App)
-			if err != nil {
-				return // the job is done, whatever has happened since
-			}
-			view.PrintAppSummaries(c.Console, args[0], app)
-		})
+		return flags.Finish(c, job, func(jobs.Job) { printSummary(c, args[0], req.App) })
 	}
 	return flags.Add(command.New(verb))
+}
+
+// printSummary says how an app stands after a job.
+func printSummary(c *command.Call, env, name string) {
+	app, err := c.Services.AppStatus.Get(c.Ctx, c.Actor, target.EnvNamed(env), name)
+	if err != nil {
+		return // the job is done, whatever has happened since
+	}
+	view.PrintAppSummaries(c.Console, env, app)
+}
+
+func appScale(c *command.Call) *cobra.Command {
+	return appJob(c, command.Verb{
+		Use:     "scale ENV NAME PROCESS=NUMBER...",
+		About:   "Set how many pods each process of an app has",
+		Example: "app scale home shop web=2 worker=1",
+	}, func(req appops.Request, args []string) (jobs.Job, error) {
+		settings := appedit.Settings{Image: appedit.ImageSettings{Scale: args[2:]}}
+		return c.Services.Apps.Update(c.Ctx, c.Actor, appops.Update{Request: req, Settings: settings})
+	})
+}
+
+func appRotate(c *command.Call) *cobra.Command {
+	return appJob(c, command.Verb{
+		Use: "rotate ENV NAME [APP]",
+		About: `Give an app new passwords for the databases that it is linked to, or for that in APP
+The old password works until the last pod that has it is gone.`,
+		Example: "app rotate home shop\napp rotate home shop postgresql",
+	}, func(req appops.Request, args []string) (jobs.Job, error) {
+		return c.Services.Apps.Rotate(c.Ctx, c.Actor, req, command.Optional(args, 2))
+	})
 }
 
 func appRollback(c *command.Call) *cobra.Command {
 	return appJob(c, command.Verb{
 		Use: "rollback ENV NAME [REV]",
-		About: `Go back to the chart and inputs that ran before, as a new commit
-Its data and secrets stay as they are.`,
+		About: `Go back to the chart, image and inputs that ran before, as a new commit
+Its data and secrets stay as they are, and nothing is built. REV is one of those that app releases lists.`,
 		Example: "app rollback home hello\napp rollback home hello 4f2a9c1",
 	}, func(req appops.Request, args []string) (jobs.Job, error) {
 		return c.Services.Apps.Rollback(c.Ctx, c.Actor, appops.Rollback{

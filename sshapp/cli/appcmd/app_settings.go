@@ -8,6 +8,7 @@ import (
 	"dodo/apps"
 	"dodo/provision/appedit"
 	"dodo/provision/appops"
+	"dodo/provision/builds"
 	"dodo/provision/change"
 	"dodo/provision/jobs"
 	"dodo/provision/target"
@@ -33,7 +34,10 @@ func (f *appFlags) install(c *command.Call, in target.Name, app, source string) 
 	if err != nil {
 		return err
 	}
-	req := appops.Install{Request: f.request(c, in, app), Settings: settings}
+	if !settings.Build.IsEmpty() {
+		return f.configureBuild(c, f.request(c, in, app), settings, true)
+	}
+	req := appops.Install{Request: f.request(c, in, app), Settings: settings, Upload: f.upload}
 	job, err := c.Services.Apps.Install(c.Ctx, c.Actor, req)
 	if err != nil {
 		return err
@@ -47,7 +51,11 @@ func (f *appFlags) update(c *command.Call, in target.Name, app, source string) e
 	if err != nil {
 		return err
 	}
-	req := appops.Update{Request: f.request(c, in, app), Settings: settings}
+	req := appops.Update{Request: f.request(c, in, app), Settings: settings, Upload: f.upload}
+	forCode := settings.Credentials != "" && !f.givesImage() && c.Services.Builds.IsFetched(c.Actor, req.Request)
+	if !settings.Build.IsEmpty() || forCode {
+		return f.configureBuild(c, req.Request, settings, false)
+	}
 	job, err := c.Services.Apps.Update(c.Ctx, c.Actor, req)
 	if err != nil {
 		return err
@@ -86,6 +94,15 @@ func (f *appFlags) check() error {
 	if f.Image.ExpandEnv && f.envFile == "" {
 		return errs.Usage.Errorf("--expand-env is for a .env file").Hint("send one with: --env-file - < .env")
 	}
+	if f.givesImage() && !f.Build.IsEmpty() {
+		return errs.Usage.Errorf("an app either runs an image or is built from code").
+			Hint("leave out --image, or the flags of the build")
+	}
+	if git := f.Build.Git; git != "" && git != appedit.None {
+		if err := builds.CheckURL(git); err != nil {
+			return command.Mistyped(err)
+		}
+	}
 	for _, port := range f.Publish {
 		if port == "none" {
 			continue
@@ -102,6 +119,8 @@ func (f *appFlags) check() error {
 	return nil
 }
 
+func (f *appFlags) givesImage() bool { return f.Image.Image != "" || f.upload != nil }
+
 func checkFileFlag(name, value string) error {
 	if value == "" || value == "-" {
 		return nil
@@ -113,6 +132,12 @@ func checkFileFlag(name, value string) error {
 func (f *appFlags) readInput(console *term.Console, hasChart bool) (err error) {
 	hasValues, hasEnvFile := f.values == "-", f.envFile == "-"
 	switch {
+	case f.Image.Image == "-" && (hasChart || hasValues || hasEnvFile):
+		return errs.Usage.Errorf("standard input cannot carry an image and something else").
+			Hint("send the rest with a second command: ssh dodo app update")
+	case f.Image.Image == "-":
+		f.Image.Image = ""
+		f.upload, err = console.OpenBinary("an image")
 	case hasEnvFile && (hasChart || hasValues):
 		return errs.Usage.Errorf("standard input cannot carry a .env file and something else").
 			Hint("give the values with --set, or send them with a second command: ssh dodo app update")

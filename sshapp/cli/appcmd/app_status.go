@@ -43,7 +43,7 @@ func appStatus(c *command.Call, naming command.Naming) *cobra.Command {
 				return err
 			}
 			c.Result(app, func() {
-				printApp(c.Console, args[0], app.App)
+				printApp(c.Console, args[0], app)
 				printSection(c.Console, podColumns, app.Pods)
 				printSection(c.Console, failureColumns, app.Failures)
 				printSection(c.Console, eventColumns, app.Events)
@@ -56,7 +56,8 @@ func appStatus(c *command.Call, naming command.Naming) *cobra.Command {
 	})
 }
 
-func printApp(console *term.Console, env string, app appstatus.App) {
+func printApp(console *term.Console, env string, status appstatus.Status) {
+	app := status.App
 	console.Fields(
 		"Name", app.Name,
 		"State", string(app.State),
@@ -64,6 +65,10 @@ func printApp(console *term.Console, env string, app appstatus.App) {
 		"Change", view.AppChange(app, env),
 		"Source", app.Source,
 		"Version", view.AppVersion(app),
+		"Code", codeOf(status.Code),
+		"Webhook", webhookOf(status.Code, env),
+		"Processes", processesOf(app),
+		"Links", strings.Join(app.Links, ", "),
 		"Address", strings.Join(view.AppAddresses(app), " "),
 		"Redirects", redirectsOf(app),
 		"Selector", app.Clusters,
@@ -74,6 +79,24 @@ func printApp(console *term.Console, env string, app appstatus.App) {
 		"Job", app.Job,
 	)
 	view.PrintHosts(console, app.Hosts)
+}
+
+func codeOf(code *appstatus.Code) string {
+	switch {
+	case code == nil:
+		return ""
+	case code.Branch == "":
+		return code.Repository
+	}
+	return code.Repository + ", branch " + code.Branch
+}
+
+func processesOf(app appstatus.App) string {
+	var list []string
+	for _, process := range app.Processes {
+		list = append(list, fmt.Sprintf("%s %d/%d", process.Name, process.Ready, process.Replicas))
+	}
+	return strings.Join(list, ", ")
 }
 
 func redirectsOf(app appstatus.App) string {

@@ -42,6 +42,33 @@ func parseDuration(s string) (time.Duration, error) {
 	return time.Duration(n) * 24 * time.Hour, err
 }
 
+// Seconds returns a flag for a whole number of seconds, which may be zero. It leaves to nil unless it is given.
+func Seconds(to **int) pflag.Value { return seconds{to} }
+
+type seconds struct{ to **int }
+
+func (s seconds) Type() string { return "duration" }
+
+func (s seconds) String() string {
+	if *s.to == nil {
+		return ""
+	}
+	return fmt.Sprint(**s.to, "s")
+}
+
+func (s seconds) Set(typed string) error {
+	if strings.Trim(typed, "0123456789") == "" {
+		typed += "s"
+	}
+	value, err := parseDuration(typed)
+	if err != nil || value < 0 || value%time.Second != 0 {
+		return errors.New("give whole seconds, such as 0, 30s or 5m")
+	}
+	n := int(value / time.Second)
+	*s.to = &n
+	return nil
+}
+
 // Count is a flag for a number above zero.
 type Count int
 

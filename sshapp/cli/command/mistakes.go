@@ -65,7 +65,7 @@ func verbFor(noun *cobra.Command, word string) string {
 
 // CheckArgs refuses more or fewer arguments than the command's Use names.
 func CheckArgs(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(strings.Replace(cmd.Use, "[-- ", "[", 1))[1:]
+	names := strings.Fields(strings.Replace(cmd.Use, "-- ", "", 1))[1:]
 	if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
 		taken := ""
 		if len(args) == 1 { // it is often the first that was left out

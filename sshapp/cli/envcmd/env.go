@@ -160,6 +160,12 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 	f.StringVar(&quota.Pods, "pods", "", "how many pods it may have (server admins only)")
 	f.StringVar(&quota.Disk, "disk", "",
 		"the room for its repository on dodo's own disk, such as 2Gi (server admins only)")
+	f.StringVar(&quota.Images, "images", "",
+		"the room there for its apps' images and code, such as 20Gi (server admins only)")
+	f.StringVar(&quota.BuildMemory, "build-memory", "", "the most memory for a build, such as 8Gi (server admins only)")
+	f.StringVar(&quota.BuildDisk, "build-disk", "",
+		"the room for a builder's files and cache, such as 40Gi (server admins only)")
+	f.StringVar(&quota.BuildTime, "build-time", "", "how long a build may take, such as 1h (server admins only)")
 	sources := command.Given(f, "allow-source", f.StringArray("allow-source", nil,
 		"a private `HOST[:PORT]` that its charts or its DNS provider may be at; "+
 			"repeatable, and replaces those before (server admins only)"))

@@ -103,6 +103,8 @@ func printEnv(console *term.Console, env envs.Status) {
 		"Range", env.Range,
 		"Quota", fmt.Sprintf("%s CPU, %s memory, %s storage, %s pods", q.CPU, q.Memory, q.Storage, q.Pods),
 		"Disk", text.Size(int(env.Repository.Bytes))+" of "+q.Disk,
+		"Images", text.Size(int(env.Repository.ImageBytes))+" of "+q.Images,
+		"Builds", fmt.Sprintf("%s memory, %s disk, %s each", q.BuildMemory, q.BuildDisk, q.BuildTime),
 		"Repository", env.Repository.Problem,
 		"Sources", strings.Join(env.Sources, ", "),
 		"Raw sockets", rawSockets,

@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"dodo/provision/authz"
+	"dodo/provision/builds"
 	"dodo/provision/jobs"
+	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
@@ -29,6 +31,9 @@ func gitFetch(c *command.Call) *cobra.Command {
 		Example: "git-upload-pack home",
 		Hidden:  true,
 		Run: func(args []string) error {
+			if env, app, isCode := builds.SplitPath(args[0]); isCode {
+				return gitError(c.Services.Builds.Fetch(c.Ctx, c.Actor, env, app, gitClient(c.Console)))
+			}
 			return gitError(c.Services.Git.Fetch(c.Ctx, c.Actor, args[0], gitClient(c.Console)))
 		},
 	})
@@ -36,12 +41,15 @@ func gitFetch(c *command.Call) *cobra.Command {
 
 func gitPush(c *command.Call) *cobra.Command {
 	return command.New(command.Verb{
-		Use:         "git-receive-pack REPOSITORY",
+		Use:         authz.PushCommand + " REPOSITORY",
 		About:       "Serve git push",
 		Example:     "git-receive-pack home",
 		Hidden:      true,
 		BinaryInput: "a push",
 		Run: func(args []string) error {
+			if env, app, isCode := builds.SplitPath(args[0]); isCode {
+				return gitError(c.Services.Builds.Push(c.Ctx, c.Actor, env, app, gitClient(c.Console), followDeploy(c)))
+			}
 			follow := func(job jobs.Job, remote io.Writer) {
 				// main has moved by now, so git reports success however the job ends.
 				if err := followPush(c, job, remote); err != nil {
@@ -97,4 +105,22 @@ func followPush(c *command.Call, job jobs.Job, remote io.Writer) error {
 		term.WriteLine(remote, "%s", view.AppSummary(app))
 	}
 	return nil
+}
+
+// followDeploy shows the job of a push of code, which ends with where the app is.
+func followDeploy(c *command.Call) builds.Follow {
+	return func(job jobs.Job, name string, remote io.Writer) error {
+		job, err := c.FollowInLines(job.ID, remote, view.WhatMatters())
+		if err != nil {
+			return err
+		}
+		if err := command.JobError(job); err != nil || name == "" {
+			return err
+		}
+		app, err := c.Services.AppStatus.Get(c.Ctx, c.Actor, target.EnvNamed(job.Env), name)
+		if err == nil { // the job is done, whatever has happened since
+			view.PrintAppSummaries(c.Redirected(remote, remote), job.Env, app)
+		}
+		return nil
+	}
 }

@@ -5,3 +5,7 @@ ports: []
 replicas: 1
 memory: 512Mi
 health: tcp
+processes: {}
+cron: {}
+grace: 10
+rollout: auto

@@ -1,5 +1,5 @@
 apiVersion: v2
 name: valkey
-version: 1.0.0
+version: 1.1.0
 appVersion: "9.0.3"
 description: A Valkey store, which speaks the Redis protocol

@@ -1,6 +1,7 @@
 {{- $name := .Release.Name }}
 {{- $tcp := list }}
 {{- $udp := list }}
+{{- range .Values.dodo.processes }}{{ if and (eq .name "web") $.Values.dodo.port }}{{ $tcp = append $tcp $.Values.dodo.port }}{{ end }}{{ end }}
 {{- range .Values.dodo.websites }}{{ $tcp = append $tcp .port }}{{ end }}
 {{- range .Values.ports }}{{ $tcp = append $tcp (toString .) }}{{ end }}
 {{- range .Values.dodo.ports }}
@@ -13,6 +14,7 @@
 {{- if and (hasPrefix "/" .Values.health) (not $tcp) }}{{ fail "an HTTP health check needs a port; give one with --expose or --port" }}{{ end }}
 {{- $env := dict }}
 {{- with .Values.dodo.oidc }}{{ $env = dict "OIDC_ISSUER" (b64enc .issuer) "OIDC_CLIENT_ID" (b64enc .clientID) "OIDC_CLIENT_SECRET" (b64enc .clientSecret) }}{{ end }}
+{{- with .Values.dodo.port }}{{ $_ := set $env "PORT" (b64enc .) }}{{ end }}
 {{- range $key, $value := .Values.env }}{{ if not (kindIs "invalid" $value) }}{{ $_ := set $env $key (b64enc $value) }}{{ end }}{{ end }}
 {{- if $env }}
 apiVersion: v1
@@ -49,80 +51,46 @@ spec:
     - {name: udp-{{ . }}, port: {{ . }}, protocol: UDP}
     {{- end }}
 {{- end }}
+{{- with .Values.dodo.pullSecret }}
 ---
-apiVersion: apps/v1
-kind: Deployment
+apiVersion: v1
+kind: Secret
 metadata:
-  name: {{ $name | quote }}
+  name: {{ $name }}.pull
+type: kubernetes.io/dockerconfigjson
+data:
+  .dockerconfigjson: {{ b64enc . }}
+{{- end }}
+{{- /* Two pods of one program must not share its volumes, unless its user says that they can. */}}
+{{- $rolls := or (eq .Values.rollout "rolling") (and (eq .Values.rollout "auto") (not .Values.volumes)) }}
+{{- $common := dict "Values" .Values "name" $name "env" $env "rolls" $rolls }}
+{{- range .Values.dodo.processes }}
+{{- $process := dict "process" .name "instance" (print $name "." .name) "command" .command "replicas" (toString .replicas) }}
+{{- if eq .name "web" }}{{ $_ := set $process "instance" $name }}{{ $_ := set $process "tcp" $tcp }}{{ end }}
+{{- template "deployment" merge $process $common }}
+{{- end }}
+{{- range $job, $c := .Values.cron }}
+{{- if gt (len (print $name "." $job)) 52 }}{{ fail (printf "the names of the app and of its cron job %s may have 51 characters together" $job) }}{{ end }}
+{{- if not $.Values.dodo.awaitsCode }}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: {{ $name }}.{{ $job }}
 spec:
-  replicas: {{ .Values.replicas }}
-  {{- if .Values.volumes }}
-  # An old and a new pod must not share the volumes.
-  strategy: {type: Recreate}
-  {{- else }}
-  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
-  {{- end }}
-  {{- $checked := and $tcp (ne .Values.health "none") }}
-  {{- if not (hasPrefix "/" .Values.health) }}
-  # With no HTTP check, a program that exits at once would count as ready.
-  minReadySeconds: 3
-  {{- end }}
-  selector:
-    matchLabels:
-      app.kubernetes.io/instance: {{ $name | quote }}
-  template:
-    metadata:
-      labels:
-        app.kubernetes.io/instance: {{ $name | quote }}
-      annotations:
-        checksum/env: {{ toJson $env | sha256sum | quote }}
+  schedule: {{ $c.schedule | quote }}
+  timeZone: {{ $c.timezone | default "Etc/UTC" | quote }}
+  concurrencyPolicy: Forbid
+  # Without a deadline, a job that has missed a hundred runs is slow to be scheduled.
+  startingDeadlineSeconds: 3600
+  successfulJobsHistoryLimit: 1
+  failedJobsHistoryLimit: 1
+  jobTemplate:
     spec:
-      automountServiceAccountToken: false
-      enableServiceLinks: false
-      # As with docker stop.
-      terminationGracePeriodSeconds: 10
-      {{- if .Values.volumes }}
-      # Whichever user the image has, it can write to its volumes.
-      securityContext: {fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
-      {{- end }}
-      containers:
-        - name: app
-          image: {{ .Values.image | quote }}
-          {{- with .Values.command }}
-          args:
-            {{- /* Kubernetes would expand $(NAME), and reads $$ as $. */}}
-            {{- range . }}
-            - {{ replace "$" "$$" . | quote }}
-            {{- end }}
-          {{- end }}
-          {{- if $env }}
-          envFrom:
-            - secretRef:
-                name: {{ $name | quote }}
-          {{- end }}
-          {{- if $checked }}
-          {{- $check := dict "tcpSocket" (dict "port" (atoi (first $tcp))) }}
-          {{- if hasPrefix "/" .Values.health }}{{ $check = dict "httpGet" (dict "port" (atoi (first $tcp)) "path" .Values.health) }}{{ end }}
-          startupProbe: {{ toJson (merge (dict "periodSeconds" 1 "timeoutSeconds" 5 "failureThreshold" 600) $check) }}
-          readinessProbe: {{ toJson (merge (dict "periodSeconds" 2 "timeoutSeconds" 5 "failureThreshold" 3) $check) }}
-          livenessProbe: {{ toJson (merge (dict "periodSeconds" 15 "timeoutSeconds" 10 "failureThreshold" 4) $check) }}
-          {{- end }}
-          resources:
-            requests: {cpu: 1m, memory: 4Mi}
-            limits:
-              memory: {{ .Values.memory | quote }}
-              {{- with .Values.cpu }}
-              cpu: {{ . | quote }}
-              {{- end }}
-          {{- with .Values.volumes }}
-          volumeMounts:
-            {{- range $volume, $v := . }}
-            - {name: {{ $volume | quote }}, mountPath: {{ $v.path | quote }}}
-            {{- end }}
-      volumes:
-        {{- range $volume, $v := . }}
-        - name: {{ $volume | quote }}
-          persistentVolumeClaim:
-            claimName: {{ $name }}--{{ $volume }}
-        {{- end }}
-          {{- end }}
+      backoffLimit: 0
+      # A run that hangs would hold up all later ones.
+      activeDeadlineSeconds: 86400
+      template:
+        {{- include "pod" (merge (dict "process" $job "instance" (print $name ".cron") "command" $c.command "once" true) $common) | nindent 8 }}
+{{- end }}
+{{- end }}

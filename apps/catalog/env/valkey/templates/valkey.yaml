@@ -6,6 +6,8 @@ stringData:
   valkey.conf: |
     dir /data
     appendonly yes
+    databases 64
+    include /data/links/*.conf
     requirepass {{ .Values.password | quote }}
   password: {{ .Values.password | quote }}
 ---

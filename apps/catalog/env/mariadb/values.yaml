@@ -1,0 +1,3 @@
+database: app
+storage: 10Gi
+memory: 1Gi

@@ -1,0 +1,2 @@
+{{template "nginx"}}
+COPY {{.It}} /site

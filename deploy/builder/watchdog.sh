@@ -1,0 +1,26 @@
+#!/bin/sh
+# It runs beside BuildKit as root, where no build can end it, and it ends BuildKit: when /tmp/until has passed, which
+# dodo writes, and when the cache is over its limit, which few kinds of volume enforce. Its exit code tells which.
+limit=$1
+now() { date +%s; }
+used_on_disk() { df -Pk /cache | awk 'NR == 2 { print $3 }'; }
+end() {
+	# shellcheck disable=SC2086 # a list of process IDs
+	kill -9 $builder 2>/dev/null
+	exit "$1"
+}
+[ -f /tmp/until ] || echo $(($(now) + 900)) >/tmp/until
+until builder=$(pidof rootlesskit) || [ "$(now)" -gt "$(cat /tmp/until)" ]; do sleep 0.2; done
+
+measure_at=0 measured=0
+while [ "$(now)" -le "$(cat /tmp/until)" ] && pidof rootlesskit >/dev/null; do
+	# Counting files is slow, and needless until the whole disk has grown by as much as the cache has left.
+	if [ "$(used_on_disk)" -ge "$measure_at" ] || [ "$(now)" -gt $((measured + 120)) ]; then
+		before=$(used_on_disk) measured=$(now)
+		size=$(du -sk /cache 2>/dev/null | cut -f1)
+		[ "${size:-0}" -le "$limit" ] || end 3
+		measure_at=$((before + limit - ${size:-0}))
+	fi
+	sleep 1
+done
+end 0

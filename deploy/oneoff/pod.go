@@ -1,0 +1,106 @@
+package oneoff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"dodo/deploy/kube"
+	"dodo/deploy/manifest"
+	"dodo/deploy/object"
+	"dodo/store/util/errs"
+)
+
+// volumesLabel is the one by which the image chart keeps the pods that share volumes on one node.
+const volumesLabel = "dodo/volumes"
+
+// ErrNoWorkload means that a release has no pod to copy.
+var ErrNoWorkload error = errs.Conflict.Errorf("it has no Deployment or StatefulSet to make a pod from")
+
+// mainWorkload returns that of a process, or else the one with the shortest name, which is a chart's main one.
+func mainWorkload(req Request) (*appsv1.StatefulSet, error) {
+	var chosen *unstructured.Unstructured
+	for _, obj := range req.Release.Objects {
+		process := object.StringAt(obj.Object, "spec", "template", "metadata", "labels", kube.ProcessLabel)
+		isWorkload := obj.GetKind() == "Deployment" || obj.GetKind() == "StatefulSet"
+		if !isWorkload || obj.Hook || req.Process != "" && req.Process != cmp.Or(process, "web") {
+			continue
+		}
+		if chosen == nil || len(obj.GetName()) < len(chosen.GetName()) {
+			chosen = obj.Unstructured
+		}
+	}
+	if chosen == nil {
+		return nil, ErrNoWorkload
+	}
+	// All that is read of it stands at the same place in a Deployment.
+	return object.As[appsv1.StatefulSet](chosen.Object)
+}
+
+// podFor copies a workload's pod, with its main container alone, and without what makes it a server.
+func podFor(req Request, command []string) (*corev1.Pod, error) {
+	workload, err := mainWorkload(req)
+	if err != nil {
+		return nil, err
+	}
+	template := workload.Spec.Template
+	if len(template.Spec.Containers) == 0 {
+		return nil, ErrNoWorkload
+	}
+	pod := &corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Name: req.name()},
+		Spec:       template.Spec,
+	}
+	if group, ok := template.Labels[volumesLabel]; ok {
+		pod.Labels = map[string]string{volumesLabel: group}
+	}
+	main := template.Spec.Containers[0]
+	main.Command, main.Args, main.Ports, main.Lifecycle = nil, nil, nil, nil
+	main.StartupProbe, main.ReadinessProbe, main.LivenessProbe = nil, nil, nil
+	for _, word := range command {
+		main.Command = append(main.Command, strings.ReplaceAll(word, "$", "$$")) // Kubernetes would expand $(NAME)
+	}
+	pod.Spec.Containers, pod.Spec.RestartPolicy = []corev1.Container{main}, corev1.RestartPolicyNever
+	pod.Spec.ActiveDeadlineSeconds, pod.Spec.TerminationGracePeriodSeconds = new(int64(maxLife.Seconds())), new(int64(2))
+	for _, claim := range workload.Spec.VolumeClaimTemplates {
+		first := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + workload.Name + "-0"}
+		pod.Spec.Volumes = append(pod.Spec.Volumes,
+			corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: first}})
+	}
+	return pod, nil
+}
+
+// copySecrets has a pod take its variables and its image with copies of the release's Secrets, and returns those. The
+// pods that run must not see the new values yet.
+func copySecrets(req Request, pod *corev1.PodSpec) (copies []*unstructured.Unstructured) {
+	var names []*string
+	for i := range pod.ImagePullSecrets {
+		names = append(names, &pod.ImagePullSecrets[i].Name)
+	}
+	for _, source := range pod.Containers[0].EnvFrom {
+		if source.SecretRef != nil {
+			names = append(names, &source.SecretRef.Name)
+		}
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(req.Release.Objects, func(obj manifest.Object) bool {
+			return obj.GetKind() == "Secret" && obj.GetName() == *name
+		})
+		if i < 0 {
+			continue
+		}
+		*name = fmt.Sprintf("%s.%d", req.name(), len(copies))
+		secret := req.Release.Objects[i].DeepCopy()
+		secret.SetName(*name)
+		secret.SetLabels(nil)
+		copies = append(copies, secret)
+	}
+	return copies
+}
