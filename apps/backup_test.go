@@ -15,7 +15,7 @@ import (
 )
 
 var sampleBackup = Backup{
-	Format:       backupFormat,
+	Format:       plainFormat,
 	App:          "wiki",
 	Created:      time.Date(2026, time.January, 2, 3, 4, 5, 0, time.UTC),
 	Volumes:      []Volume{{Name: "data", Size: "1Gi"}},

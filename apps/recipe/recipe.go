@@ -8,10 +8,10 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
-	"html/template"
 	"maps"
 	"slices"
 	"strings"
+	"text/template"
 
 	"dodo/apps"
 	"dodo/store/util/errs"

@@ -70,7 +70,7 @@ func (cb Callback) forwarder() []any {
 			WithContainers(container))
 	return []any{
 		coreac.Secret(name, kube.System.Name()).WithData(map[string][]byte{"routes.yaml": routes}),
-		appsac.DaemonSet(name, kube.System.Name()).WithSpec(appsac.DaemonSetSpec().
+		appsac.DaemonSet(name, kube.System.Name()).WithLabels(labels).WithSpec(appsac.DaemonSetSpec().
 			WithSelector(metaac.LabelSelector().WithMatchLabels(labels)).WithTemplate(pod)),
 	}
 }

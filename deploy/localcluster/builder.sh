@@ -90,13 +90,15 @@ recipe_php() {
 # The makers' image has it as one file, and Debian as a script with its libraries. So that file unpacks those.
 recipe_composer() {
 	ref=docker.io/library/composer:2
-	debian_programs composer -- /usr/bin/composer /usr/share/php
-	mv "$root/usr/bin/composer" "$root/usr/share/php/composer.php"
+	local all=$root/all
+	mkdir "$all" && unpack_debian "$all" composer
+	mv "$all/usr/bin/composer" "$all/usr/lib/composer.php"
 	script /usr/bin/composer <<-'E'
-		tail -n +4 "$0" | tar -xz -C /usr/share
-		exec php -d include_path=/usr/share/php /usr/share/php/composer.php "$@"
+		tail -n +4 "$0" | tar -xz -C /usr
+		exec php -d include_path=/usr/share/php /usr/lib/composer.php "$@"
 	E
-	tar -cz -C "$root/usr/share" php >>"$root/usr/bin/composer"
+	tar -cz -C "$all/usr" share/php lib/composer.php >>"$root/usr/bin/composer"
+	rm -r "$all"
 }
 
 recipe_hugo() {

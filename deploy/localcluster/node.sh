@@ -141,7 +141,8 @@ control_plane() {
 }
 
 # The first process of the namespaces. When it ends, the kernel ends all the others.
-node() {
+run_node() {
+	[ $$ = 1 ] || refuse "a node runs only in namespaces of its own; start one with: $0 up"
 	cd "$dir" || return
 	# shellcheck source=/dev/null
 	. ./settings

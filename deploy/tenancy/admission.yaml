@@ -152,15 +152,15 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers]}
   variables:
+    # A pod that is older than this rule must still be able to lose its finalizers.
+    - name: before
+      expression: >-
+        oldObject == null ? [] : oldObject.spec.containers.map(c, c.image) + oldObject.spec.?initContainers.orValue([]).map(c, c.image)
     - name: images
       expression: >-
         (object.spec.containers.map(c, c.image) + object.spec.?initContainers.orValue([]).map(c, c.image) +
           object.spec.?ephemeralContainers.orValue([]).map(c, c.image) +
           object.spec.?volumes.orValue([]).map(v, v.?image.?reference.orValue(''))).filter(i, !(i in variables.before))
-    # A pod that is older than this rule must still be able to lose its finalizers.
-    - name: before
-      expression: >-
-        oldObject == null ? [] : oldObject.spec.containers.map(c, c.image) + oldObject.spec.?initContainers.orValue([]).map(c, c.image)
   validations:
     - message: an image must be given by its name, and not by its ID
       expression: "variables.images.all(i, !i.matches('^(sha256:[^/]*|[0-9a-f]{64})$'))"

@@ -67,6 +67,10 @@ func leaveSharedCluster(data string) {
 		owned := "dodo/env-id in (" + strings.Join(ids, ",") + ")"
 		_ = exec.Command("kubectl", "delete", "namespace", "--wait=false", "--selector", owned).Run()
 	}
+	if server, err := st.Secret("id"); err == nil {
+		forwarder := "dodo/forwarder=" + string(server)
+		_ = exec.Command("kubectl", "delete", "daemonset", "-n", "dodo-system", "-l", forwarder).Run()
+	}
 }
 
 func startScriptRelay(ts *testscript.TestScript, dial func() (net.Conn, error)) *relay {

@@ -97,6 +97,11 @@ func runInCluster() error {
 	if err := run(clusterScript(), "build"); err != nil {
 		return err
 	}
+	stop, err := startFillingMirror()
+	if err != nil {
+		return err
+	}
+	defer stop()
 	return run(clusterScript(), append([]string{"exec"}, os.Args...)...)
 }
 

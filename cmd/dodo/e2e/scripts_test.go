@@ -84,6 +84,12 @@ func TestFaults(t *testing.T) {
 	t.Run("disk", testFullDisk)
 }
 
+// These build code. They come late, as what they need is made meanwhile.
+func TestCode(t *testing.T) {
+	loadBuilder(t)
+	runScripts(t, "testdata/code/*.txtar")
+}
+
 // The installed dodo takes fixed ports, and the guide's address, so this runs alone.
 func TestInstall(t *testing.T) {
 	if !haveCluster() {
