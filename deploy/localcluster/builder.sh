@@ -11,7 +11,7 @@ recipe_builder() {
 	ref=docker.io/moby/buildkit:v0.35.1-rootless
 	# Without the Kubernetes libraries of dodo's, little of this is in Go's cache.
 	CGO_ENABLED=0 go build -C "$here/buildkit" -buildvcs=false -ldflags -w -o "$root/usr/bin/" tool
-	debian_programs runc uidmap -- /usr/sbin/runc /usr/bin/newuidmap /usr/bin/newgidmap
+	debian_programs runc uidmap libc-bin -- /usr/sbin/runc /usr/bin/newuidmap /usr/bin/newgidmap
 	mv "$root/usr/sbin/runc" "$root/usr/bin/buildkit-runc"
 	# Alpine's have file capabilities, where Debian's are setuid.
 	chmod 755 "$root"/usr/bin/new[ug]idmap

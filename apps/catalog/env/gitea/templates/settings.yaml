@@ -15,6 +15,8 @@ stringData:
   GITEA__oauth2_client__ACCOUNT_LINKING: login
   # A restart ends all sessions, which Gitea has no other way to do for a member.
   GITEA__session__PROVIDER: memory
+  # Its webhooks may also tell dodo of a push, whose portal has a private address here.
+  GITEA__webhook__ALLOWED_HOST_LIST: external,portal.{{ .Values.dodo.domain }}
   GITEA__database__DB_TYPE: postgres
   GITEA__database__HOST: {{ .Release.Name }}--db:5432
   GITEA__database__NAME: gitea
