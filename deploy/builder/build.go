@@ -104,6 +104,9 @@ func (b *Builder) exec(ctx context.Context, streams remotecommand.StreamOptions,
 	return b.conn.Exec(ctx, b.ns, b.pod, builderContainer, args, streams)
 }
 
+// harmlessWarning would start every log, on most file systems.
+var harmlessWarning = []byte(`level=warning msg="failed check for fsverity support"`)
+
 // run returns the last line of the log, which is BuildKit's summary of a failure.
 func (b *Builder) run(ctx context.Context, req Request, index io.Writer) (lastLine string, err error) {
 	args := []string{"sh", "-c", buildScript, "sh", workDir(req.App)}
@@ -136,7 +139,7 @@ func (b *Builder) run(ctx context.Context, req Request, index io.Writer) (lastLi
 		if err != nil {
 			return lastLine, <-ended
 		}
-		if len(bytes.TrimSpace(line)) > 0 {
+		if len(bytes.TrimSpace(line)) > 0 && !bytes.Contains(line, harmlessWarning) {
 			lastLine = string(line)
 			req.Print(lastLine)
 		}

@@ -165,8 +165,9 @@ fill_mirror() {
 # The mirror runs among the node's processes, and so ends with them.
 load_mirror() {
 	fill_mirror
-	! inside ip -o address show dev lo | grep -q "$mirror_ip" || return 0
-	inside ip address add "$mirror_ip/32" dev lo
+	[ -z "$(inside ip route show table local "$mirror_ip")" ] || return 0
+	# As an interface's address, dodo would close it to pods with the rest of its machine.
+	inside ip route add local "$mirror_ip" dev lo
 	nsenter -t "$(pid)" -n -p -- setsid -f "$parts/mirror" "$mirror_ip:5000" "$mirror" </dev/null >"$dir/log/mirror.log" 2>&1
 	retry inside busybox wget -q -O /dev/null "http://$mirror_ip:5000/v2/"
 }

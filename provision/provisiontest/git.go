@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"dodo/provision/authz"
+	"dodo/provision/builds"
 	"dodo/provision/jobs"
 	"dodo/store/repo"
 	"dodo/store/util/expect"
@@ -108,13 +109,22 @@ func (s *Server) serveGit(listener net.Listener, actor *authz.Actor, warnings io
 		return err
 	}
 	ctx, client := s.t.Context(), repo.Client{Stdin: conn, Stdout: conn, Stderr: warnings}
-	if command == authz.FetchCommand {
-		return s.Git.Fetch(ctx, actor, path, client)
-	}
-	return s.Git.Push(ctx, actor, path, client, func(job jobs.Job, remote io.Writer) {
+	follow := func(job jobs.Job, remote io.Writer) {
 		job, _ = s.Jobs.Follow(ctx, actor, job.ID, func(jobs.Job) {}) // its state tells
 		_, _ = fmt.Fprintf(remote, "job is %s\n", job.State)
-	})
+	}
+	switch env, app, isCode := builds.SplitPath(path); {
+	case isCode && command == authz.FetchCommand:
+		return s.Builds.Fetch(ctx, actor, env, app, client)
+	case isCode:
+		return s.Builds.Push(ctx, actor, env, app, client, func(job jobs.Job, _ string, remote io.Writer) error {
+			follow(job, remote)
+			return nil
+		})
+	case command == authz.FetchCommand:
+		return s.Git.Fetch(ctx, actor, path, client)
+	}
+	return s.Git.Push(ctx, actor, path, client, follow)
 }
 
 // readGitRequest reads the first packet: its length in four hex digits, then "COMMAND PATH" and a zero byte.
