@@ -19,7 +19,7 @@ PARTS_MODULE := deploy/localcluster/parts
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 
-.PHONY: demo-gitea reference build install dist test-quick test fuzz soak lint bench demo demo-stop
+.PHONY: demo-gitea demo-push reference build install dist test-quick test fuzz soak lint bench demo demo-stop
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/dodo ./cmd/dodo
@@ -68,6 +68,9 @@ demo: build
 
 demo-gitea:
 	@deploy/localcluster/demo gitea
+
+demo-push: build
+	@deploy/localcluster/demo push
 
 demo-stop:
 	@deploy/localcluster/demo stop

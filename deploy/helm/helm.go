@@ -43,6 +43,8 @@ type Release struct {
 	FailFast bool
 	// StartTimeout, unless it is zero, gives up on a pod that runs for so long without passing its check.
 	StartTimeout time.Duration
+	// IsCode means that its pods run the user's own code, as workload.Waiter takes that.
+	IsCode bool
 }
 
 func (r Release) request() render.Request {

@@ -31,7 +31,8 @@ func (c *Client) Install(
 		return nil, err
 	}
 	op.kube.applier.Before, op.kube.applier.Patches = before, r.Patches
-	op.kube.waiter.FailFast, op.kube.waiter.StartTimeout = r.FailFast, r.StartTimeout
+	waiter := op.kube.waiter
+	waiter.FailFast, waiter.StartTimeout, waiter.IsCode = r.FailFast, r.StartTimeout, r.IsCode
 
 	req := r.request()
 	if last := op.records.last(); last != nil {

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -81,6 +82,8 @@ func (n Namespace) Place(named string, mapping *meta.RESTMapping) string {
 // apart only by namespace-service-port, which environment a with Service b-web
 // shares with environment a-b and Service web. The ID at the end keeps them apart.
 func (n Namespace) OwnName(app, purpose string) string {
+	// Traefik would not find a middleware with a preview's two hyphens in its name.
+	app = strings.ReplaceAll(app, "--", "-")
 	return fmt.Sprintf("%s%s-%s-%s", OwnPrefix, app, object.Digest([]byte(purpose))[:6], n.ID)
 }
 

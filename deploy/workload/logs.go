@@ -157,21 +157,26 @@ const crashLogTimeout = 2 * time.Second
 var lostLog = regexp.MustCompile(
 	`^(unable to retrieve container logs|failed to try resolving symlinks in path|failed to open log file)`)
 
+// quotedLines is how many lines of a log a message has, as a rule.
+const quotedLines = 8
+
 // crashLog returns the end of a crashed container's log, indented, on lines of its own; or nothing.
-func crashLog(ctx context.Context, pods corev1client.PodInterface, p *kube.Pod) string {
+func crashLog(ctx context.Context, pods corev1client.PodInterface, p *kube.Pod, lines int64) string {
 	if p.Crashed == "" {
 		return ""
 	}
-	return lastLines(ctx, pods, p.Name, p.Crashed, p.CrashedBefore)
+	return lastLines(ctx, pods, p.Name, p.Crashed, p.CrashedBefore, lines)
 }
 
 // lastLines is that for any container. With previous, it tries the run before the current one first.
-func lastLines(ctx context.Context, pods corev1client.PodInterface, pod, container string, previous bool) string {
+func lastLines(
+	ctx context.Context, pods corev1client.PodInterface, pod, container string, previous bool, lines int64,
+) string {
 	ctx, cancel := context.WithTimeout(ctx, crashLogTimeout)
 	defer cancel()
 	for _, previous := range []bool{previous, !previous} {
 		log, err := pods.GetLogs(pod, &corev1.PodLogOptions{
-			Container: container, Previous: previous, TailLines: new(int64(8)), LimitBytes: new(int64(2000)),
+			Container: container, Previous: previous, TailLines: &lines, LimitBytes: new(lines * 250),
 		}).DoRaw(ctx)
 		tail := strings.TrimRight(string(log), "\n")
 		if err == nil && tail != "" && !lostLog.MatchString(tail) {

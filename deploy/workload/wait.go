@@ -30,6 +30,8 @@ type Waiter struct {
 	FailFast bool
 	// StartTimeout, unless it is zero, ends it once a new pod has run for so long without passing its check.
 	StartTimeout time.Duration
+	// IsCode means that a developer waits for the pods. Their second crash is hopeless, and shows more of the log.
+	IsCode bool
 
 	conn     *kube.Conn
 	ns       kube.Namespace
@@ -200,8 +202,12 @@ func (w *Waiter) weighCrashes(ctx context.Context, pending *kube.Summary) (*kube
 		return w.oldPods[s.UID] || !s.Pod.Controlled || s.Pod.OfJob || s.Finished || s.DeletionTimestamp != nil
 	})
 	w.crashes.note(pods, now)
-	if s := w.crashes.hopeless(pods, appIsDown, now); s != nil && w.FailFast {
-		return nil, errs.JobFailed.Errorf("a new pod keeps failing: %s", w.explain(ctx, s))
+	failing := w.crashes.hopeless(pods, appIsDown, now)
+	if i := slices.IndexFunc(pods, hasCrashedTwice); i >= 0 && w.IsCode {
+		failing = pods[i]
+	}
+	if failing != nil && w.FailFast {
+		return nil, errs.JobFailed.Errorf("a new pod keeps failing: %s", w.explain(ctx, failing))
 	}
 	if s := w.crashes.unsteady(pods, now); s != nil && pending == nil {
 		unsteady := *s
@@ -211,10 +217,20 @@ func (w *Waiter) weighCrashes(ctx context.Context, pending *kube.Summary) (*kube
 	return pending, nil
 }
 
+func hasCrashedTwice(s *kube.Summary) bool { return s.Pod.Down && s.Pod.Restarts > 0 }
+
+// logLines is how many of a pod's last lines are quoted. A stack trace often stands below its cause.
+func (w *Waiter) logLines() int64 {
+	if w.IsCode {
+		return 5 * quotedLines
+	}
+	return quotedLines
+}
+
 // explain gives a pod's problem, with the end of its log.
 func (w *Waiter) explain(ctx context.Context, s *kube.Summary) string {
 	if w.crashLogs[s.UID] == "" {
-		w.crashLogs[s.UID] = crashLog(ctx, w.conn.Admin.Core.Pods(s.Namespace), s.Pod)
+		w.crashLogs[s.UID] = crashLog(ctx, w.conn.Admin.Core.Pods(s.Namespace), s.Pod, w.logLines())
 	}
 	return fmt.Sprintf("pod %s: %s%s", s.Name, text.Line(s.Pod.Problem), w.crashLogs[s.UID])
 }

@@ -33,7 +33,7 @@ func (a *App) Release(public map[string]int) helm.Release {
 	}
 	return helm.Release{
 		Namespace: clusters.Namespace(a.Target), Name: a.Name, Chart: a.Chart.Archive,
-		Values: values, Patches: a.Revision.Patches, StartTimeout: a.startTimeout(),
+		Values: values, Patches: a.Revision.Patches, StartTimeout: a.startTimeout(), IsCode: a.Build != nil,
 	}
 }
 

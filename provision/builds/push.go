@@ -170,7 +170,7 @@ func (p *pusher) moveBranch(push *repo.Push, branch, commit string) error {
 		return err
 	}
 	gitops.Say(push, "Stored and not deployed: only %s is. To deploy it: git push REMOTE %s:%[1]s\n"+
-		"To run it beside that: %s %s --preview %[2]s", a.Build.Branch, branch, a.at.Command("rebuild"), a.name)
+		"To run it beside that: %[3]s %[4]s --preview %[2]s", a.Build.Branch, branch, a.at.Command("rebuild"), a.name)
 	return a.code.SetWanted(p.ctx, branch, commit)
 }
 

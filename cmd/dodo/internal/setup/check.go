@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"dodo/deploy/builder"
 	"dodo/provision/clusterops"
 	"dodo/provision/domains"
 	"dodo/provision/people"
@@ -75,6 +76,10 @@ func checkCluster(ctx context.Context, kubeconfigFile string) (cluster, error) {
 	}
 	if err := check.Err(); err != nil {
 		return cluster{}, err
+	}
+	if builder.RestrictsUserNamespaces() {
+		check.Warnings = append(check.Warnings,
+			"AppArmor keeps this machine from building code; allow that with `"+builder.UserNamespacesFix+"`")
 	}
 	return cluster{server: check.Server, version: check.Version, warnings: check.Warnings, kubeconfig: kubeconfig}, nil
 }
