@@ -48,8 +48,9 @@ reference:
 	go test ./sshapp -run TestTheReferenceIsCurrent -update
 
 soak:
-	@deploy/localcluster/test-tools
+	@deploy/localcluster/test-tools miniflux
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults $(E2E)
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestCode/(boundaries|miniflux)' $(E2E)
 	@deploy/localcluster/debian build
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestDebian|TestFreshClone' $(E2E)
 

@@ -75,8 +75,8 @@ func (c Code) FindBranch(ctx context.Context, remote Remote, branch string) (str
 		branch, _, _ = strings.Cut(named, "\t")
 	}
 	if out == "" || branch == "" {
-		return "", errs.NotFound.Errorf("%s has no branch %s", remote.URL, cmp.Or(branch, "yet")).
-			Hint("name one that it has with --branch")
+		return "", errs.NotFound.Errorf("the repository has no branch %s", cmp.Or(branch, "yet")).
+			Hint("name one that it has with --branch, or none for its default")
 	}
 	return branch, CheckBranchName(branch)
 }

@@ -111,7 +111,10 @@ func testStopsAtBoundaries(t *testing.T) {
 	r.restartUntil(r.shell("ssh dodo cluster remove default"), noClusters)
 	r.kill()
 	r.checkStore()
-	b.checkEveryKindStopped()
+	b.checkStoppedAt(func(kind string) bool {
+		// Only the release makes jobs with the first two. upgrade/interrupted.txtar stops at them.
+		return kind != "cluster.leave" && kind != "cluster.forget" && !deployKinds.MatchString(kind)
+	})
 }
 
 // finish sees a change through, which ended with err.
@@ -235,13 +238,10 @@ func (b boundaryTest) runInfraJobs() {
 	}
 }
 
-func (b boundaryTest) checkEveryKindStopped() {
+func (b boundaryTest) checkStoppedAt(isCovered func(kind string) bool) {
 	stops := b.read(b.path("stops"))
 	kinds := strings.Fields(b.read(b.path("stops.kinds")))
-	// Only the release makes jobs with these. upgrade/interrupted.txtar stops at them.
-	kinds = slices.DeleteFunc(kinds, func(kind string) bool {
-		return kind == "cluster.leave" || kind == "cluster.forget"
-	})
+	kinds = slices.DeleteFunc(kinds, func(kind string) bool { return !isCovered(kind) })
 	for _, kind := range kinds {
 		if !strings.Contains(strings.ReplaceAll(stops, "\n", " "), "after "+kind+" ") {
 			b.Errorf("never stopped after a step of kind %s; add a job that has one", kind)

@@ -170,6 +170,7 @@ const (
 	vpnSlot
 	metricsSlot
 	acmeSlot
+	imageSlot
 )
 
 func (r *rig) address(port int) string { return fmt.Sprint("127.0.0.1:", r.port+port) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 
 // The callers of the script rights.txtar, from the least rights to the most.
 // Each is the name of a key.
-var callers = []string{"deploy", "outsider", "reader", "writer", "owner", "dodo"}
+var callers = []string{"deploy", "outsider", "reader", "watcher", "writer", "owner", "dodo"}
 
 // right says who is the least that may run a command. Its arguments are chosen so that it leaves the
 // fixture as it is. For those who may, it succeeds or, if failure is set, fails with those words.
@@ -48,7 +49,7 @@ var rights = map[string]right{
 	"app update":   {"writer", "team hello", ""},
 	"app remove":   {"writer", "team none", `has no app "none"`},
 	"app run":      {"writer", "team hello --image i", "already has an app named hello"},
-	"app logs":     {"writer", "team hello", "hello is not running"},
+	"app logs":     {"watcher", "team hello", "hello is not running"},
 	"app exec":     {"writer", "team hello -- id", "hello is not running"},
 	"app rollback": {"writer", "team hello", "has run no earlier version"},
 	"app restart":  {"writer", "team hello", "hello is not running"},
@@ -57,6 +58,19 @@ var rights = map[string]right{
 	"app discard":  {"writer", "team hello", "has no failed change"},
 	"app backup":   {"writer", "team hello", "hello is not running"},
 	"app restore":  {"writer", "team hello", "the backup is damaged or cut off"},
+
+	"app create":     {"writer", "team hello", "already has an app named hello"},
+	"app rebuild":    {"writer", "team hello", "hello comes from a chart"},
+	"app dockerfile": {"reader", "team hello", "hello comes from a chart"},
+	"app releases":   {"reader", "team hello", ""},
+	"app scale":      {"writer", "team hello web=2", "hello comes from a chart"},
+	"app rotate":     {"writer", "team hello", "hello has no such link"},
+
+	"cron add":    {"writer", "team hello c @daily -- id", "hello comes from a chart"},
+	"cron list":   {"reader", "team", ""},
+	"cron run":    {"writer", "team hello c", "hello is not running"},
+	"cron logs":   {"watcher", "team hello c", `has no cron job "c"`},
+	"cron remove": {"writer", "team hello c", `has no cron job "c"`},
 
 	"job list":   {"reader", "team", ""},
 	"job status": {"reader", "2", ""},
@@ -168,6 +182,8 @@ func (r right) outcome(command, caller string) (code int, words string) {
 		return 1, `there is no job "2"`
 	case caller == "reader":
 		return 1, "access to team, and you have read"
+	case caller == "watcher":
+		return 1, "access to team, and you have logs"
 	}
 	return 1, "this needs admin access to team, and you have write"
 }
@@ -211,15 +227,14 @@ func walkRights(ts *testscript.TestScript, _ bool, _ []string) {
 			}
 			problems = append(problems, row.try(ts, command, caller)...)
 		}
+		problems = append(problems, row.tryForOtherApp(ts, command))
 	}
 	ts.Check(errors.Join(problems...))
 }
 
 // try runs a command as one caller, and returns all that is wrong with the answer.
 func (r right) try(ts *testscript.TestScript, command, caller string) (problems []error) {
-	line := command + " " + strings.NewReplacer(
-		"$INVITE", ts.Getenv("INVITE"), "$ADMIN_KEY", ts.Getenv("ADMIN_KEY"), "$CALLER", caller,
-	).Replace(r.args)
+	line := command + " " + r.argsFor(ts, caller)
 	out, code := sshOutput(ts, caller, line)
 	if want, words := r.outcome(command, caller); code != want || !strings.Contains(out, words) {
 		problems = append(problems, fmt.Errorf("%s, as %s: want exit %d and %q; got exit %d: %s",
@@ -234,6 +249,25 @@ func (r right) try(ts *testscript.TestScript, command, caller string) (problems 
 		}
 	}
 	return problems
+}
+
+// tryForOtherApp runs a command as someone who may write to one app, which the command is not about.
+func (r right) tryForOtherApp(ts *testscript.TestScript, command string) error {
+	if r.least == "outsider" {
+		return nil
+	}
+	out, code := sshOutput(ts, "ci", command+" "+r.argsFor(ts, "ci"))
+	refusal := regexp.MustCompile(`is for shop alone|only a server admin|there is no (job|key|such invitation)`)
+	if code != 1 || !refusal.MatchString(out) {
+		return fmt.Errorf("%s, with access to another app: got exit %d: %s", command, code, out)
+	}
+	return nil
+}
+
+func (r right) argsFor(ts *testscript.TestScript, caller string) string {
+	return strings.NewReplacer(
+		"$INVITE", ts.Getenv("INVITE"), "$ADMIN_KEY", ts.Getenv("ADMIN_KEY"), "$CALLER", caller,
+	).Replace(r.args)
 }
 
 func sshOutput(ts *testscript.TestScript, caller, line string) (string, int) {

@@ -87,6 +87,7 @@ func TestFaults(t *testing.T) {
 // These build code. They come late, as what they need is made meanwhile.
 func TestCode(t *testing.T) {
 	loadBuilder(t)
+	t.Run("boundaries", testStopsInDeploys)
 	runScripts(t, "testdata/code/*.txtar")
 }
 
@@ -155,6 +156,8 @@ func scriptCondition(name string) (bool, error) {
 	switch name {
 	case "cluster":
 		return haveCluster(), nil
+	case "soak":
+		return soak, nil
 	case "remake":
 		return remake, nil
 	}
@@ -191,6 +194,7 @@ func setUpScript(env *testscript.Env) error {
 	for name, value := range map[string]string{
 		"PATH":                strings.Join(path, string(os.PathListSeparator)),
 		"HOME":                env.WorkDir,
+		"PEERS":               peersDir(),
 		"ROOT":                repositoryRoot(),
 		"DODO_BINARY":         currentBinary(),
 		"REAL_SSH":            ssh,
