@@ -17,7 +17,8 @@ import (
 )
 
 // A backup is a gzipped tar file: backup.json, app.yaml, chart.tgz, secrets/NAME, perhaps
-// chart-secrets.json, perhaps image/DIGEST for each part of a kept image, then volumes/NAME/ for each volume in the order of backup.json, then end.
+// chart-secrets.json, perhaps image/DIGEST for each part of a kept image, then volumes/NAME/ for each volume in the
+// order of backup.json, then end.
 const (
 	// Only a backup with an image needs format 2, so any other can still go to an older dodo.
 	plainFormat, backupFormat = 1, 2
@@ -141,7 +142,9 @@ func moved(h tar.Header, rename func(string) string) *tar.Header {
 
 // AddBlob writes one part of the image. All come before the volumes.
 func (w *BackupWriter) AddBlob(digest string, size int64, content io.Reader) error {
-	header := &tar.Header{Name: imageDir + strings.TrimPrefix(digest, "sha256:"), Mode: 0o600, Size: size, ModTime: time.Now()}
+	header := &tar.Header{
+		Name: imageDir + strings.TrimPrefix(digest, "sha256:"), Mode: 0o600, Size: size, ModTime: time.Now(),
+	}
 	if err := w.entries.WriteHeader(header); err != nil {
 		return err
 	}
@@ -190,7 +193,8 @@ func NewBackupReader(r io.Reader) (*BackupReader, error) {
 		if err != nil {
 			return nil, damaged(err)
 		}
-		if name := br.next.Name; name == lastEntry || strings.HasPrefix(name, volumeDir) || strings.HasPrefix(name, imageDir) {
+		if name := br.next.Name; name == lastEntry || strings.HasPrefix(name, volumeDir) ||
+			strings.HasPrefix(name, imageDir) {
 			return br, br.describe(head)
 		}
 		budget -= br.next.Size + entryCost

@@ -64,7 +64,8 @@ func (b Build) Check() error {
 	}
 	for _, what := range b.PreviewsWith {
 		if what != WithLinks && what != WithSecrets && what != WithVolumes {
-			return errs.Invalid.Errorf("a preview can be given links, secrets and volumes, not %q", text.Shorten(what, 30))
+			return errs.Invalid.Errorf("a preview can be given links, secrets and volumes, not %q",
+				text.Shorten(what, 30))
 		}
 	}
 	return nil

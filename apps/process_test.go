@@ -18,7 +18,9 @@ func TestACommandGetsAShellOnlyIfItNeedsOne(t *testing.T) {
 }
 
 func TestAnAppsOwnProcessesComeBeforeItsProcfiles(t *testing.T) {
-	spec := Spec{Source: ImageChart, Image: &store.KeptImage{Procfile: map[string]string{"worker": "a", "release": "b"}}}
+	spec := Spec{
+		Source: ImageChart, Image: &store.KeptImage{Procfile: map[string]string{"worker": "a", "release": "b"}},
+	}
 	expect.Equal(t, "with no web", spec.Processes(), []store.Process{{Name: "worker", Replicas: 1}})
 
 	spec.Values = map[string]any{"replicas": 2, "processes": map[string]any{

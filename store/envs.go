@@ -95,8 +95,8 @@ type Quota struct {
 func (q Quota) Or(other Quota) Quota {
 	return Quota{
 		CPU: cmp.Or(q.CPU, other.CPU), Memory: cmp.Or(q.Memory, other.Memory), Pods: cmp.Or(q.Pods, other.Pods),
-		Storage: cmp.Or(q.Storage, other.Storage), Disk: cmp.Or(q.Disk, other.Disk), Images: cmp.Or(q.Images, other.Images),
-		BuildMemory: cmp.Or(q.BuildMemory, other.BuildMemory), BuildDisk: cmp.Or(q.BuildDisk, other.BuildDisk),
-		BuildTime: cmp.Or(q.BuildTime, other.BuildTime),
+		Storage: cmp.Or(q.Storage, other.Storage), Disk: cmp.Or(q.Disk, other.Disk),
+		Images: cmp.Or(q.Images, other.Images), BuildMemory: cmp.Or(q.BuildMemory, other.BuildMemory),
+		BuildDisk: cmp.Or(q.BuildDisk, other.BuildDisk), BuildTime: cmp.Or(q.BuildTime, other.BuildTime),
 	}
 }

@@ -42,8 +42,12 @@ func writeGo(p project) (string, any, error) {
 		g.Command, err = p.findIn(goModule, "go.mod")
 		return "go", g, err
 	}
-	for _, name := range append([]string{p.App, "server", "web"}, programs...) {
-		if slices.Contains(programs, name) && (len(programs) == 1 || name == p.App || name == "server" || name == "web") {
+	likely := []string{p.App, "server", "web"}
+	if len(programs) == 1 {
+		likely = programs
+	}
+	for _, name := range likely {
+		if slices.Contains(programs, name) {
 			g.Command = name
 			return "go", g, nil
 		}

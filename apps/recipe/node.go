@@ -87,7 +87,8 @@ func (p project) chooseTool(n *nodeProject, declared string) {
 		// A lock file can be too large to read, and a newer Yarn has its own settings file as a rule.
 		mark, _ := p.findIn(berryLock, "yarn.lock")
 		if major != "1" && (major != "" || mark != "" || p.has(".yarnrc.yml")) {
-			n.Setup, n.Install = "@yarnpkg/cli-dist@"+cmp.Or(version, "4"), locked("yarn.lock", "yarn install --immutable")
+			n.Setup = "@yarnpkg/cli-dist@" + cmp.Or(version, "4")
+			n.Install = locked("yarn.lock", "yarn install --immutable")
 		}
 	default:
 		n.Tool = "npm"

@@ -79,7 +79,8 @@ func serveCommand() *cobra.Command {
 		"the `URL` of a chart repository that stands in for the makers' own, for infrastructure apps")
 	flags.Uint16Var(&f.imagePort, "image-port", provision.DefaultImagePort,
 		"a `port` that is free on each node's loopback, where it finds the images that dodo keeps")
-	flags.DurationVar(&f.builderIdle, "builder-idle", provision.DefaultBuilderIdle, "how long a builder stays after a build")
+	flags.DurationVar(&f.builderIdle, "builder-idle", provision.DefaultBuilderIdle,
+		"how long a builder stays after a build")
 	return cmd
 }
 

@@ -170,7 +170,8 @@ func (b *Builder) sizeWithinQuota(ctx context.Context) (size, error) {
 	}{{"memory", room.Memory, leastMemory}, {"storage", room.Storage, leastDisk}, {"pods", room.Pods, 1}} {
 		if share.left < share.need {
 			return size{}, errs.Limit.Errorf("the environment's apps leave no %s for a build in its quota", share.flag).
-				Hint("stop an app, or ask a server admin for more: ssh dodo env set %s --%s AMOUNT", b.ns.Env, share.flag)
+				Hint("stop an app, or ask a server admin for more: ssh dodo env set %s --%s AMOUNT",
+					b.ns.Env, share.flag)
 		}
 	}
 	return size{

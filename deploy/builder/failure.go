@@ -65,7 +65,8 @@ func (b *Builder) whyEnded(ctx context.Context) error {
 			return errors.Join(b.overLimit("disk", b.spec.Quota.BuildDisk), b.dropCache(ctx))
 		case c.Ended.Reason == "OOMKilled":
 			return b.overLimit("memory", b.spec.Quota.BuildMemory)
-		case c.Name == builderContainer && c.Ended.ExitCode == 1 && !strings.Contains(c.Ended.Message, "running server"):
+		case c.Name == builderContainer && c.Ended.ExitCode == 1 &&
+			!strings.Contains(c.Ended.Message, "running server"):
 			return errs.Unavailable.Errorf("BuildKit cannot start on the node %s. If that runs Ubuntu 24.04 or later, "+
 				"its operator must allow user namespaces, as root: %s%s",
 				b.seen.Node, UserNamespacesFix, text.QuoteLog(strings.TrimSpace(c.Ended.Message)))

@@ -30,7 +30,9 @@ var watchdogScript string
 func bytesOf(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.BinarySI) }
 
 func cacheClaim(spec Spec, size size) *coreac.PersistentVolumeClaimApplyConfiguration {
-	room := coreac.VolumeResourceRequirements().WithRequests(corev1.ResourceList{corev1.ResourceStorage: bytesOf(size.disk)})
+	room := coreac.VolumeResourceRequirements().WithRequests(corev1.ResourceList{
+		corev1.ResourceStorage: bytesOf(size.disk),
+	})
 	return coreac.PersistentVolumeClaim(spec.Name, spec.Env.ForBuilds().Name()).
 		WithSpec(coreac.PersistentVolumeClaimSpec().WithAccessModes(corev1.ReadWriteOnce).WithResources(room))
 }

@@ -20,8 +20,8 @@ import (
 	"dodo/store/util/text"
 )
 
-// A node pulls from localhost with no TLS and no setting. The forwarder listens there, and passes each request on to the
-// callback endpoint as the ingress would: with the cluster's key, and over TLS if that endpoint has it.
+// A node pulls from localhost with no TLS and no setting. The forwarder listens there, and passes each request on to
+// the callback endpoint as the ingress would: with the cluster's key, and over TLS if that endpoint has it.
 
 // forwarderImage is that of dodo's own ingress.
 const forwarderImage = "traefik:v3.7.1"
@@ -44,7 +44,8 @@ func (cb Callback) forwarder() []any {
 	if cb.Certificate != nil {
 		scheme, trust = "https", fmt.Sprintf(", rootCAs: [%q]", cb.Certificate)
 	}
-	routes := fmt.Appendf(nil, forwarderRoutes, store.KeyHeader, cb.Key, scheme, cb.Addr, CallbackHost(cb.Server), trust)
+	routes := fmt.Appendf(nil, forwarderRoutes, store.KeyHeader, cb.Key, scheme, cb.Addr, CallbackHost(cb.Server),
+		trust)
 	harmless := coreac.SecurityContext().WithRunAsUser(65534).WithRunAsGroup(65534).WithReadOnlyRootFilesystem(true).
 		WithAllowPrivilegeEscalation(false).WithCapabilities(coreac.Capabilities().WithDrop("ALL"))
 	// This fails until the route is loaded, and while dodo cannot be reached.
@@ -52,7 +53,8 @@ func (cb Callback) forwarder() []any {
 		WithPath("/v2" + store.ProbePath)
 	container := coreac.Container().WithName("forwarder").WithImage(forwarderImage).
 		WithArgs(
-			fmt.Sprint("--entrypoints.images.address=127.0.0.1:", cb.ImagePort), "--providers.file.filename=/routes/routes.yaml",
+			fmt.Sprint("--entrypoints.images.address=127.0.0.1:", cb.ImagePort),
+			"--providers.file.filename=/routes/routes.yaml",
 			"--providers.file.watch=false", "--global.checknewversion=false").
 		WithVolumeMounts(coreac.VolumeMount().WithName("routes").WithMountPath("/routes")).
 		WithStartupProbe(coreac.Probe().WithHTTPGet(reachesDodo).WithPeriodSeconds(1).WithFailureThreshold(3600)).
@@ -66,7 +68,8 @@ func (cb Callback) forwarder() []any {
 		WithSpec(coreac.PodSpec().WithHostNetwork(true).WithAutomountServiceAccountToken(false).
 			WithTerminationGracePeriodSeconds(2).
 			WithTolerations(coreac.Toleration().WithOperator(corev1.TolerationOpExists)).
-			WithVolumes(coreac.Volume().WithName("routes").WithSecret(coreac.SecretVolumeSource().WithSecretName(name))).
+			WithVolumes(coreac.Volume().WithName("routes").
+				WithSecret(coreac.SecretVolumeSource().WithSecretName(name))).
 			WithContainers(container))
 	return []any{
 		coreac.Secret(name, kube.System.Name()).WithData(map[string][]byte{"routes.yaml": routes}),
@@ -83,7 +86,8 @@ func (c *Client) Forwarders(ctx context.Context) ([]kube.Pod, error) {
 
 func (c *Client) forwardersAmong(pods []*kube.Summary) (list []kube.Pod) {
 	for _, s := range pods {
-		if strings.HasPrefix(s.Name, c.Callback().forwarderName()+"-") && s.DeletionTimestamp == nil && !s.Pod.NodeLost {
+		if strings.HasPrefix(s.Name, c.Callback().forwarderName()+"-") && s.DeletionTimestamp == nil &&
+			!s.Pod.NodeLost {
 			list = append(list, *s.Pod)
 		}
 	}

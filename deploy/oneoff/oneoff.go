@@ -102,7 +102,9 @@ func (c *Client) Exec(
 		return 0, err
 	}
 	show := func(line string) { _, _ = fmt.Fprintln(cmd.Stdout, line) } // the client may have left
-	exit, err := c.workloads.Follow(ctx, ns, appLabel(req.App), req.isPod, workload.Follower{Progress: progress, Print: show})
+	exit, err := c.workloads.Follow(ctx, ns, appLabel(req.App), req.isPod, workload.Follower{
+		Progress: progress, Print: show,
+	})
 	if exit.Code == cannotStart {
 		return 0, errs.Invalid.Errorf("%s", exit.Problem)
 	}
@@ -161,7 +163,8 @@ func (c *Client) RemoveOrphans(ctx context.Context, server string, before time.T
 		if !pod.CreationTimestamp.Time.Before(before) {
 			continue
 		}
-		if err := c.remove(ctx, pod.Namespace, metav1.ListOptions{LabelSelector: runLabel + "=" + pod.Name}); err != nil {
+		ofRun := metav1.ListOptions{LabelSelector: runLabel + "=" + pod.Name}
+		if err := c.remove(ctx, pod.Namespace, ofRun); err != nil {
 			return err
 		}
 	}

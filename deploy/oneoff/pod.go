@@ -68,7 +68,8 @@ func podFor(req Request, command []string) (*corev1.Pod, error) {
 		main.Command = append(main.Command, strings.ReplaceAll(word, "$", "$$")) // Kubernetes would expand $(NAME)
 	}
 	pod.Spec.Containers, pod.Spec.RestartPolicy = []corev1.Container{main}, corev1.RestartPolicyNever
-	pod.Spec.ActiveDeadlineSeconds, pod.Spec.TerminationGracePeriodSeconds = new(int64(maxLife.Seconds())), new(int64(2))
+	pod.Spec.ActiveDeadlineSeconds = new(int64(maxLife.Seconds()))
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(2))
 	for _, claim := range workload.Spec.VolumeClaimTemplates {
 		first := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + workload.Name + "-0"}
 		pod.Spec.Volumes = append(pod.Spec.Volumes,

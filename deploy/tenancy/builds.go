@@ -12,8 +12,9 @@ import (
 	"dodo/store"
 )
 
-// PrepareBuilds gives an environment the namespace of its builders. They need more than `baseline` allows, so the tenant
-// has no rights there. Their network is as closed as the tenant's own, and they reach neither it nor one another.
+// PrepareBuilds gives an environment the namespace of its builders. They need more than `baseline` allows, so the
+// tenant has no rights there. Their network is as closed as the tenant's own, and they reach neither it nor one
+// another.
 func (c *Client) PrepareBuilds(ctx context.Context, env kube.Namespace, progress kube.Progress) error {
 	ns := env.ForBuilds()
 	if err := c.ClaimNamespace(ctx, ns, nil, progress); err != nil {

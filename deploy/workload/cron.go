@@ -48,7 +48,8 @@ func endOf(job batchv1.Job) batchv1.JobCondition {
 // latestRun returns the job of a CronJob that has ended last, and how.
 func latestRun(jobs []batchv1.Job, cronJob string) (latest batchv1.Job, end batchv1.JobCondition) {
 	for _, job := range jobs {
-		if c := endOf(job); isRunOf(job, cronJob) && c.Type != "" && !c.LastTransitionTime.Before(&end.LastTransitionTime) {
+		if c := endOf(job); isRunOf(job, cronJob) && c.Type != "" &&
+			!c.LastTransitionTime.Before(&end.LastTransitionTime) {
 			latest, end = job, c
 		}
 	}
@@ -169,7 +170,8 @@ func (c *Client) startRun(ctx context.Context, ns kube.Namespace, cronJob, name 
 	job := &batchv1.Job{
 		TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name: name, OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, found.GroupVersionKind())},
+			Name:            name,
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, found.GroupVersionKind())},
 		},
 		Spec: owner.Spec.JobTemplate.Spec,
 	}

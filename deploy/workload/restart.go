@@ -126,7 +126,8 @@ func (c *Client) AwaitReplaced(ctx context.Context, ns kube.Namespace, app strin
 		// One on a node that is lost never goes.
 		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 		waiting, cancel := context.WithTimeout(ctx, grace+time.Minute)
-		err := c.conn.AwaitGone(waiting, store.Object{APIVersion: "v1", Kind: "Pod", Namespace: ns.Name(), Name: pod.Name}, nil)
+		err := c.conn.AwaitGone(waiting,
+			store.Object{APIVersion: "v1", Kind: "Pod", Namespace: ns.Name(), Name: pod.Name}, nil)
 		isLate := waiting.Err() != nil && ctx.Err() == nil
 		cancel()
 		if err != nil && !isLate {

@@ -126,7 +126,8 @@ func (w *Waiter) Until(ctx context.Context, list []kube.Applied, reached Goal) e
 	}
 }
 
-// recheckTimer runs while pods are crashing or starting. No event tells that one has stayed up, or down, for long enough.
+// recheckTimer runs while pods are crashing or starting. No event tells that one has stayed up, or down, for long
+// enough.
 func (w *Waiter) recheckTimer() <-chan time.Time {
 	if len(w.crashes)+len(w.starting) == 0 {
 		return nil

@@ -77,7 +77,8 @@ func assign(before map[string]string, assignments []string, flag, form string) (
 	for _, assignment := range withoutNone(assignments) {
 		key, value, ok := strings.Cut(assignment, "=")
 		if !ok {
-			return nil, errs.Invalid.Errorf("a %s has no = in it", flag).Hint("write it as %s, or none to remove all", form)
+			return nil, errs.Invalid.Errorf("a %s has no = in it", flag).
+				Hint("write it as %s, or none to remove all", form)
 		}
 		after[key] = value
 	}

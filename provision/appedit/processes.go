@@ -63,7 +63,8 @@ func (e *Editor) scale(assignment string, commands map[string]string) error {
 		for _, process := range e.Processes() {
 			names = append(names, process.Name)
 		}
-		return errs.NotFound.Errorf("%s has no process %q%s", e.Name, text.Shorten(name, 40), text.Suggest(name, names)).
+		return errs.NotFound.Errorf("%s has no process %q%s",
+			e.Name, text.Shorten(name, 40), text.Suggest(name, names)).
 			Hint("it has %s; add one in its Procfile, or with --process", strings.Join(names, ", "))
 	}
 	if isWeb {

@@ -141,9 +141,10 @@ func (s *Service) copyImage(
 		Source: wanted.From, Username: login.Username, Password: login.Password,
 		Rule: fetch.Rule{Anywhere: actor.Whoami().Admin, Allowed: at.Record.Sources},
 	}
-	err = fetch.Image(ctx, req, func(root ocispec.Descriptor, open func(ocispec.Descriptor) (io.ReadCloser, error)) error {
+	take := func(root ocispec.Descriptor, open func(ocispec.Descriptor) (io.ReadCloser, error)) error {
 		got, err = in.Take(root, open)
 		return err
-	})
+	}
+	err = fetch.Image(ctx, req, take)
 	return got, source.ExplainFetch(at, wanted.From, login, err)
 }

@@ -119,7 +119,7 @@ func (s *Service) Logs(
 func (s *Service) Exec(
 	ctx context.Context, actor *authz.Actor, req Request, in Container, cmd Command,
 ) (code int, err error) {
-	err = s.onPods(ctx, actor, req, store.Write, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+	work := func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
 		if err := actor.Record(); err != nil {
 			return err
 		}
@@ -131,7 +131,8 @@ func (s *Service) Exec(
 				at.Command("logs"), req.App, at.Command("rollback"))
 		}
 		return err
-	})
+	}
+	err = s.onPods(ctx, actor, req, store.Write, work)
 	return code, err
 }
 
@@ -139,10 +140,11 @@ func (s *Service) Exec(
 func (s *Service) Dial(
 	ctx context.Context, actor *authz.Actor, req Request, service string, port uint16,
 ) (conn net.Conn, err error) {
-	err = s.onPods(ctx, actor, req, store.Write, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+	work := func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
 		conn, err = c.DialApp(ctx, at, req.App, service, strconv.Itoa(int(port)))
 		return err
-	})
+	}
+	err = s.onPods(ctx, actor, req, store.Write, work)
 	return conn, err
 }
 
@@ -157,7 +159,8 @@ func (s *Service) checkProcess(ctx context.Context, at target.Target, app, proce
 		return err
 	}
 	if !a.RunsImage() {
-		return errs.Invalid.Errorf("%s comes from a chart, and has no processes", app).Hint("choose with --pod or --container")
+		return errs.Invalid.Errorf("%s comes from a chart, and has no processes", app).
+			Hint("choose with --pod or --container")
 	}
 	names := slices.Sorted(maps.Keys(a.ImageValues().Cron))
 	for _, p := range slices.Concat(record.Desired.Processes, a.Processes()) {
@@ -174,7 +177,7 @@ func (s *Service) checkProcess(ctx context.Context, at target.Target, app, proce
 func (s *Service) ExecOneOff(
 	ctx context.Context, actor *authz.Actor, req Request, process string, cmd Command,
 ) (code int, err error) {
-	err = s.onPods(ctx, actor, req, store.Write, func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
+	work := func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
 		if err := errors.Join(s.checkProcess(ctx, at, req.App, process), actor.Record()); err != nil {
 			return err
 		}
@@ -196,7 +199,8 @@ func (s *Service) ExecOneOff(
 		pod.Process, pod.Mark = process, rand.Text()
 		code, err = c.OneOffs.Exec(ctx, pod, s.Clusters.ServerID, cmd, progress)
 		return hide.Error(err)
-	})
+	}
+	err = s.onPods(ctx, actor, req, store.Write, work)
 	return code, err
 }
 

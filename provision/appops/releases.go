@@ -138,7 +138,8 @@ func (s *Service) describeVersion(
 	return version{r, tree.Hash(path)}
 }
 
-// releaseOfCode returns the revision in which an app last had a commit of its code. With none, it returns what was typed.
+// releaseOfCode returns the revision in which an app last had a commit of its code. With none, it returns what was
+// typed.
 func (s *Service) releaseOfCode(now target.Snapshot, app, typed string) string {
 	const shortest = 4
 	for found := range s.versionsOf(now.Target, app) {

@@ -26,7 +26,9 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 	if a.Target.Kind() == apps.Infra {
 		completeKind = a.completeForInfra
 	}
-	for _, step := range []func() error{completeKind, a.completeImage, a.completeLinks, a.completeWebsites, a.completePorts, a.nameGenerated} {
+	for _, step := range []func() error{
+		completeKind, a.completeImage, a.completeLinks, a.completeWebsites, a.completePorts, a.nameGenerated,
+	} {
 		if err := step(); err != nil {
 			return err
 		}

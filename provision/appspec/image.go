@@ -18,7 +18,9 @@ import (
 // completeImage checks and records what is particular to an app that runs one image.
 func (a *App) completeImage() error {
 	if !a.RunsImage() {
-		key, found := firstGiven(map[string]bool{"build": a.Build != nil, "image": a.Image != nil, "links": a.Links != nil})
+		key, found := firstGiven(map[string]bool{
+			"build": a.Build != nil, "image": a.Image != nil, "links": a.Links != nil,
+		})
 		if !found {
 			return nil
 		}
@@ -83,7 +85,8 @@ func (l *Loader) CheckImage(a *App) error {
 	if !isEnv || a.Image == nil || l.Images.Has(env.Record, a.Image.Digest) {
 		return nil
 	}
-	cause := errs.NotFound.Errorf("%s does not have the image of %s, as dodo keeps only the last %d that an app has run",
+	cause := errs.NotFound.Errorf(
+		"%s does not have the image of %s, as dodo keeps only the last %d that an app has run",
 		env, a.Revision.Image, store.KeptImages)
 	return a.Doc.Wrap([]string{"image"}, cause.Hint("push that commit again, or give the image again with --image"))
 }

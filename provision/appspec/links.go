@@ -33,7 +33,8 @@ func (a *App) completeLinks() error {
 		}
 		key := apps.SpellKey([]string{"env", variable})
 		if _, isSet := a.ImageValues().Env[variable]; isSet || a.Secrets[key] != "" {
-			return a.Doc.Wrap(place, errs.Conflict.Errorf("the link to %s would set %s, which is set already", server, variable).
+			return a.Doc.Wrap(place, errs.Conflict.Errorf("the link to %s would set %s, which is set already",
+				server, variable).
 				Hint("name another with --link %s:VARIABLE, or drop that one with --unset %s", server, key))
 		}
 		if a.Secrets == nil {
@@ -49,7 +50,8 @@ func (a *App) completeLinks() error {
 // chart.
 func (l *Loader) LinkOf(server *App) (apps.Link, error) {
 	link := server.Chart.Link
-	if offered, err := l.Sources.Catalog.Find(server.Target.Kind(), server.Origin()); err == nil && offered.Link != nil {
+	if offered, err := l.Sources.Catalog.Find(server.Target.Kind(), server.Origin()); err == nil &&
+		offered.Link != nil {
 		link = offered.Link
 	}
 	if link == nil {
@@ -64,7 +66,8 @@ func (l *Loader) FindLink(
 	ctx context.Context, charts source.Finder, records map[string]store.App, server string,
 ) (apps.Link, error) {
 	if apps.CheckName("app", server) != nil || !charts.Tree.Has(target.AppPath(charts.Target, server)) {
-		return apps.Link{}, errs.NotFound.Errorf("%s has no app %q to link to", charts.Target, text.Shorten(server, 60)).
+		return apps.Link{}, errs.NotFound.Errorf("%s has no app %q to link to",
+			charts.Target, text.Shorten(server, 60)).
 			Hint("install it first, as with: %s postgresql", charts.Target.Command("install"))
 	}
 	a, err := Open(ctx, charts, server, records[server].Desired)

@@ -24,7 +24,8 @@ func ClientSecretName(app string) string { return apps.GeneratedName(app, apps.C
 func (l *Loader) GenerateSecrets(a *App, tree *repo.Tree) error {
 	for key, kind := range a.Generated(a.Chart) {
 		name := apps.GeneratedName(a.Name, key)
-		if a.Secrets[key] != "" && a.Chart.Generate[key] != "" && key != apps.ClientSecretKey || secretfile.Has(tree, name) {
+		if a.Secrets[key] != "" && a.Chart.Generate[key] != "" && key != apps.ClientSecretKey ||
+			secretfile.Has(tree, name) {
 			continue
 		}
 		value, err := apps.GenerateSecret(kind)

@@ -253,7 +253,9 @@ func (s *Service) codeOf(at target.Target, record store.App) *Code {
 	if err != nil || file.Build == nil {
 		return nil
 	}
-	code := &Code{Repository: "dodo:" + store.Key(at.Repository(), apps.OwnerOf(record.Name)), Branch: file.Build.Branch}
+	code := &Code{
+		Repository: "dodo:" + store.Key(at.Repository(), apps.OwnerOf(record.Name)), Branch: file.Build.Branch,
+	}
 	if file.Build.Git != "" {
 		code.Repository, code.Webhook = file.Build.Git, "https://"+env.Record.Portal()+store.WebhookPath+record.Name
 		code.WebhookSecret = apps.GeneratedName(record.Name, apps.WebhookKey)

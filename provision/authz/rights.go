@@ -91,7 +91,8 @@ func (a *Actor) EnvIn(tx *store.Tx, name string, need store.Role) (store.Env, er
 			Hint("ask one of them")
 	case role == "" && len(a.grantedApps(tx, name)) > 0:
 		granted := strings.Join(a.grantedApps(tx, name), " and ")
-		return store.Env{}, errs.Denied.Errorf("your access to %s is for %s alone, and does not cover this", name, granted).
+		return store.Env{}, errs.Denied.Errorf("your access to %s is for %s alone, and does not cover this",
+			name, granted).
 			Hint("ask one of its admins")
 	case !exists || role == "":
 		suggestion := text.Suggest(name, a.VisibleEnvs(tx))

@@ -128,7 +128,9 @@ func (s *Service) build(ctx context.Context, run *task.Run, d deploy) error {
 		if err != nil {
 			return hide.Error(err)
 		}
-		build.Image = store.KeptImage{Digest: built.Digest, Arch: built.Arch, Commit: build.Commit, Procfile: found.Procfile}
+		build.Image = store.KeptImage{
+			Digest: built.Digest, Arch: built.Arch, Commit: build.Commit, Procfile: found.Procfile,
+		}
 		if !found.IsWritten() {
 			build.Image.Port = built.Port // a base image's own says nothing of the code
 		}
@@ -151,7 +153,8 @@ func describe(commit string, found recipe.Recipe, a codeApp) string {
 func (s *Service) request(a codeApp, files *repo.Files, found recipe.Recipe) (builder.Request, redact.Redactor, error) {
 	var hide redact.Redactor
 	req := builder.Request{
-		App: a.name, Dockerfile: found.Dockerfile, Ignore: found.Ignore, Args: a.Build.Args, Secrets: map[string]string{},
+		App: a.name, Dockerfile: found.Dockerfile, Ignore: found.Ignore,
+		Args: a.Build.Args, Secrets: map[string]string{},
 		WriteCode: func(w io.Writer) error { return files.WriteTar(w, a.Build.Dir) },
 	}
 	for id, name := range a.Build.Secrets {
@@ -174,7 +177,8 @@ func (s *Service) runBuilder(
 	}
 	quota, _ := tenancy.QuotaOf(a.at.Record.Quota) // it was checked when it was set
 	b, err := c.Builders.Reserve(ctx, builder.Spec{
-		Env: clusters.Namespace(a.at), Name: d.builder(), Quota: quota, Confinement: c.Confinement(a.at), Idle: s.BuilderIdle,
+		Env: clusters.Namespace(a.at), Name: d.builder(), Quota: quota, Confinement: c.Confinement(a.at),
+		Idle: s.BuilderIdle,
 	}, run.Await)
 	if err != nil {
 		return image.Image{}, err

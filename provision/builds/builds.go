@@ -88,7 +88,8 @@ func (d deploy) tasks(at target.Env) *task.Task {
 		building.Tasks = slices.Insert(building.Tasks, 0, fetchStep.Step("Fetch the code", d))
 	}
 	building.Claiming(task.Claim{Key: d.BuildClaim(d.App), Supersede: true, Yields: true})
-	root := task.Sequence(fmt.Sprintf("Deploy %s to %s in %s", what, d.App, at), building, releaseStep.Step("Release", d))
+	title := fmt.Sprintf("Deploy %s to %s in %s", what, d.App, at)
+	root := task.Sequence(title, building, releaseStep.Step("Release", d))
 	return root.Claiming(append(at.Claims(), task.Claim{Key: d.DeployClaim(d.App), Supersede: true})...)
 }
 
@@ -157,7 +158,8 @@ func (s *Service) openBuilt(env store.Env, name string) (codeApp, error) {
 		return a, err
 	}
 	if !a.exists {
-		return a, errs.NotFound.Errorf("%s has no app %q", env.Name, name).Hint("list its apps with: %s", a.at.Command("list"))
+		return a, errs.NotFound.Errorf("%s has no app %q", env.Name, name).
+			Hint("list its apps with: %s", a.at.Command("list"))
 	}
 	return a, a.checkBuilt()
 }

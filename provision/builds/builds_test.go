@@ -34,7 +34,8 @@ func start(t *testing.T, build appedit.BuildSettings) *pt.Server {
 	t.Parallel()
 	s := pt.StartHome(t)
 	build.FromCode = true
-	s.Done(s.Builds.Configure(t.Context(), s.Admin, shop, appedit.Settings{Source: apps.ImageChart, Build: build}, true))
+	settings := appedit.Settings{Source: apps.ImageChart, Build: build}
+	s.Done(s.Builds.Configure(t.Context(), s.Admin, shop, settings, true))
 	return s
 }
 
@@ -109,7 +110,9 @@ func TestAccessToOneAppChangesWhatRunsAndNotWhatItCanReach(t *testing.T) {
 func TestAWebhookIsBelievedOnlyIfItIsSigned(t *testing.T) {
 	t.Parallel()
 	s := pt.StartHome(t)
-	s.Commit("home", pt.Files{"apps/shop.yaml": "source: image\nbuild: {git: 'http://127.0.0.1:9/shop', branch: main}\n"})
+	s.Commit("home", pt.Files{
+		"apps/shop.yaml": "source: image\nbuild: {git: 'http://127.0.0.1:9/shop', branch: main}\n",
+	})
 	secret := s.Secret("home", "shop.webhook")
 	sign := func(body string) string {
 		mac := hmac.New(sha256.New, []byte(secret))

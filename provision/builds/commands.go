@@ -52,7 +52,8 @@ func (a codeApp) latest(name, previewBranch string) (deploy, error) {
 	d := deploy{AppRef: target.RefToApp(a.at, name), Branch: a.Build.Branch}
 	switch {
 	case previewBranch != "" && (a.Build.Git != "" || previewBranch == d.Branch):
-		return d, errs.Invalid.Errorf("a preview is for a branch that was pushed to dodo, beside the one that is deployed")
+		return d, errs.Invalid.
+			Errorf("a preview is for a branch that was pushed to dodo, beside the one that is deployed")
 	case previewBranch != "":
 		if err := errors.Join(repo.CheckBranchName(previewBranch), a.checkPreviewName(previewBranch)); err != nil {
 			return d, err

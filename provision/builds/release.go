@@ -124,8 +124,8 @@ func (s *Service) mirror(ctx context.Context, run *task.Run, id string) error {
 	return errors.New(job.Error)
 }
 
-// takeBack leaves nothing of a deploy that has failed, so that later commands act on the code that runs. The first image
-// of an app stays, as a setting may be all that it lacks.
+// takeBack leaves nothing of a deploy that has failed, so that later commands act on the code that runs. The first
+// image of an app stays, as a setting may be all that it lacks.
 func (s *Service) takeBack(ctx context.Context, run *task.Run, a codeApp, d deploy, build store.Build) error {
 	ctx, cancel := context.WithTimeout(ctx, takeBackTimeout)
 	defer cancel()
@@ -143,7 +143,8 @@ func (s *Service) takeBack(ctx context.Context, run *task.Run, a codeApp, d depl
 			return errStays
 		case record.Applied.Hash == "" && d.isPreview():
 			return s.Editors.RemovePreview(draft, d.App)
-		case record.Applied.KeptImage == "" || record.Applied.KeptImage == build.Image.Digest && record.Applied.Code == build.Commit:
+		case record.Applied.KeptImage == "" ||
+			record.Applied.KeptImage == build.Image.Digest && record.Applied.Code == build.Commit:
 			return errStays
 		}
 		running, err := s.Loader.OpenRevision(ctx, a.at, d.App, record.Applied)
@@ -156,7 +157,8 @@ func (s *Service) takeBack(ctx context.Context, run *task.Run, a codeApp, d depl
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("the failed release stays in git (%v); drop it with: %s %s", err, a.at.Command("discard"), d.App)
+		return fmt.Errorf("the failed release stays in git (%v); drop it with: %s %s",
+			err, a.at.Command("discard"), d.App)
 	}
 	// It is only waited for so that the user's next command finds it done.
 	_, _ = s.Engine.Follow(ctx, job.ID, func(job task.Job) bool { return job.State != task.Waiting })

@@ -37,7 +37,8 @@ const (
 func CheckURL(address string) error {
 	u, err := url.Parse(address)
 	switch {
-	case err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || len(address) > 500 || u.RawQuery != "":
+	case err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || len(address) > 500 ||
+		u.RawQuery != "":
 		return errs.Invalid.Errorf("dodo fetches code only over HTTP or HTTPS").
 			Hint("write it like https://github.com/acme/shop, with --credentials for a private repository")
 	case u.User != nil:
@@ -53,7 +54,9 @@ func NameFromURL(address string) string {
 }
 
 // settleRemote tries the repository that settings name before anything is changed, and fills in its default branch.
-func (s *Service) settleRemote(ctx context.Context, actor *authz.Actor, req appops.Request, settings *appedit.Settings) error {
+func (s *Service) settleRemote(
+	ctx context.Context, actor *authz.Actor, req appops.Request, settings *appedit.Settings,
+) error {
 	given := &settings.Build
 	if given.Git+given.Branch+given.Credentials == "" || given.Git == appedit.None {
 		return nil
@@ -87,7 +90,8 @@ func (s *Service) settleRemote(ctx context.Context, actor *authz.Actor, req appo
 	if !a.exists {
 		defer func() { background.LogError(ctx, a.code.RemoveIfUnused(context.WithoutCancel(ctx))) }()
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, findTimeout, errs.Unavailable.Errorf("no answer within %s", findTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, findTimeout,
+		errs.Unavailable.Errorf("no answer within %s", findTimeout))
 	defer cancel()
 	return s.withRemote(ctx, a, actor.Whoami().Admin, func(remote repo.Remote) (err error) {
 		given.Branch, err = a.code.FindBranch(ctx, remote, next.Branch)
@@ -100,7 +104,8 @@ func (s *Service) fetch(ctx context.Context, run *task.Run, d deploy) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(repo.CheckBranchName(d.Branch), s.Images.CheckRoom(a.at.Record), a.code.Init(ctx)); err != nil {
+	err = errors.Join(repo.CheckBranchName(d.Branch), s.Images.CheckRoom(a.at.Record), a.code.Init(ctx))
+	if err != nil {
 		return err
 	}
 	defer s.packLater(a.code)

@@ -251,7 +251,8 @@ func (r *Registry) OfferImages(ctx context.Context, c *Cluster, progress kube.Pr
 		return err
 	}
 	if callback.Problem != "" {
-		return errs.Unavailable.Errorf("the cluster gets the image from dodo, and %s", callback.Problem).Step(callback.Fix)
+		return errs.Unavailable.Errorf("the cluster gets the image from dodo, and %s", callback.Problem).
+			Step(callback.Fix)
 	}
 	return c.Ingress.AwaitForwarders(ctx, progress)
 }

@@ -22,7 +22,8 @@ func (e *exam) checkImages(ctx context.Context) string {
 		count += e.checkImagesOf(env)
 		for _, app := range e.Repos.AppsWithCode(env.ID) {
 			if damage, ok := errors.AsType[repo.DamageError](e.Repos.Code(env.ID, app).Check(ctx)); ok {
-				e.note(Problem, fmt.Sprintf("delete %s/%s/%s.git in the data folder, and push it again", repo.CodeFolder, env.ID, app),
+				e.note(Problem, fmt.Sprintf("delete %s/%s/%s.git in the data folder, and push it again",
+					repo.CodeFolder, env.ID, app),
 					"the code of %s in %s is damaged: %s", app, env.Name, damage.Cause)
 			}
 		}
@@ -51,7 +52,8 @@ func (e *exam) checkImagesOf(env store.Env) (count int) {
 		if revision.Built {
 			fix = fmt.Sprintf("build it again with: %s %s", at.Command("rebuild"), record.Name)
 		}
-		e.note(Problem, fix, "a part of the image of %s in %s is missing, so no other node could start it", record.Name, at)
+		e.note(Problem, fix, "a part of the image of %s in %s is missing, so no other node could start it",
+			record.Name, at)
 	}
 	if err := e.Images.CheckRoom(env); count > 0 && err != nil {
 		e.note(Warning, errs.HintOf(err), "%s can be given no new image or code, with %s of them",

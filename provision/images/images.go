@@ -57,11 +57,14 @@ func (s *Service) CheckRoom(env store.Env) error {
 	quota, _ := tenancy.QuotaOf(env.Quota) // it was checked when it was set
 	if s.Used(env) > tenancy.Bytes(quota.Images) {
 		return errs.Limit.Errorf("this takes the images and code of %s over their quota of %s", env.Name, quota.Images).
-			Hint("remove an app with --purge, or ask a server admin for more: ssh dodo env set %s --images SIZE", env.Name)
+			Hint("remove an app with --purge, or ask a server admin for more: ssh dodo env set %s --images SIZE",
+				env.Name)
 	}
 	var disk unix.Statfs_t
-	if err := unix.Statfs(s.Store.Dir(), &disk); err == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < spareRoom {
-		return errs.Limit.Errorf("dodo's disk has less than %s left, and takes no more images or code", text.Size(spareRoom)).
+	err := unix.Statfs(s.Store.Dir(), &disk)
+	if err == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < spareRoom {
+		return errs.Limit.Errorf("dodo's disk has less than %s left, and takes no more images or code",
+			text.Size(spareRoom)).
 			Hint("ask its operator to make room")
 	}
 	return nil

@@ -33,7 +33,8 @@ func (s *Service) PullSecret(env store.Env) (string, error) {
 	return fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, s.host(), login), err
 }
 
-var partPath = regexp.MustCompile(`^/v2/` + kube.KeptImages + `/([a-z0-9]+)/[a-z0-9-]+/(manifests|blobs)/(sha256:[0-9a-f]{64})$`)
+var partPath = regexp.MustCompile(
+	`^/v2/` + kube.KeptImages + `/([a-z0-9]+)/[a-z0-9-]+/(manifests|blobs)/(sha256:[0-9a-f]{64})$`)
 
 // ServeHTTP is as much of a registry as a node needs to pull an image by its digest. Nothing can be written through it.
 // The caller has checked that the request comes from a cluster.

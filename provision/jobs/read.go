@@ -21,7 +21,8 @@ func roleIn(tx *store.Tx, actor *authz.Actor, job task.Job) store.Role {
 		actor = forJob(actor, env, job)
 		role := actor.Role(tx, env.Name)
 		// A change that has found nothing to do is about no app.
-		if role == "" && job.Kind == "" && len(job.Tasks) == 0 && !actor.IsMember() && actor.Did(job.Author, job.Created) {
+		if role == "" && job.Kind == "" && len(job.Tasks) == 0 && !actor.IsMember() &&
+			actor.Did(job.Author, job.Created) {
 			return store.Read
 		}
 		// Someone with no access must not find its name in their own audit entry.

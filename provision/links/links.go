@@ -116,7 +116,8 @@ func (s *Service) RevokeOthers(ctx context.Context, c Client, revision store.Rev
 			if user == inUse.User {
 				continue
 			}
-			if err := c.Cluster.Workloads.AwaitReplaced(ctx, clusters.Namespace(c.Target), c.App, c.Progress); err != nil {
+			err := c.Cluster.Workloads.AwaitReplaced(ctx, clusters.Namespace(c.Target), c.App, c.Progress)
+			if err != nil {
 				return err
 			}
 			if err := s.revoke(ctx, c, database, user); err != nil && !errors.Is(err, errNoServer) {

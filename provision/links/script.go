@@ -56,9 +56,10 @@ func (s *Service) run(ctx context.Context, c Client, server string, login apps.L
 	}
 	defer unlock()
 	var complaint text.Head
-	code, err := c.Cluster.Workloads.Exec(ctx, clusters.Namespace(c.Target), server, workload.Target{}, workload.Command{
+	shell := workload.Command{
 		Args: []string{"sh", "-e"}, Stdin: strings.NewReader(login.Script(which(link))), Stderr: &complaint,
-	})
+	}
+	code, err := c.Cluster.Workloads.Exec(ctx, clusters.Namespace(c.Target), server, workload.Target{}, shell)
 	if err != nil {
 		return kube.TransientError{Err: fmt.Errorf("%s: %w", server, err)}
 	}
@@ -80,7 +81,8 @@ func (s *Service) awaitServer(ctx context.Context, c Client, server string) (rec
 		switch {
 		case err != nil:
 			return false, err
-		case record.Desired.Hash == "" || record.Desired.Stopped || !record.DataAllows(store.DataRun) && !s.isBusy(c, server):
+		case record.Desired.Hash == "" || record.Desired.Stopped ||
+			!record.DataAllows(store.DataRun) && !s.isBusy(c, server):
 			return false, errs.Conflict.Errorf("%s %w", server, errNoServer).Hint("see with: %s", status)
 		case slices.ContainsFunc(pods, func(s *kube.Summary) bool { return s.Pod.Ready }):
 			return true, nil

@@ -73,7 +73,8 @@ func (s *Service) GrantApp(actor *authz.Actor, envName, app, name string, role s
 
 func checkGrantable(tx *store.Tx, env store.Env, app string) error {
 	if owner := apps.OwnerOf(app); owner != app {
-		return errs.Invalid.Errorf("%s is a preview, and goes by the access to its app", app).Hint("use --app %s", owner)
+		return errs.Invalid.Errorf("%s is a preview, and goes by the access to its app", app).
+			Hint("use --app %s", owner)
 	}
 	_, err := target.FindApp(tx, target.OfEnv(env), app)
 	return err
@@ -99,7 +100,8 @@ func (s *Service) Revoke(actor *authz.Actor, envName, app, who string) error {
 		switch {
 		case app != "" && len(forApps) > 0:
 		case app != "" && key.App != app:
-			return errs.NotFound.Errorf("%q has no access of its own to %s", text.Shorten(who, 60), text.Shorten(app, 60)).
+			return errs.NotFound.Errorf("%q has no access of its own to %s",
+				text.Shorten(who, 60), text.Shorten(app, 60)).
 				Hint("see who has with: ssh dodo access list %s", envName)
 		case who == env.Owner:
 			return ownerStays(env)

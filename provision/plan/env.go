@@ -60,7 +60,8 @@ func (p *planning) checkServersStay(names []string, changing []*appspec.App) (mi
 		for _, server := range p.Apps[name].Desired.Links {
 			if slices.Contains(p.plan.Remove, server) {
 				mistakes = append(mistakes, errs.Conflict.Errorf("%s has its database in %s", name, server).
-					Hint("remove that app first, or its link: %s %s --unlink %s", p.Target.Command("update"), name, server))
+					Hint("remove that app first, or its link: %s %s --unlink %s",
+						p.Target.Command("update"), name, server))
 			}
 		}
 	}

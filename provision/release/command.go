@@ -77,7 +77,8 @@ func (s *Steps) followReleaseCommand(
 	case err != nil:
 		return spec.Hide.Error(fmt.Errorf("the release command: %w", err))
 	case exit.Problem != "":
-		return errs.JobFailed.Errorf("the release command has failed, so nothing was deployed: %s", spec.Hide.Text(exit.Problem))
+		return errs.JobFailed.Errorf("the release command has failed, so nothing was deployed: %s",
+			spec.Hide.Text(exit.Problem))
 	}
 	return target.EditApp(s.Store, spec.Ref(), func(record *store.App) {
 		record.Prepared = store.Remember(record.Prepared, spec.Revision.ReleaseCommand, rememberedCommands)

@@ -25,7 +25,8 @@ func RenewTask(server target.AppRef) *task.Task {
 
 // asClient does a step's work on an app's links.
 func (s *Steps) asClient(
-	ctx context.Context, run *task.Run, ref target.AppRef, work func(context.Context, links.Client, store.Revision) error,
+	ctx context.Context, run *task.Run, ref target.AppRef,
+	work func(context.Context, links.Client, store.Revision) error,
 ) error {
 	app, err := s.Wanted(run, ref)
 	if err != nil || ref.IsInfra() {

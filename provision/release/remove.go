@@ -24,7 +24,8 @@ const (
 func RemoveTasks(tx *store.Tx, ref target.AppRef, purge bool) *task.Task {
 	// A job that is ahead of this one may yet give it a database.
 	record, _ := store.Apps.Get(tx, ref.Key())
-	return removeTasks(ref, purge, len(record.Desired.Links)+len(store.Databases.Keys(tx, store.Key(ref.Key(), ""))) > 0)
+	databases := store.Databases.Keys(tx, store.Key(ref.Key(), ""))
+	return removeTasks(ref, purge, len(record.Desired.Links)+len(databases) > 0)
 }
 
 func removeTasks(ref target.AppRef, purge, hasDatabases bool) *task.Task {

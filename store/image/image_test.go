@@ -42,7 +42,8 @@ func savedImage(arch, layer string) []byte {
 // ociImage has an entry for another processor first, as an image for several has.
 func ociImage(layer string) []byte {
 	config := configOf("amd64", layer)
-	manifest := fmt.Sprintf(`{"config": {"digest": %q}, "layers": [{"digest": %q, "urls": ["http://a.test"]}, {"digest": %q}]}`,
+	manifest := fmt.Sprintf(`{"config": {"digest": %q},
+		"layers": [{"digest": %q, "urls": ["http://a.test"]}, {"digest": %q}]}`,
 		digest.FromString(config), digest.FromString("base"), digest.FromString(layer))
 	index := fmt.Sprintf(`{"manifests": [{"digest": %q, "platform": {"os": "linux", "architecture": "arm64"}},
 		{"digest": %q, "platform": {"os": "linux", "architecture": "amd64"}}]}`,
@@ -102,7 +103,8 @@ func TestWhatIsNoImageForTheClusterIsRefused(t *testing.T) {
 func TestAPartWithOtherContentIsRefused(t *testing.T) {
 	in := Open(t.TempDir()).Of("env").BeginImport(func() error { return nil }, nil)
 	defer in.Close()
-	_, err := in.Take(ocispec.Descriptor{Digest: digest.FromString("this")}, func(ocispec.Descriptor) (io.ReadCloser, error) {
+	root := ocispec.Descriptor{Digest: digest.FromString("this")}
+	_, err := in.Take(root, func(ocispec.Descriptor) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader([]byte("that"))), nil
 	})
 	expect.Refused(t, err, errs.Damaged, "has arrived with other content")

@@ -240,7 +240,8 @@ func lowestPort(config ocispec.ImageConfig) (lowest int) {
 
 // CheckOwn sees that an image which came as single blobs is whole, suits the cluster, and has a manifest of dodo's own.
 func (in *Import) CheckOwn(image string) error {
-	got, err := in.Take(ocispec.Descriptor{Digest: digest.Digest(image)}, func(ocispec.Descriptor) (io.ReadCloser, error) {
+	root := ocispec.Descriptor{Digest: digest.Digest(image)}
+	got, err := in.Take(root, func(ocispec.Descriptor) (io.ReadCloser, error) {
 		return nil, errs.Damaged.Errorf("a part of the image is missing")
 	})
 	if err == nil && got.Digest != image {

@@ -22,7 +22,8 @@ const CodeFolder = "code"
 
 const (
 	branchPrefix = "refs/heads/"
-	// wantedPrefix starts the refs that keep the commit last pushed to each branch, deployed or not. No client sees them.
+	// wantedPrefix starts the refs that keep the commit last pushed to each branch, deployed or not. No client sees
+	// them.
 	wantedPrefix = "refs/dodo/wanted/"
 )
 
@@ -220,7 +221,8 @@ func (c Code) SetDefault(branch string) error {
 // CheckBranchName refuses what git does not take as one.
 func CheckBranchName(branch string) error {
 	if plumbing.NewBranchReferenceName(branch).Validate() != nil || len(branch) > maxBranchName {
-		return errs.Invalid.Errorf("%q is not the name of a branch, of up to %d bytes", text.Shorten(branch, 60), maxBranchName)
+		return errs.Invalid.Errorf("%q is not the name of a branch, of up to %d bytes",
+			text.Shorten(branch, 60), maxBranchName)
 	}
 	return nil
 }

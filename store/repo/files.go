@@ -79,7 +79,8 @@ func (f *Files) readListing(listing *bufio.Reader) error {
 		total += size + int64(len(name))
 		if len(f.Paths)+len(f.Submodules) > maxSourceFiles || total > maxSourceSize {
 			return errs.Limit.
-				Errorf("the commit has more than the limit of %d files or %s", maxSourceFiles, text.Size(maxSourceSize)).
+				Errorf("the commit has more than the limit of %d files or %s",
+					maxSourceFiles, text.Size(maxSourceSize)).
 				Hint("leave out what the build can download")
 		}
 	}

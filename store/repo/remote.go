@@ -39,12 +39,15 @@ func (c Code) askRemote(ctx context.Context, remote Remote, args ...string) (str
 		// Unlike a header, a helper's answer is not sent on to where a redirect leads.
 		address, _ := url.Parse(remote.URL) // it has been checked
 		helper := `!f() { printf 'username=%s\npassword=%s\n' "$REMOTE_USER" "$REMOTE_PASSWORD"; }; f`
-		settings = append(settings, [2]string{"credential." + address.Scheme + "://" + address.Host + ".helper", helper})
+		settings = append(settings, [2]string{
+			"credential." + address.Scheme + "://" + address.Host + ".helper", helper,
+		})
 	}
 	cmd := c.repo.command(ctx, args...)
 	limit := fmt.Sprintf(`ulimit -d %d && exec "$@"`, maxFetchMemory>>10)
 	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", limit, "sh"}, cmd.Args...)
-	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "GIT_SMART_HTTP=1", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)),
+	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "GIT_SMART_HTTP=1",
+		fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)),
 		"REMOTE_USER="+remote.Username, "REMOTE_PASSWORD="+remote.Password)
 	if authorities := os.Getenv("SSL_CERT_FILE"); authorities != "" {
 		cmd.Env = append(cmd.Env, "GIT_SSL_CAINFO="+authorities) // as for all that dodo itself calls

@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// What builds need takes minutes to make on a new machine, and the network. So the outer run makes it with the time that
-// the earlier tests leave, and holds a lock on this file meanwhile.
+// What builds need takes minutes to make on a new machine, and the network. So the outer run makes it with the time
+// that the earlier tests leave, and holds a lock on this file meanwhile.
 func mirrorLog() string { return filepath.Join(builtDir(), "mirror.log") }
 
 func startFillingMirror() (stop func(), err error) {

@@ -128,7 +128,7 @@ func (f *appFlags) addContainer(flags *pflag.FlagSet) {
 	flags.StringVar(&image.Health, "health", "",
 		"a `check` on its first port: an HTTP path such as /healthz, tcp (the default) or none")
 	command.AddAssignments(flags, &image.Processes, "process",
-		"run a process, as `NAME=COMMAND`, in place of any of that name in the Procfile; repeatable, and NAME= removes it")
+		"run a process, as `NAME=COMMAND`, in place of any in the Procfile; repeatable, and NAME= removes it")
 	flags.StringVar(&image.Release, "release", "",
 		"a `command` that runs once before each new release, such as a migration; none removes it")
 	command.KeepFromAudit(flags, "release")
@@ -143,8 +143,10 @@ func (f *appFlags) addContainer(flags *pflag.FlagSet) {
 }
 
 func (f *appFlags) addGit(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Build.Git, "git", "", "build it from the repository at this HTTPS `URL`; none has it take pushes")
-	flags.StringVar(&f.Build.Branch, "branch", "", "the `branch` that is deployed (default: the first, or the repository's)")
+	flags.StringVar(&f.Build.Git, "git", "",
+		"build it from the repository at this HTTPS `URL`; none has it take pushes")
+	flags.StringVar(&f.Build.Branch, "branch", "",
+		"the `branch` that is deployed (default: the first, or the repository's)")
 }
 
 func (f *appFlags) addBuild(flags *pflag.FlagSet) {

@@ -66,7 +66,8 @@ cron add home shop sweep @hourly -- python manage.py clearsessions`,
 			})
 		},
 	})
-	cmd.Flags().StringVar(&cron.Timezone, "timezone", "", "the `zone` of the schedule, such as Europe/Berlin (default UTC)")
+	cmd.Flags().StringVar(&cron.Timezone, "timezone", "",
+		"the `zone` of the schedule, such as Europe/Berlin (default UTC)")
 	return flags.Add(cmd)
 }
 
@@ -152,7 +153,8 @@ func cronLogs(c *command.Call) *cobra.Command {
 		Example: "cron logs home shop nightly",
 		Run: func(args []string) error {
 			return flags.print(c, args[2], func(show func(appops.LogLine)) error {
-				return c.Services.Apps.CronLogs(c.Ctx, c.Actor, cronRequest(args, change.Options{}), flags.LogOptions, show)
+				return c.Services.Apps.CronLogs(c.Ctx, c.Actor, cronRequest(args, change.Options{}), flags.LogOptions,
+					show)
 			})
 		},
 	}))
