@@ -1,6 +1,9 @@
 package store
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The tables that say who may.
 const (
@@ -95,4 +98,11 @@ func (k SSHKey) RoleIn(env, app string) Role {
 func ForgetAppAccess(tx *Tx, env, app string) {
 	AppGrants.DeleteAll(tx, Key(env, app, ""))
 	Keys.DeleteWhere(tx, "", func(key SSHKey) bool { return key.Deploys == env && key.App == app })
+}
+
+// HasOwnWriters reports whether a user or a deploy key has been given write access to one app alone.
+func HasOwnWriters(tx *Tx, env, app string) bool {
+	writes := func(key SSHKey) bool { return key.RoleIn(env, app) == Write }
+	return slices.Contains(AppGrants.List(tx, Key(env, app, "")), Write) ||
+		slices.ContainsFunc(Keys.List(tx, ""), writes)
 }

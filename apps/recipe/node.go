@@ -22,7 +22,8 @@ type packageJSON struct {
 }
 
 type nodeProject struct {
-	Version string
+	// Runtime ends the tag of the image that the app runs on.
+	Version, Runtime string
 	// Tool is the package manager, and Setup the npm package that brings it, if the image has none.
 	Tool, Setup, Install string
 	// Inputs are all that the install reads.
@@ -45,6 +46,10 @@ func writeNode(p project) (string, any, error) {
 	n := nodeProject{
 		Version:  cmp.Or(pinned, chooseVersion(manifest.Engines["node"], "24", "26", "22", "20", "18", "16")),
 		HasBuild: manifest.Scripts["build"] != "",
+	}
+	// Prisma's engine needs an OpenSSL, which the slim image lacks.
+	if len(p.below("prisma")) == 0 {
+		n.Runtime = "-slim"
 	}
 	p.chooseTool(&n, manifest.PackageManager)
 	n.Inputs = p.nodeInputs(manifest)

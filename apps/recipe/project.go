@@ -18,6 +18,8 @@ import (
 type project struct {
 	source Source
 	Options
+	// webRoot is the folder that its Procfile says to serve, if it does.
+	webRoot string
 }
 
 func (p project) path(name string) string { return path.Join(p.Dir, name) }
@@ -95,10 +97,14 @@ func (p project) findIn(pattern *regexp.Regexp, names ...string) (string, error)
 	return "", nil
 }
 
+// compatiblePatch is Python's ~= with three numbers, which allows no other minor version.
+var compatiblePatch = regexp.MustCompile(`~=\s*(\d+\.\d+\.\d+)`)
+
 // chooseVersion returns the first of some versions that a range allows. With no range, or none that it allows, that is
 // the first of all, and the language's own tools have their say.
 func chooseVersion(allowed string, versions ...string) string {
 	// Composer writes | for ||, and Python == and ~= for = and ^.
+	allowed = compatiblePatch.ReplaceAllString(allowed, "~$1")
 	allowed = strings.NewReplacer("||", "||", "|", "||", "==", "=", "~=", "^").Replace(allowed)
 	constraint, err := semver.NewConstraint(allowed)
 	if err != nil {

@@ -19,8 +19,8 @@ type pythonProject struct {
 	// Runtime ends the tag of the image that the app runs on.
 	Runtime string
 	// Tool installs the dependencies: pip, poetry or uv.
-	Tool     string
-	IsLocked bool
+	Tool               string
+	IsLocked, IsDjango bool
 	// Inputs are all that pip reads.
 	Inputs  string
 	Command []string
@@ -41,7 +41,7 @@ func writePython(p project) (string, any, error) {
 	}
 	py := pythonProject{
 		Version: cmp.Or(pinned, chooseVersion(allowed, "3.13", "3.14", "3.12", "3.11", "3.10", "3.9")),
-		Tool:    "uv", IsLocked: p.has("uv.lock"),
+		Tool:    "uv", IsLocked: p.has("uv.lock"), IsDjango: p.has("manage.py"),
 	}
 	if driver == "" {
 		py.Runtime = "-slim"

@@ -31,6 +31,8 @@ type Options struct {
 	App, URL string
 	// HasCommand means that its settings say how to start it.
 	HasCommand bool
+	// HasLinks means that it has a database.
+	HasLinks bool
 }
 
 // Recipe is how to build some code.
@@ -78,6 +80,7 @@ func Find(source Source, opts Options) (Recipe, error) {
 	p.HasCommand = p.HasCommand || len(procfile) > 0 && !(len(procfile) == 1 && procfile[apps.ReleaseProcess] != "")
 	r, err := p.ownRecipe()
 	if r.Kind == "" && err == nil {
+		p.webRoot = replaceHerokuServer(procfile)
 		r, err = p.writtenRecipe()
 	}
 	r.Procfile = procfile

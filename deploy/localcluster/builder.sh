@@ -71,7 +71,7 @@ recipe_php() {
 	account www-data 33 /var/www /var/www/html /run/apache2 /run/lock/apache2 /var/log/apache2
 	ln -sfn /run "$root/var/run" && ln -sfn /run/lock "$root/var/lock"
 	ln -s php8.2 "$root/usr/bin/php"
-	install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
+	cp --parents /etc/ssl/certs/ca-certificates.crt "$root"
 	local name
 	for name in cli apache2; do cp "$root"/usr/share/php8.2-*/*/{phar,mbstring,iconv,ctype}.ini "$root/etc/php/8.2/$name/conf.d/" 2>/dev/null || true; done
 	for name in mpm_prefork authz_core authz_host alias dir env mime php8.2; do

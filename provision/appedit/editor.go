@@ -55,10 +55,10 @@ func (e *Editor) Apply(ctx context.Context, s Settings) error {
 	if err := e.unsetValues(s); err != nil {
 		return err
 	}
-	if err := e.setImage(ctx, s.Image); err != nil {
+	if err := e.setBuild(s.Build); err != nil {
 		return err
 	}
-	if err := errors.Join(e.setBuild(s.Build), e.setLinks(ctx, s.Image)); err != nil {
+	if err := errors.Join(e.setImage(ctx, s.Image), e.setLinks(ctx, s.Image)); err != nil {
 		return err
 	}
 	if err := e.mergeValues(ctx, s.Values); err != nil {

@@ -57,7 +57,7 @@ func (e *Editor) chooseImage(s ImageSettings) error {
 	if s.Image == "" && s.Kept == nil {
 		return nil
 	}
-	if s.Kept == nil || s.Kept.Commit == "" {
+	if !s.IsDeploy {
 		if err := e.stopBuilding(s.Kept); err != nil {
 			return err
 		}
@@ -131,8 +131,9 @@ func readEnvFile(s ImageSettings) (dotenv.File, error) {
 func (e *Editor) setSecretVariable(name, value string) error {
 	path, secret, stored := []string{"env", name}, apps.GeneratedName(e.Name, "env."+name), secretfile.Exact(value)
 	switch {
-	case value == "":
-		return e.set(path, "")
+	// The app's routes are made from PORT, before any secret is read.
+	case value == "" || name == "PORT" && e.Build != nil:
+		return e.set(path, value)
 	case len(stored) > secretfile.MaxSecret:
 		return errs.Limit.Errorf("the variable %s is larger than the limit of %s for a secret",
 			name, text.Size(secretfile.MaxSecret))

@@ -23,16 +23,26 @@ func CheckLimited(draft *change.Draft, name string) error {
 	if err != nil {
 		return err
 	}
-	what := beyondOneApp(name, before.Spec, after.Spec)
-	if what == "" {
-		return nil
+	if what := guardedChange(name, before.Spec, after.Spec); what != "" {
+		return BeyondOneApp(name, what)
 	}
-	return errs.Denied.Errorf("access to %s alone does not cover a change to its %s", name, what).
-		Hint("ask someone who has write access to all of %s", draft.Target)
+	// A chart's templates can mount any Secret or volume of the environment.
+	for _, changed := range draft.Tree.Changed(draft.Head) {
+		if changed != path && !strings.HasPrefix(changed, "secrets/"+apps.GeneratedName(name, "")) {
+			return BeyondOneApp(name, "chart")
+		}
+	}
+	return nil
 }
 
-// beyondOneApp names the first such thing that differs, if any does.
-func beyondOneApp(name string, before, after apps.Spec) string {
+// BeyondOneApp is that refusal.
+func BeyondOneApp(name, what string) error {
+	return errs.Denied.Errorf("access to %s alone does not cover a change to its %s", name, what).
+		Hint("ask someone who has write access to its whole environment")
+}
+
+// guardedChange names the first such thing that differs, if any does.
+func guardedChange(name string, before, after apps.Spec) string {
 	for key, secret := range after.Secrets {
 		if secret != before.Secrets[key] && !strings.HasPrefix(secret, apps.GeneratedName(name, "env.")) {
 			return "secrets"

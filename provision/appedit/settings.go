@@ -60,6 +60,8 @@ type ImageSettings struct {
 	Memory, CPU, Health string
 	// Kept is an image that dodo has been given, in place of Image.
 	Kept *store.KeptImage
+	// IsDeploy means that the app goes on being built from code, which any other image ends.
+	IsDeploy bool
 	// Processes are NAME=COMMAND, and Scale NAME=NUMBER. Release is a command.
 	Processes, Scale []string
 	Release          string

@@ -51,10 +51,6 @@ func (s *Service) bringImage(
 	if !now.RunsImage() {
 		return nothing, checkNoUpload(req.App, upload)
 	}
-	if settings.Credentials != "" && actor.IsLimited(req.Target) {
-		return nil, errs.Denied.Errorf("access to %s alone does not cover --credentials", req.App).
-			Hint("leave it out; the app's own are used for its registry")
-	}
 	wanted := wantedImage(now, settings)
 	if upload == nil && wanted.Credentials == "" {
 		return nothing, nil

@@ -80,7 +80,8 @@ func (s *Service) fileInForce(at target.Target, record store.App) string {
 
 type version struct {
 	Release
-	hash string
+	hash  string
+	image *store.KeptImage
 }
 
 // versionsOf yields each commit that has changed an app's file, back to the one that added it.
@@ -124,10 +125,12 @@ func (s *Service) describeVersion(
 	if r.State == "" || s.Jobs.Engine.IsUnfinished(r.Job) {
 		r.State = releasePending
 	}
+	var image *store.KeptImage
 	file, err := appspec.ReadFile(tree, path)
 	switch {
 	case err != nil: // it was below the commit that was checked
 	case file.Image != nil:
+		image = file.Image
 		r.Commit, r.Image = file.Image.Commit, cmp.Or(file.Image.From, file.Image.Digest)
 		r.Collected = !s.Images.Images.Of(at.Scope()).Has(file.Image.Digest)
 	case file.RunsImage():
@@ -135,17 +138,16 @@ func (s *Service) describeVersion(
 	default:
 		r.Version = file.Version
 	}
-	return version{r, tree.Hash(path)}
+	return version{r, tree.Hash(path), image}
 }
 
-// releaseOfCode returns the revision in which an app last had a commit of its code. With none, it returns what was
-// typed.
-func (s *Service) releaseOfCode(now target.Snapshot, app, typed string) string {
+// imageOfCode returns the image that was last built from a commit of an app's code.
+func (s *Service) imageOfCode(at target.Target, app, typed string) (*store.KeptImage, bool) {
 	const shortest = 4
-	for found := range s.versionsOf(now.Target, app) {
+	for found := range s.versionsOf(at, app) {
 		if len(typed) >= shortest && strings.HasPrefix(found.Commit, strings.ToLower(typed)) {
-			return found.Revision
+			return found.image, true
 		}
 	}
-	return typed
+	return nil, false
 }

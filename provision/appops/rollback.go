@@ -20,7 +20,7 @@ import (
 )
 
 // Rollback asks for an app's file and chart as they were at a revision of the repository. With none given, that is
-// what ran before; or what runs now, if the last change failed.
+// what ran before; or what runs now, if the last change failed. A commit of the app's code takes back only its image.
 type Rollback struct {
 	Request
 	Revision string
@@ -40,10 +40,12 @@ func (s *Service) Rollback(ctx context.Context, actor *authz.Actor, req Rollback
 		}
 		earlier, err := draft.TreeAt(commit)
 		if err != nil {
-			earlier, err = draft.TreeAt(s.releaseOfCode(draft.Snapshot, req.App, commit))
-		}
-		if err != nil {
-			return err
+			code, isCode := s.imageOfCode(draft.Target, req.App, commit)
+			if !isCode {
+				return err
+			}
+			draft.Message = fmt.Sprintf("Roll back the code of %s to %s", req.App, repo.Short(code.Commit))
+			return app.Apply(ctx, appedit.Settings{Image: appedit.ImageSettings{Kept: code, IsDeploy: true}})
 		}
 		if !earlier.Has(target.AppPath(draft.Target, req.App)) {
 			return errs.NotFound.Errorf("%s had no app %s at %s", draft.Target, req.App, repo.Short(earlier.Commit)).

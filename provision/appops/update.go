@@ -29,6 +29,9 @@ type Update struct {
 // Update changes an app.
 func (s *Service) Update(ctx context.Context, actor *authz.Actor, req Update) (jobs.Job, error) {
 	actor = actor.ForApp(req.App)
+	if err := checkSourceAllowed(actor, req); err != nil {
+		return jobs.Job{}, err
+	}
 	done, err := s.bringImage(ctx, actor, req.Request, &req.Settings, req.Upload)
 	if err != nil {
 		return jobs.Job{}, err
@@ -56,6 +59,18 @@ func (s *Service) Update(ctx context.Context, actor *authz.Actor, req Update) (j
 	})
 	cmd.Resolve = func(charts source.Finder) { s.Editors.PrefetchUpdate(ctx, charts, req.App, req.Settings) }
 	return s.Changes.Apply(ctx, actor, cmd)
+}
+
+// checkSourceAllowed comes before anything is fetched, as credentials would be sent to whatever host is named.
+func checkSourceAllowed(actor *authz.Actor, req Update) error {
+	given := req.Settings
+	if given.Source+given.Repo+given.Credentials == "" || !actor.IsLimited(req.Target) {
+		return nil
+	}
+	if _, err := actor.Target(req.Target, store.Write); err != nil {
+		return err
+	}
+	return appedit.BeyondOneApp(req.App, "source or credentials")
 }
 
 // editing returns the command that edits an app which exists.

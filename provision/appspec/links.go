@@ -136,7 +136,8 @@ func (l *Loader) chooseNumber(a *App, tree *repo.Tree, server string, count int)
 		}
 		return nil
 	})
-	for n := 1; n <= count; n++ {
+	// People keep their own data in the lowest.
+	for n := count; n >= 1; n-- {
 		if !slices.Contains(taken, strconv.Itoa(n)) {
 			return strconv.Itoa(n), err
 		}

@@ -45,6 +45,7 @@ func (a codeApp) inspect(ctx context.Context, name, commit string) (*repo.Files,
 	found, err := recipe.Find(files, recipe.Options{
 		Build: *a.Build, App: a.name, URL: store.Site{Host: address.Host, Path: address.Path}.URL(),
 		HasCommand: len(values.Command) > 0 || values.Processes[apps.WebProcess].Command != "",
+		HasLinks:   len(a.Links) > 0,
 	})
 	return files, found, err
 }
@@ -175,9 +176,13 @@ func (s *Service) runBuilder(
 	if err := s.offerImages(ctx, run, c); err != nil {
 		return image.Image{}, err
 	}
+	name, err := s.builderOf(d)
+	if err != nil {
+		return image.Image{}, err
+	}
 	quota, _ := tenancy.QuotaOf(a.at.Record.Quota) // it was checked when it was set
 	b, err := c.Builders.Reserve(ctx, builder.Spec{
-		Env: clusters.Namespace(a.at), Name: d.builder(), Quota: quota, Confinement: c.Confinement(a.at),
+		Env: clusters.Namespace(a.at), Name: name, Quota: quota, Confinement: c.Confinement(a.at),
 		Idle: s.BuilderIdle,
 	}, run.Await)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"dodo/apps"
+	"dodo/deploy/object"
 	"dodo/provision/appedit"
 	"dodo/provision/appops"
 	"dodo/provision/appspec"
@@ -71,19 +72,32 @@ type deploy struct {
 func (d deploy) owner() string   { return apps.OwnerOf(d.App) }
 func (d deploy) isPreview() bool { return d.owner() != d.App }
 
-// builder keeps strangers' branches away from the cache and the secrets of what is deployed.
-func (d deploy) builder() string {
+// queue is that of the builds which run one at a time. A stranger's branch must not hold up what is deployed.
+func (d deploy) queue() string {
 	if d.isPreview() {
 		return "previews"
 	}
 	return "apps"
 }
 
+// builderOf names the builder of a deploy. A build can read its builder's cache and the secrets of later builds there,
+// so previews have another than what is deployed, and an app has its own if somebody may deploy only that app.
+func (s *Service) builderOf(d deploy) (name string, err error) {
+	name = d.queue()
+	err = s.Store.View(func(tx *store.Tx) error {
+		if store.HasOwnWriters(tx, d.Env, d.owner()) {
+			name += "-" + object.Digest([]byte(d.owner()))[:8]
+		}
+		return nil
+	})
+	return name, err
+}
+
 // tasks are those of a deploy. A newer one ends the build at once, and a release only if that is stuck.
 func (d deploy) tasks(at target.Env) *task.Task {
 	what := cmp.Or(repo.Short(d.Commit), d.Branch)
 	building := task.Sequence("Build", buildStep.Step("Build the image", d).
-		Claiming(task.Claim{Key: store.Key("builder", d.ID, d.builder())}))
+		Claiming(task.Claim{Key: store.Key("builder", d.ID, d.queue())}))
 	if d.Commit == "" {
 		building.Tasks = slices.Insert(building.Tasks, 0, fetchStep.Step("Fetch the code", d))
 	}

@@ -93,6 +93,7 @@ func TestAccessToOneAppChangesWhatRunsAndNotWhatItCanReach(t *testing.T) {
 		"secrets": {Image: appedit.ImageSettings{Secrets: []string{"A=bank"}}},
 		"links":   {Image: appedit.ImageSettings{Links: []string{"postgresql"}}},
 		"build":   {Build: appedit.BuildSettings{Secrets: []string{"A=bank"}}},
+		"source":  {Source: "oci://thief.test/chart", Credentials: "bank"},
 		"network": {Network: apps.Private},
 	} {
 		_, err := update(settings)
@@ -101,10 +102,27 @@ func TestAccessToOneAppChangesWhatRunsAndNotWhatItCanReach(t *testing.T) {
 	_, err := update(appedit.Settings{Build: appedit.BuildSettings{Git: "https://thief.test/a", Credentials: "bank"}})
 	expect.Refused(t, err, errs.Denied, "is for shop alone")
 
+	s.Commit("home", pt.Chart("own", "1.0.0").Under("charts/own"))
+	s.Commit("home", pt.Files{"apps/own.yaml": "source: charts/own\n"})
+	expect.Must(t, s.People.GrantApp(s.Admin, "home", "own", "ci", store.Write))
+	_, err = s.Apps.Update(t.Context(), s.As("ci"), appops.Update{
+		Request:  appops.Request{Target: shop.Target, App: "own"},
+		Settings: appedit.Settings{Archive: pt.Chart("own", "2.0.0").Under("own").Pack()},
+	})
+	expect.Refused(t, err, errs.Denied, "does not cover a change to its chart")
+	expect.Must(t, s.People.Revoke(s.Admin, "home", "own", "ci"))
+
 	// A later app of that name is not theirs.
 	s.Done(s.Apps.Remove(t.Context(), s.Admin, appops.Remove{Request: shop, Purge: true}))
 	_, err = update(appedit.Settings{})
 	expect.Refused(t, err, errs.NotFound, `there is no environment "home"`)
+}
+
+func TestThePortOfAnEnvFileIsNoSecretAsRoutesNeedIt(t *testing.T) {
+	s := start(t, appedit.BuildSettings{})
+	settings := appedit.Settings{Image: appedit.ImageSettings{EnvFile: []byte("PORT=3000")}}
+	s.Done(s.Builds.Configure(t.Context(), s.Admin, shop, settings, false))
+	expect.Contains(t, s.File("home", "apps/shop.yaml"), `PORT: "3000"`)
 }
 
 func TestAWebhookIsBelievedOnlyIfItIsSigned(t *testing.T) {

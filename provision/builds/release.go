@@ -92,7 +92,7 @@ func (s *Service) writeImage(ctx context.Context, draft *change.Draft, d deploy,
 	if d.isPreview() {
 		return app.WritePreview(d.App, d.Branch, image)
 	}
-	return app.Apply(ctx, appedit.Settings{Image: appedit.ImageSettings{Kept: &image}})
+	return app.Apply(ctx, appedit.Settings{Image: appedit.ImageSettings{Kept: &image, IsDeploy: true}})
 }
 
 // mirror shows another job as this step's own progress, and ends as that does.

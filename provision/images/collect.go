@@ -62,7 +62,19 @@ func (s *Service) collect(ctx context.Context, ref target.EnvRef) error {
 	defer unlock()
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
-	err = s.Images.Of(ref.ID).KeepOnly(func() (wanted []string, err error) {
+	err = s.keepWanted(ref, true)
+	// Old releases must not leave a tenant without room for the next.
+	if env, _ := target.LoadEnv(s.Store, ref); err == nil && s.Used(env) > quotaOf(env)/2 {
+		err = s.keepWanted(ref, false)
+	}
+	if errors.Is(err, errBusy) || errors.Is(err, target.ErrEnvGone) {
+		return nil
+	}
+	return err
+}
+
+func (s *Service) keepWanted(ref target.EnvRef, withHistory bool) error {
+	return s.Images.Of(ref.ID).KeepOnly(func() (wanted []string, err error) {
 		env, err := target.LoadEnv(s.Store, ref)
 		if err != nil {
 			return nil, err
@@ -71,24 +83,22 @@ func (s *Service) collect(ctx context.Context, ref target.EnvRef) error {
 			return nil, errBusy // a commit has no job yet
 		}
 		err = s.Store.View(func(tx *store.Tx) (err error) {
-			wanted, err = s.wanted(tx, target.OfEnv(env))
+			wanted, err = s.wanted(tx, target.OfEnv(env), withHistory)
 			return err
 		})
 		return wanted, err
 	})
-	if errors.Is(err, errBusy) || errors.Is(err, target.ErrEnvGone) {
-		return nil
-	}
-	return err
 }
 
 // wanted lists the images that an environment's apps run, are to run, can go back to, or have left with their data.
-func (s *Service) wanted(tx *store.Tx, at target.Env) (digests []string, err error) {
+func (s *Service) wanted(tx *store.Tx, at target.Env, withHistory bool) (digests []string, err error) {
 	for _, record := range target.Apps(tx, at) {
 		if target.IsBusy(s.Engine, at, record.Name) {
 			return nil, errBusy
 		}
-		digests = append(digests, record.Images...)
+		if withHistory {
+			digests = append(digests, record.Images...)
+		}
 		for _, revision := range []store.Revision{record.Desired, record.Applied, record.Previous, record.Lost} {
 			digests = append(digests, revision.KeptImage)
 		}

@@ -52,11 +52,16 @@ func (s *Service) Used(env store.Env) int64 {
 	return s.Images.Of(env.ID).Size() + s.Repos.CodeSize(env.ID)
 }
 
+func quotaOf(env store.Env) int64 {
+	quota, _ := tenancy.QuotaOf(env.Quota) // it was checked when it was set
+	return tenancy.Bytes(quota.Images)
+}
+
 // CheckRoom refuses more of either for an environment that is over its quota, or on a disk that is nearly full.
 func (s *Service) CheckRoom(env store.Env) error {
-	quota, _ := tenancy.QuotaOf(env.Quota) // it was checked when it was set
-	if s.Used(env) > tenancy.Bytes(quota.Images) {
-		return errs.Limit.Errorf("this takes the images and code of %s over their quota of %s", env.Name, quota.Images).
+	if quota := quotaOf(env); s.Used(env) > quota {
+		return errs.Limit.
+			Errorf("this takes the images and code of %s over their quota of %s", env.Name, text.Size(int(quota))).
 			Hint("remove an app with --purge, or ask a server admin for more: ssh dodo env set %s --images SIZE",
 				env.Name)
 	}

@@ -182,6 +182,10 @@ func Clients(tx *store.Tx, server target.AppRef) (names []string) {
 
 // ForgetServer is for one whose data is purged.
 func ForgetServer(tx *store.Tx, server target.AppRef) {
+	// Their next database is empty, and needs their migrations again.
+	for _, client := range Clients(tx, server) {
+		store.Apps.Edit(tx, server.AppKey(client), func(record *store.App) { record.Prepared = nil })
+	}
 	store.Databases.DeleteWhere(tx, server.AppKey(""), func(d store.Database) bool { return d.Server == server.App })
 }
 

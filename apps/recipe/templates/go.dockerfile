@@ -6,8 +6,8 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
 
 FROM debian:trixie-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --chown=1000:1000 . /app
 WORKDIR /app
-COPY --chown=1000:1000 . .
 COPY --from=build /out/ bin/
 ENV PATH=/app/bin:$PATH HOME=/tmp
 USER 1000:1000

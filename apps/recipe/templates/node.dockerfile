@@ -20,10 +20,10 @@ RUN for folder in dist build out _site public; do [ -f $folder/index.html ] && e
 COPY --from=build /site /site
 {{- else}}
 
-FROM node:{{.It.Version}}-slim
+FROM node:{{.It.Version}}{{.It.Runtime}}
 {{- template "node-setup" .It}}
+COPY --from=build --chown=1000:1000 /app /app
 WORKDIR /app
-COPY --from=build --chown=1000:1000 /app .
 ENV NODE_ENV=production YARN_ENABLE_GLOBAL_CACHE=false PATH=/app/node_modules/.bin:$PATH
 USER 1000:1000
 {{- with .It.Command}}

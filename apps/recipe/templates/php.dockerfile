@@ -1,4 +1,4 @@
-FROM php:{{.It.Version}}-apache{{.Args}}
+FROM php:{{.It.Version}}-apache AS app{{.Args}}
 COPY <<'END' /etc/apache2/sites-enabled/000-default.conf
 ServerName localhost
 <IfModule !rewrite_module>
@@ -30,6 +30,16 @@ COPY --from=composer:2 /usr/bin/composer /usr/bin/composer
 RUN --mount=type=cache,target=/tmp/composer{{.Secrets}} \
     COMPOSER_CACHE_DIR=/tmp/composer COMPOSER_ALLOW_SUPERUSER=1 composer install --no-dev --no-interaction --optimize-autoloader \
     && chown -R www-data:www-data .
+{{- end}}
+{{- if .It.HasAssets}}
+
+FROM node:24 AS assets{{.Args}}
+COPY --from=app /var/www/html /app
+WORKDIR /app
+RUN --mount=type=cache,target=/root/.npm{{.Secrets}} npm install && npm run build && rm -rf node_modules
+
+FROM app
+COPY --from=assets --chown=www-data:www-data /app .
 {{- end}}
 ENV PORT=8080
 USER 33:33

@@ -37,7 +37,7 @@ func testStopsInDeploys(t *testing.T) {
 	r.write("web/version", "one\n")
 	r.environ = []string{"DODO_TEST_SOAK=" + os.Getenv("DODO_TEST_SOAK"), "DODO_TEST_STOPS=" + r.path("stops")}
 	b.withoutStops(inEnv(`
-		until ssh dodo cluster list | grep ready; do sleep 0.2; done
+		ssh dodo job status 1 --follow
 		ssh dodo env create ENV; ssh dodo app install ENV valkey; code ENV web
 		ssh dodo app create ENV web --volume /data --grace 0 --health /`))
 

@@ -63,7 +63,8 @@ func appRollback(c *command.Call) *cobra.Command {
 	return appJob(c, command.Verb{
 		Use: "rollback ENV NAME [REV]",
 		About: `Go back to the chart, image and inputs that ran before, as a new commit
-Its data and secrets stay as they are, and nothing is built. REV is one of those that app releases lists.`,
+Its data and secrets stay as they are, and nothing is built. REV is a revision that app releases lists,
+or a commit of the app's code, which leaves its settings as they are.`,
 		Example: "app rollback home hello\napp rollback home hello 4f2a9c1",
 	}, func(req appops.Request, args []string) (jobs.Job, error) {
 		return c.Services.Apps.Rollback(c.Ctx, c.Actor, appops.Rollback{
