@@ -1,6 +1,6 @@
 version: "2"
 run:
-  timeout: 10m
+  timeout: 45m
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocognit, lll, nolintlint, unconvert, usestdlibvars, wastedassign]

@@ -88,7 +88,7 @@ recipe_postgresql() {
 # This is the series that Debian has.
 recipe_mariadb() {
 	ref=docker.io/library/mariadb:10.11.19
-	debian_programs mariadb-server -- /usr/sbin/mariadbd /usr/share/mysql \
+	debian_programs mariadb-server libc-bin -- /usr/sbin/mariadbd /usr/share/mysql \
 		/usr/bin/{mariadb,mariadb-admin,mariadb-dump,mariadb-install-db,my_print_defaults,resolveip}
 	account mysql 999 /var/lib/mysql /run/mysqld
 	entrypoint='["docker-entrypoint.sh"]' command='["mariadbd"]'

@@ -107,7 +107,7 @@ func TestAccessToOneAppChangesWhatRunsAndNotWhatItCanReach(t *testing.T) {
 	expect.Must(t, s.People.GrantApp(s.Admin, "home", "own", "ci", store.Write))
 	_, err = s.Apps.Update(t.Context(), s.As("ci"), appops.Update{
 		Request:  appops.Request{Target: shop.Target, App: "own"},
-		Settings: appedit.Settings{Archive: pt.Chart("own", "2.0.0").Under("own").Pack()},
+		Settings: appedit.Settings{Archive: pt.Chart("own", "2.0.0").Pack()},
 	})
 	expect.Refused(t, err, errs.Denied, "does not cover a change to its chart")
 	expect.Must(t, s.People.Revoke(s.Admin, "home", "own", "ci"))

@@ -18,8 +18,8 @@ func startFillingMirror() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command("nice", "-n", "19", clusterScript(), "fill-mirror")
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+	cmd := exec.Command(filepath.Join(filepath.Dir(clusterScript()), "when-idle"), clusterScript(), "fill-mirror")
+	cmd.Stdout, cmd.Stderr = log, log
 	if err := errors.Join(syscall.Flock(int(log.Fd()), syscall.LOCK_EX), cmd.Start(), log.Close()); err != nil {
 		return nil, err
 	}
