@@ -41,12 +41,12 @@ func testStopsInDeploys(t *testing.T) {
 		ssh dodo env create ENV; ssh dodo app install ENV valkey; code ENV web
 		ssh dodo app create ENV web --volume /data --grace 0 --health /`))
 
-	// However often dodo stops, the branch moves, and the release command has run once.
+	// However often dodo stops, the branch moves, and the release command runs once for each image and link.
 	finish("push web One", "git ls-remote dodo:ENV/web | grep $(git -C web rev-parse HEAD)")
 	finish("ssh dodo app update ENV web --link valkey", "ssh dodo app exec ENV web -- env | grep REDIS_URL")
 	finish("ssh dodo app update ENV valkey --set memory=300Mi",
 		"ssh dodo app exec ENV valkey -- valkey-cli acl users | grep web")
-	finish("ssh dodo cron add ENV web count @yearly -- sed -i /one/acron /data/releases",
+	finish("ssh dodo cron add ENV web count @yearly -- sed -i 2acron /data/releases",
 		"ssh dodo cron list ENV | grep count")
 	finish("ssh dodo cron run ENV web count", "ssh dodo cron list ENV | grep succeeded")
 	r.write("web/version", "two\n")
@@ -54,7 +54,7 @@ func testStopsInDeploys(t *testing.T) {
 	finish("ssh dodo app update ENV web --git "+r.serveGit()+"/web",
 		"ssh dodo app status ENV web | grep $(git -C web rev-parse --short=7 HEAD)")
 	ran := r.must("ssh", "dodo", "app", "exec", env, "web", "--", "cat", "/data/releases")
-	if ran != "one\ncron\ntwo\n" {
+	if ran != "one\none\ncron\ntwo\n" {
 		t.Errorf("the commands that have run are %q", ran)
 	}
 	finish("ssh dodo app remove ENV web --purge", "! ssh dodo app exec ENV valkey -- valkey-cli acl users | grep web")

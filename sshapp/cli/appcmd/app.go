@@ -49,9 +49,11 @@ app install home wiki --repo https://charts.example.org --version 2.1.0 --values
 app install home --git https://example.org/acme/shop --name shop --branch main`,
 		Run: func(args []string) error {
 			switch in, git := target.EnvNamed(args[0]), flags.Build.Git; {
-			case len(args) == 2 && git == "":
+			case len(args) == 1 && git == "":
+				return command.MissingArg(cmd, args)
+			case git == "":
 				return flags.install(c, in, name, args[1])
-			case len(args) == 1 && git != "":
+			case len(args) == 1:
 				return flags.install(c, in, cmp.Or(name, builds.NameFromURL(git)), apps.ImageChart)
 			}
 			return errs.Usage.Errorf("give either SOURCE or --git").Hint("usage: %s", command.UsageLine(cmd))

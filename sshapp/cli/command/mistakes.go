@@ -65,14 +65,9 @@ func verbFor(noun *cobra.Command, word string) string {
 
 // CheckArgs refuses more or fewer arguments than the command's Use names.
 func CheckArgs(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(strings.Replace(cmd.Use, "-- ", "", 1))[1:]
+	names := argNames(cmd)
 	if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
-		taken := ""
-		if len(args) == 1 { // it is often the first that was left out
-			taken = fmt.Sprintf(", as %q is taken for %s", text.Shorten(args[0], 40), names[0])
-		}
-		return errs.Usage.Errorf("%s is missing%s", names[len(args)], taken).
-			Hint("usage: %s\nFor example: ssh dodo %s", UsageLine(cmd), text.FirstLine(cmd.Example))
+		return MissingArg(cmd, args)
 	}
 	if len(args) <= len(names) || strings.Contains(cmd.Use, "...") {
 		return nil
@@ -82,6 +77,20 @@ func CheckArgs(cmd *cobra.Command, args []string) error {
 		return tooMany.Hint("usage: %s\n%s", UsageLine(cmd), cmdline.QuotingHelp)
 	}
 	return tooMany.Hint("usage: %s", UsageLine(cmd))
+}
+
+func argNames(cmd *cobra.Command) []string {
+	return strings.Fields(strings.Replace(cmd.Use, "-- ", "", 1))[1:]
+}
+
+// MissingArg is the error for a command that needs one more argument than it has.
+func MissingArg(cmd *cobra.Command, args []string) error {
+	names, taken := argNames(cmd), ""
+	if len(args) == 1 { // it is often the first that was left out
+		taken = fmt.Sprintf(", as %q is taken for %s", text.Shorten(args[0], 40), names[0])
+	}
+	return errs.Usage.Errorf("%s is missing%s", strings.Trim(names[len(args)], "[]"), taken).
+		Hint("usage: %s\nFor example: ssh dodo %s", UsageLine(cmd), text.FirstLine(cmd.Example))
 }
 
 func flagError(cmd *cobra.Command, err error) error {

@@ -70,7 +70,7 @@ invite create --envs 3 --domain example.org`,
 	flags := cmd.Flags()
 	envs = addEnvsFlag(flags)
 	flags.StringVar(&req.Env, "env", "", "grant access to this environment")
-	flags.StringVar(&role, "role", "", "that access: read, write or admin (default read)")
+	flags.StringVar(&role, "role", "", "that access: read, logs, write or admin (default read)")
 	flags.StringArrayVar(&req.Domains, "domain", nil,
 		"a `domain` outside the base domain that they may use; repeatable")
 	flags.Var((*command.Duration)(&req.Life), "expires", "how long it lasts (default 7d)")
