@@ -77,7 +77,9 @@ func Find(source Source, opts Options) (Recipe, error) {
 	if err != nil {
 		return Recipe{}, err
 	}
-	p.HasCommand = p.HasCommand || len(procfile) > 0 && !(len(procfile) == 1 && procfile[apps.ReleaseProcess] != "")
+	for name := range procfile {
+		p.HasCommand = p.HasCommand || name != apps.ReleaseProcess
+	}
 	r, err := p.ownRecipe()
 	if r.Kind == "" && err == nil {
 		p.webRoot = replaceHerokuServer(procfile)

@@ -69,8 +69,8 @@ var projects = []struct {
 	{"Django", files{"pyproject.toml": `requires-python = "~=3.12.0"`, "manage.py": "", "Procfile": "web: gunicorn"},
 		"Python", []string{"python:3.12 ", "manage.py collectstatic"}},
 	{"Prisma", files{"package.json": startScript, "prisma/schema.prisma": ""}, "Node.js", []string{"\nFROM node:24\n"}},
-	{"an older Hugo", files{"config.toml": "", "content/a.md": "", "themes/t/x": "", "go.mod": ""},
-		"Hugo", []string{`"--baseURL", "https://shop.test/"`}},
+	{"an older Hugo", files{"config.toml": "", "content/a.md": "", "themes/t/x": "", "package.json": ""},
+		"Hugo", []string{"npm install", `"--baseURL", "https://shop.test/"`}},
 	{"a site", files{"public/index.html": ""}, "a static site", []string{"COPY public /site"}},
 	{"its own", files{"Containerfile": "FROM scratch\n", "go.mod": ""}, ownKind, []string{"FROM scratch\n"}},
 }

@@ -13,7 +13,15 @@ func (p project) olderHugoSettings() string {
 		"config/_default/config.toml", "config/_default/config.yaml")
 }
 
-func writeHugo(p project) (string, any, error) { return "hugo", p.URL + "/", nil }
+type hugoSite struct {
+	URL string
+	// HasPackages means that its styles need npm's, such as PostCSS.
+	HasPackages bool
+}
+
+func writeHugo(p project) (string, any, error) {
+	return "hugo", hugoSite{URL: p.URL + "/", HasPackages: p.has("package.json")}, nil
+}
 
 func writeStatic(p project) (string, any, error) {
 	return "static", path.Dir(p.first("index.html", "public/index.html")), nil

@@ -102,7 +102,9 @@ func serveFlags(ts *testscript.TestScript, args []string) (flags []string, wait 
 		"--ssh-listen", "127.0.0.1:0", "--dns-listen", "127.0.0.1:0",
 		"--http-listen", "127.0.0.1:0", "--vpn-listen", "127.0.0.1:0",
 		"--port-range", fmt.Sprintf("%d-%d", state.firstPort, state.firstPort+19),
-		"--image-port", fmt.Sprint(state.firstPort-18000),
+	}
+	if ts.Getenv("DODO_BINARY") == currentBinary() {
+		flags = append(flags, "--image-port", fmt.Sprint(state.firstPort-18000))
 	}
 	wait = true
 	for _, arg := range args {
