@@ -61,7 +61,7 @@ recipe_uv() {
 	ref=ghcr.io/astral-sh/uv:0.12
 	conda uv=0.12
 	mv "$root"/usr/local/bin/uv{,x} "$root/"
-	rm -r "$root/usr/local"
+	rm -r "${root:?}/usr/local"
 }
 
 # Debian has PHP 8.2, which takes the name of 8.4. The makers' image has Debian's Apache too.
@@ -111,16 +111,16 @@ recipe_hugo() {
 
 # publish ARCHIVE gives the mirror an image that pack has made.
 publish() {
-	local names name blobs part digest parts=()
+	local names name blobs part digest described=()
 	mkdir -p "$mirror/blobs"
 	for part in config.json layer.tar; do
 		digest=$(tar -xOf "$1" "$part" | tee "$mirror/blobs/new.$$" | sha256sum | cut -d' ' -f1)
-		parts+=("\"digest\": \"sha256:$digest\", \"size\": $(stat -c %s "$mirror/blobs/new.$$")")
+		described+=("\"digest\": \"sha256:$digest\", \"size\": $(stat -c %s "$mirror/blobs/new.$$")")
 		mv "$mirror/blobs/new.$$" "$mirror/blobs/sha256:$digest"
 	done
 	local manifest="{\"schemaVersion\": 2, \"mediaType\": \"application/vnd.oci.image.manifest.v1+json\",
-		\"config\": {\"mediaType\": \"application/vnd.oci.image.config.v1+json\", ${parts[0]}},
-		\"layers\": [{\"mediaType\": \"application/vnd.oci.image.layer.v1.tar\", ${parts[1]}}]}"
+		\"config\": {\"mediaType\": \"application/vnd.oci.image.config.v1+json\", ${described[0]}},
+		\"layers\": [{\"mediaType\": \"application/vnd.oci.image.layer.v1.tar\", ${described[1]}}]}"
 	names=$(tar -xOf "$1" manifest.json | sed 's/.*"RepoTags": \[\([^]]*\)\].*/\1/; s/[",]/ /g')
 	for name in $names; do
 		name=${name#*/}
