@@ -12,14 +12,15 @@ end() {
 [ -f /tmp/until ] || echo $(($(now) + 900)) >/tmp/until
 until builder=$(pidof rootlesskit) || [ "$(now)" -gt "$(cat /tmp/until)" ]; do sleep 0.2; done
 
-measure_at=0 measured=0
+measure_at=0 measure_by=0
 while [ "$(now)" -le "$(cat /tmp/until)" ] && pidof rootlesskit >/dev/null; do
-	# Counting files is slow, and needless until the whole disk has grown by as much as the cache has left.
-	if [ "$(used_on_disk)" -ge "$measure_at" ] || [ "$(now)" -gt $((measured + 120)) ]; then
-		before=$(used_on_disk) measured=$(now)
+	# Counting files is slow, so it waits until the whole disk has grown by as much as the cache has left. As others
+	# may free room there meanwhile, it also runs for about a thirtieth of the time.
+	if [ "$(used_on_disk)" -ge "$measure_at" ] || [ "$(now)" -gt "$measure_by" ]; then
+		before=$(used_on_disk) began=$(now)
 		size=$(du -sk /cache 2>/dev/null | cut -f1)
 		[ "${size:-0}" -le "$limit" ] || end 3
-		measure_at=$((before + limit - ${size:-0}))
+		measure_at=$((before + limit - ${size:-0})) measure_by=$(($(now) + 10 + 30 * ($(now) - began)))
 	fi
 	sleep 1
 done

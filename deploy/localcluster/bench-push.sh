@@ -21,20 +21,21 @@ by_hand() {
 		buildctl --wait build --frontend dockerfile.v0 --local context=/tmp/code --local dockerfile=/tmp/code \
 			--output type=image,name=10.77.0.1:5001/shop:$1,push=true,registry.insecure=true" &&
 		helm upgrade --install shop "$here/../../apps/catalog/env/image" -n peer --wait -f peer-values.yaml \
-			--set "image=localhost:5001/shop:$1" --set dodo.pullSecret=
+			--set "image=localhost:5001/shop:$1" --set dodo.pullSecret= --skip-schema-validation
 }
 
-# until_page NAMESPACE TEXT COMMAND... runs a command, and returns once the app's Service answers with that text.
+# until_page NAMESPACE TEXT returns once the app's Service answers with that text.
 until_page() {
-	"${@:3}" &
-	deploying=$!
 	until curl -s -m 1 "http://${services[$1]}:8080" | grep -q "$2"; do sleep 0.05; done
 }
 
-# finish NAME waits for that command, and adds the time since $began.
-finish() {
-	wait "$deploying" || { tail output >&2 && exit 1; }
-	echo $(((${EPOCHREALTIME/./} - began) / 1000)) >>"$1.times"
+# deploy NAMESPACE TEXT COMMAND... times a command, and the page that it brings.
+deploy() {
+	settle
+	timed "$1-command" "${@:3}" &
+	local deploying=$!
+	timed "$1-page" until_page "$1" "$2"
+	wait "$deploying"
 	# Old pods drain, and must not weigh on the next run.
 	while kubectl get pods -A | grep -q Terminating; do sleep 1; done
 }
@@ -53,24 +54,21 @@ with_file() {
 }
 
 push() {
-	local i namespace began deploying registry
+	local i namespace registry
 	local -A services
 	git init -q -b main shop && cp "$here"/shop/* shop && commit shop first
 	ask app create home shop --health / >/dev/null 2>&1
 	timed first git -C shop push dodo:home/shop main
 	start_peer && timed first-peer by_hand first
 	for namespace in env-home peer; do services[$namespace]=$(kubectl -n $namespace get service shop -o 'jsonpath={.spec.clusterIP}'); done
-	for i in $(seq 7); do
+	for i in $(seq 9); do
 		sed -i "1s/'.*'/'Page $i.'/" shop/server.js && commit shop "$i"
-		settle && began=${EPOCHREALTIME/./}
-		timed page until_page env-home "Page $i." git -C shop push dodo:home/shop main && finish pushed
-		settle && began=${EPOCHREALTIME/./}
-		timed peer-page until_page peer "Page $i." by_hand "$i" && finish upgraded
+		deploy env-home "Page $i." git -C shop push dodo:home/shop main
+		deploy peer "Page $i." by_hand "$i"
 	done
 	kill "$registry"
-	report "push one line, until the new page (ms)" page "buildctl, helm upgrade --wait" upgraded
-	report "" page "those, until the new page" peer-page
-	report "push one line, until git has ended (ms)" pushed "buildctl, helm upgrade --wait" upgraded
+	report "push one line, until the new page (ms)" env-home-page "buildctl, helm upgrade --wait" peer-page
+	report "push one line, until git has ended (ms)" env-home-command "those, until they have ended" peer-command
 	peak small with_file 1048576 && peak large with_file 1073741824
 	report "peak memory, deploying 1 GiB (MiB)" large "deploying 1 MiB" small
 }
