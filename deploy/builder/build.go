@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"archive/tar"
 	"bufio"
 	"bytes"
 	"context"
@@ -58,11 +57,11 @@ func workDir(app string) string { return cacheDir + "/dodo/" + app }
 func (b *Builder) Build(ctx context.Context, req Request) (ocispec.Descriptor, error) {
 	limited, cancel := context.WithTimeout(ctx, b.spec.timeLimit())
 	defer cancel()
-	var index text.Head
+	var output boundedBuffer
 	var lastLine string
 	err := b.sendCode(limited, req)
 	if err == nil {
-		lastLine, err = b.run(limited, req, &index)
+		lastLine, err = b.run(limited, req, &output)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -73,7 +72,8 @@ func (b *Builder) Build(ctx context.Context, req Request) (ocispec.Descriptor, e
 	case err != nil:
 		return ocispec.Descriptor{}, b.explain(ctx, err, lastLine)
 	}
-	digest := manifestDigest.Find(index)
+	b.results = unpackFiles(bytes.NewReader(output))
+	digest := manifestDigest.Find(b.results["index.json"])
 	if digest == nil {
 		return ocispec.Descriptor{}, errs.Failed.Errorf("the builder has named no image")
 	}
@@ -108,7 +108,7 @@ func (b *Builder) exec(ctx context.Context, streams remotecommand.StreamOptions,
 var harmlessWarning = []byte(`level=warning msg="failed check for fsverity support"`)
 
 // run returns the last line of the log, which is BuildKit's summary of a failure.
-func (b *Builder) run(ctx context.Context, req Request, index io.Writer) (lastLine string, err error) {
+func (b *Builder) run(ctx context.Context, req Request, output io.Writer) (lastLine string, err error) {
 	args := []string{"sh", "-c", buildScript, "sh", workDir(req.App)}
 	files := map[string][]byte{"dockerfile/Dockerfile": req.Dockerfile}
 	if req.Ignore != nil {
@@ -130,7 +130,7 @@ func (b *Builder) run(ctx context.Context, req Request, index io.Writer) (lastLi
 	log, printing := io.Pipe()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- b.exec(ctx, remotecommand.StreamOptions{Stdin: inputs, Stdout: index, Stderr: printing}, args...)
+		ended <- b.exec(ctx, remotecommand.StreamOptions{Stdin: inputs, Stdout: output, Stderr: printing}, args...)
 		_ = printing.Close()
 	}()
 	// A line longer than the buffer comes in pieces, so memory stays bounded.
@@ -146,25 +146,16 @@ func (b *Builder) run(ctx context.Context, req Request, index io.Writer) (lastLi
 	}
 }
 
-func packFiles(files map[string][]byte) (io.Reader, error) {
-	var packed bytes.Buffer
-	w := tar.NewWriter(&packed)
-	for name, content := range files {
-		if err := w.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}); err != nil {
-			return nil, err
-		}
-		if _, err := w.Write(content); err != nil {
-			return nil, err
-		}
-	}
-	return &packed, w.Close()
-}
-
 // OpenBlob reads a part of the image that was last built for an app. The caller has checked the digest's form.
 func (b *Builder) OpenBlob(ctx context.Context, app string, blob ocispec.Descriptor) io.ReadCloser {
+	name := "blobs/sha256/" + blob.Digest.Encoded()
+	// A small change thus needs no further exec.
+	if content, ok := b.results[name]; ok {
+		return io.NopCloser(bytes.NewReader(content))
+	}
 	from, to := io.Pipe()
 	go func() {
-		path := workDir(app) + "/image/blobs/sha256/" + blob.Digest.Encoded()
+		path := workDir(app) + "/image/" + name
 		err := b.exec(ctx, remotecommand.StreamOptions{Stdout: to}, "cat", path)
 		if err != nil {
 			err = kube.TransientError{Err: fmt.Errorf("read the image from the builder: %w", err)}

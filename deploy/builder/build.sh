@@ -1,6 +1,7 @@
 #!/bin/sh
 # build.sh WORK FLAG... builds WORK/context. Standard input is a tar file with the Dockerfile and the secrets.
-# The image goes into WORK/image, whose index is printed. Exit code 137 means that memory has run out.
+# The image goes into WORK/image. Standard output is a tar file with its index and small parts.
+# Exit code 137 means that memory has run out.
 set -eu
 work=$1 inputs=/dev/shm/build
 shift
@@ -15,7 +16,6 @@ buildctl --wait build --progress plain --frontend dockerfile.v0 --local "context
 	[ "$(kills)" = "$before" ] || exit 137
 	exit 1
 }
-cat "$work/image/index.json"
 
 # The layers that stay need not be written again by the next build.
 cd "$work/image/blobs/sha256"
@@ -23,3 +23,6 @@ manifest=$(grep -oE '[0-9a-f]{64}' ../../index.json | head -n 1)
 for blob in *; do
 	[ "$blob" = "$manifest" ] || grep -q "$blob" "$manifest" || rm -f "$blob"
 done
+cd ../..
+# shellcheck disable=SC2046 # their names are digests
+tar -c index.json $(find blobs -type f -size -512k | head -n 12)

@@ -76,6 +76,8 @@ type Builder struct {
 	pod  string
 	// seen is that pod as it last was.
 	seen kube.Pod
+	// results are the files that came with the end of the last build, by their paths in its image's folder.
+	results map[string][]byte
 }
 
 // Reserve returns a builder, which it starts unless one is idle. The caller must Release it.
