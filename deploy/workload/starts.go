@@ -32,9 +32,9 @@ func (w *Waiter) checkStarts(ctx context.Context, warned warnings) error {
 			continue
 		}
 		log := lastLines(ctx, w.conn.Admin.Core.Pods(s.Namespace), s.Name, p.Containers[0].Name, false, w.logLines())
-		return errs.JobFailed.Errorf("pod %s has not passed its health check within %s (%s). "+
-			"It must listen on its port at 0.0.0.0; --start-timeout gives it longer, and --health another check%s",
-			s.Name, w.StartTimeout, cmp.Or(warned[s.UID], w.failedCheck, "no answer"), log)
+		return errs.JobFailed.Errorf("pod %s has not passed its health check within %s. "+
+			"It must listen on its port at 0.0.0.0; --start-timeout gives it longer, and --health another check. %s%s",
+			s.Name, w.StartTimeout, cmp.Or(warned[s.UID], w.failedCheck, "It gave no answer"), log)
 	}
 	return nil
 }
