@@ -15,26 +15,36 @@ import (
 	"sync"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/folder"
 	"dodo/store/util/text"
 )
 
 // Pack makes a chart archive. The same files always give the same archive.
-func Pack(files map[string][]byte) ([]byte, error) {
+func Pack(files map[string][]byte) ([]byte, error) { return packBelow("chart", plainFiles(files)) }
+
+// PackChart is Pack for a folder. Helm takes no file of a chart for a program.
+func PackChart(files folder.Files) ([]byte, error) {
+	contents := map[string][]byte{}
+	for name, file := range files {
+		contents[name] = file.Data
+	}
+	return Pack(contents)
+}
+
+func plainFiles(contents map[string][]byte) folder.Files {
+	files := folder.Files{}
+	for name, data := range contents {
+		files[name] = folder.File{Data: data}
+	}
+	return files
+}
+
+func packBelow(top string, files folder.Files) ([]byte, error) {
 	var buf bytes.Buffer
 	zipped := zippers.Get().(*gzip.Writer)
 	defer zippers.Put(zipped)
 	zipped.Reset(&buf)
-	archive := tar.NewWriter(zipped)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		header := &tar.Header{Name: "chart/" + name, Mode: 0o644, Size: int64(len(files[name]))}
-		if err := archive.WriteHeader(header); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(files[name]); err != nil {
-			return nil, err
-		}
-	}
-	err := errors.Join(archive.Close(), zipped.Close())
+	err := errors.Join(files.WriteTar(zipped, top+"/"), zipped.Close())
 	return buf.Bytes(), err
 }
 
@@ -47,19 +57,34 @@ func Unpack(archive []byte) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name := range files {
-		// These would make the repository one that git refuses to check out.
-		bad := !fs.ValidPath(name) || name == "." || len(name) > maxEntryName || gitsOwn.MatchString(name)
-		for dir := path.Dir(name); !bad && dir != "."; dir = path.Dir(dir) {
-			bad = files[dir] != nil
-		}
-		if bad {
-			return nil, errs.Invalid.
-				Errorf("the chart's entry %q cannot go into a repository", text.Shorten(name, 200)).
-				Hint("leave it out with .helmignore")
-		}
+	if name, found := unfitForGit(plainFiles(files)); found {
+		return nil, errs.Invalid.Errorf("the chart's entry %q cannot go into a repository", text.Shorten(name, 200)).
+			Hint("leave it out with .helmignore")
 	}
 	return files, nil
+}
+
+// Folder returns all the chart's files, as they go into a repository.
+func (c *Chart) Folder() (folder.Files, error) {
+	if c.Compose != nil {
+		return maps.Clone(c.Compose.Files), nil
+	}
+	files, err := Unpack(c.Archive)
+	return plainFiles(files), err
+}
+
+// unfitForGit finds a file that would make a repository one that git refuses to check out.
+func unfitForGit(files folder.Files) (name string, found bool) {
+	for name := range files {
+		bad := !fs.ValidPath(name) || name == "." || len(name) > maxEntryName || gitsOwn.MatchString(name)
+		for dir := path.Dir(name); !bad && dir != "."; dir = path.Dir(dir) {
+			bad = files.Has(dir)
+		}
+		if bad {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 var gitsOwn = regexp.MustCompile(`(?i)(^|/)(\.git|git~1|\.gitmodules)[. ]*(/|:|$)|[^\PC]`)

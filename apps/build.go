@@ -84,10 +84,10 @@ const previewMark = "--"
 func PreviewName(app, branch string) (string, error) {
 	const hashLength = 5
 	room := maxName - len(previewMark+app)
-	label := TidyName(branch)
+	label := text.Label(branch)
 	// A name starts with a letter, and one that starts with xn-- would be read as punycode.
 	if !nameForm.MatchString(label) || label == "xn" {
-		label = TidyName("b-" + label)
+		label = text.Label("b-" + label)
 	}
 	if len(label) <= room {
 		return label + previewMark + app, nil
@@ -97,7 +97,7 @@ func PreviewName(app, branch string) (string, error) {
 			Hint("together they may have %d characters", maxName-len(previewMark))
 	}
 	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(branch)))[:hashLength]
-	return TidyName(label[:room-hashLength-1]+"-"+hash) + previewMark + app, nil
+	return text.Label(label[:room-hashLength-1]+"-"+hash) + previewMark + app, nil
 }
 
 // OwnerOf returns the app that a preview is of. Any other app is its own.

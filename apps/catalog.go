@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/folder"
 	"dodo/store/util/text"
 )
 
@@ -34,16 +35,16 @@ type Catalog struct{ charts map[Kind]map[string]*Chart }
 
 // LoadCatalog reads the built-in catalogue, and then the operator's folder of
 // environment apps, if there is one. An app there replaces one of the same name.
-func LoadCatalog(folder string) (*Catalog, error) {
+func LoadCatalog(dir string) (*Catalog, error) {
 	c := &Catalog{charts: map[Kind]map[string]*Chart{Env: {}, Infra: {}}}
 	for kind := range c.charts {
 		if err := c.add(kind, embedded, path.Join("catalog", string(kind))); err != nil {
 			return nil, err
 		}
 	}
-	if folder != "" {
-		if err := c.add(Env, os.DirFS(folder), "."); err != nil {
-			return nil, fmt.Errorf("--catalog %s: %w", folder, err)
+	if dir != "" {
+		if err := c.add(Env, os.DirFS(dir), "."); err != nil {
+			return nil, fmt.Errorf("--catalog %s: %w", dir, err)
 		}
 	}
 	return c, nil
@@ -54,13 +55,22 @@ func (c *Catalog) add(kind Kind, fsys fs.FS, dir string) error {
 	if err != nil {
 		return err
 	}
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
+	templates := slices.DeleteFunc(slices.Clone(entries), func(entry fs.DirEntry) bool {
+		return dir != "." || !isTemplate(fsys, entry)
+	})
 	for _, entry := range entries {
-		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+		// A collection of templates has other folders too.
+		_, noChart := fs.Stat(fsys, path.Join(dir, entry.Name(), "Chart.yaml"))
+		if !entry.IsDir() || noChart != nil && len(templates) > 0 {
 			continue
 		}
 		if err := c.addApp(kind, fsys, dir, entry.Name()); err != nil {
 			return fmt.Errorf("catalogue app %s: %w", entry.Name(), err)
 		}
+	}
+	for _, entry := range templates {
+		c.addTemplate(fsys, entry)
 	}
 	return nil
 }
@@ -78,19 +88,29 @@ func (c *Catalog) addApp(kind Kind, fsys fs.FS, dir, name string) error {
 	return nil
 }
 
-func loadFolder(fsys fs.FS, dir string) (*Chart, error) {
-	files := map[string][]byte{}
+func readFiles(fsys fs.FS, dir string) (folder.Files, error) {
+	files := folder.Files{}
 	err := fs.WalkDir(fsys, dir, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		files[strings.TrimPrefix(name, dir+"/")], err = fs.ReadFile(fsys, name)
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		data, err := fs.ReadFile(fsys, name)
+		files[strings.TrimPrefix(name, dir+"/")] = folder.File{Data: data, Executable: info.Mode()&0o100 != 0}
 		return err
 	})
+	return files, err
+}
+
+func loadFolder(fsys fs.FS, dir string) (*Chart, error) {
+	files, err := readFiles(fsys, dir)
 	if err != nil {
 		return nil, err
 	}
-	archive, err := Pack(files)
+	archive, err := PackChart(files)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +121,7 @@ func loadFolder(fsys fs.FS, dir string) (*Chart, error) {
 func (c *Catalog) List(kind Kind) []*Chart {
 	byName := func(a, b *Chart) int { return strings.Compare(a.Name, b.Name) }
 	list := slices.SortedFunc(maps.Values(c.charts[kind]), byName)
-	return slices.DeleteFunc(list, func(chart *Chart) bool { return chart.Name == ImageChart })
+	return slices.DeleteFunc(list, func(chart *Chart) bool { return chart.Name == ImageChart || chart.Name == VolumeChart })
 }
 
 // Find returns an app of a kind.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"dodo/apps/composefile"
 	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -36,6 +37,8 @@ type Chart struct {
 	Defined bool
 	Definition
 	Inputs *Schema
+	// Compose is set if it is a folder with a compose file, and no Helm chart.
+	Compose *composefile.Project
 	// defaults is values.yaml.
 	defaults []byte
 }
@@ -49,6 +52,9 @@ func OpenChart(archive []byte) (*Chart, error) {
 	files, err := unpack(archive, func(name string) bool { return slices.Contains(wanted, name) })
 	if err != nil {
 		return nil, err
+	}
+	if files["Chart.yaml"] == nil && holdsComposeFile(archive) {
+		return openCompose(archive)
 	}
 	c := &Chart{
 		Archive:  archive,
@@ -66,11 +72,15 @@ func OpenChart(archive []byte) (*Chart, error) {
 	if schema, err := text.Decode(files["values.schema.json"]); err == nil {
 		_ = json.Unmarshal([]byte(schema), c.Inputs)
 	}
-	definition, err := yamldoc.Parse("dodo.yaml", files["dodo.yaml"])
+	return c, c.readDefinition(files["dodo.yaml"])
+}
+
+func (c *Chart) readDefinition(file []byte) error {
+	definition, err := yamldoc.Parse("dodo.yaml", file)
 	if err != nil {
-		return c, err
+		return err
 	}
-	return c, definition.Decode(&c.Definition)
+	return definition.Decode(&c.Definition)
 }
 
 // readMetadata reads Chart.yaml.
@@ -97,6 +107,9 @@ func (c *Chart) readMetadata(file []byte) error {
 
 // IsNewerThan compares the chart's version with another.
 func (c *Chart) IsNewerThan(version string) bool {
+	if c.Compose != nil {
+		return c.Version != version
+	}
 	own, err := semver.NewVersion(c.Version)
 	other, otherErr := semver.NewVersion(version)
 	return err == nil && otherErr == nil && own.GreaterThan(other)

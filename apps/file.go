@@ -9,12 +9,15 @@ import (
 	"dodo/store/util/yamldoc"
 )
 
-// ChartDir is the folder of a repository's own charts.
-const ChartDir = "charts/"
+// These folders of a repository have its own charts, and its compose files.
+const (
+	ChartDir   = "charts/"
+	ComposeDir = "compose/"
+)
 
 // Spec is the content of apps/NAME.yaml.
 type Spec struct {
-	// Source is a catalogue name, charts/NAME, an oci:// reference, or a chart's name in Repo.
+	// Source is a catalogue name, charts/NAME, compose/NAME, an oci:// reference, or a chart's name in Repo.
 	Source string `yaml:"source"`
 	Repo   string `yaml:"repo"`
 	// Credentials names a secret that holds USER:PASSWORD for the chart's server.
@@ -44,13 +47,17 @@ type Spec struct {
 	Preview *Preview `yaml:"preview"`
 	// Links name the variable that gets the URL of the app's database, by the app that serves it.
 	Links map[string]string `yaml:"links"`
+	// Mounts are the shared volumes that it has.
+	Mounts []Mount `yaml:"mounts"`
 	// Clusters and Needs are an infrastructure app's: a selector, and apps that must be ready first.
 	Clusters string   `yaml:"clusters"`
 	Needs    []string `yaml:"needs"`
 }
 
 // IsOwn reports whether the chart is in the repository.
-func (s Spec) IsOwn() bool { return strings.HasPrefix(s.Source, ChartDir) && s.Repo == "" }
+func (s Spec) IsOwn() bool {
+	return (strings.HasPrefix(s.Source, ChartDir) || strings.HasPrefix(s.Source, ComposeDir)) && s.Repo == ""
+}
 
 // IsRemote reports whether the chart comes from a server.
 func (s Spec) IsRemote() bool { return s.Repo != "" || strings.Contains(s.Source, "://") }

@@ -2,7 +2,10 @@ package apps
 
 import (
 	"crypto/rand"
+	"encoding/base64"
 	"maps"
+	"math/big"
+	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/keygen"
@@ -48,7 +51,44 @@ func GenerateSecret(kind string) ([]byte, error) {
 		}
 		return pair.RawPrivateKey(), nil
 	}
-	return nil, errs.Invalid.Errorf("dodo.yaml: dodo generates a %s or an %s, not %q", password, sshKey, kind)
+	form, digits, _ := strings.Cut(kind, "-")
+	size, err := strconv.Atoi(digits)
+	if generate := sizedKinds[form]; generate != nil && err == nil && size >= 1 && size <= maxGenerated {
+		return []byte(generate(size)), nil
+	}
+	return nil, errs.Invalid.Errorf("dodo.yaml: dodo generates a %s or an %s, not %q", password, sshKey, kind).
+		Hint("it also makes letters-N, symbols-N, name-N, hex-N and base64-N, with N up to %d", maxGenerated)
+}
+
+const (
+	maxGenerated = 1024
+
+	lowerCase = "abcdefghijklmnopqrstuvwxyz"
+	upperCase = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	numerals  = "0123456789"
+)
+
+// sizedKinds are written as hex-64. The number counts characters, but for base64 the bytes that are encoded.
+var sizedKinds = map[string]func(size int) string{
+	"name":    func(size int) string { return randomOf(lowerCase, size) },
+	"hex":     func(size int) string { return randomOf(numerals+"abcdef", size) },
+	"letters": func(size int) string { return randomOf(lowerCase+upperCase+numerals, size) },
+	// Its end satisfies a program that wants one of each class, and still fits in a URL.
+	"symbols": func(size int) string { return randomOf(lowerCase+upperCase+numerals, max(size-4, 0)) + "_aZ1" },
+	"base64": func(size int) string {
+		random := make([]byte, size)
+		_, _ = rand.Read(random) // it never fails
+		return base64.StdEncoding.EncodeToString(random)
+	},
+}
+
+func randomOf(alphabet string, size int) string {
+	chosen := make([]byte, size)
+	for i := range chosen {
+		n, _ := rand.Int(rand.Reader, big.NewInt(int64(len(alphabet)))) // it never fails
+		chosen[i] = alphabet[n.Int64()]
+	}
+	return string(chosen)
 }
 
 // Derived returns the values that follow from the secret at a key, by their keys.

@@ -91,7 +91,7 @@ func (s *Schema) list(prefix string, defaults map[string]any) []Input {
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		switch p := s.Properties[name]; {
 		case p == nil:
-		case len(p.Properties) > 0:
+		case len(p.Properties) > 0 || p.Properties != nil && p.Type == nil:
 			below, _ := defaults[name].(map[string]any)
 			inputs = append(inputs, p.list(prefix+name+".", below)...)
 		default:

@@ -17,7 +17,6 @@ const maxName = 40
 
 var (
 	nameForm = regexp.MustCompile(`^[a-z](-?[a-z0-9])*$`)
-	notName  = regexp.MustCompile(`[^a-z0-9]+`)
 	reserved = []string{"infra", "portal", "p", "ns1", "ns2"}
 )
 
@@ -38,16 +37,11 @@ func CheckName(thing, name string) error {
 		return nil
 	}
 	example := ""
-	if tidy := TidyName(name); nameForm.MatchString(tidy) {
+	if tidy := text.Label(name); nameForm.MatchString(tidy) {
 		example = fmt.Sprintf(", such as %q", tidy)
 	}
 	return errs.Invalid.Errorf("the %s name %q is not valid", thing, text.Shorten(name, maxName)).
 		Hint("use lower-case letters, digits and single hyphens, starting with a letter%s", example)
-}
-
-// TidyName brings a name as close to the valid form as it simply can.
-func TidyName(name string) string {
-	return strings.Trim(notName.ReplaceAllString(strings.ToLower(name), "-"), "-")
 }
 
 // IsReserved reports whether dodo uses a name in every domain.

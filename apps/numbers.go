@@ -25,7 +25,9 @@ func printsWhole(n int64) bool { return -1e6 < n && n < 1e6 }
 
 // HasHelmNumbers reports whether those rules hold for an app. The catalogue's charts are written for dodo, and get
 // every whole number as an int64.
-func (s Spec) HasHelmNumbers(c *Chart) bool { return s.IsOwn() || s.IsRemote() || !c.Defined }
+func (s Spec) HasHelmNumbers(c *Chart) bool {
+	return c.Compose == nil && (s.IsOwn() || s.IsRemote() || !c.Defined)
+}
 
 // HelmNumbers returns a copy of values whose JSON has a point or an exponent in each number that is to be a float64.
 func HelmNumbers(values map[string]any) map[string]any {

@@ -10,6 +10,8 @@ var imageVersion = regexp.MustCompile(`(:[^/@]*)?(@.*)?$`)
 // Program names what an app runs, whatever its version. Data that one program wrote is not another's.
 func (s Spec) Program(c *Chart) string {
 	switch {
+	case s.IsOwn() && c.Compose != nil:
+		return "your compose file"
 	case s.IsOwn():
 		return "your chart " + c.Name
 	case s.Build != nil:

@@ -16,7 +16,7 @@ import (
 
 // Website is an address at which a port of an app answers over HTTPS.
 type Website struct {
-	// Subdomain is the app's name unless it or Host is given; "@" is the domain itself.
+	// Subdomain is the app's name unless it or Host is given; "@" is the domain itself. It may hold AppPlaceholder.
 	Subdomain string `yaml:"subdomain,omitempty"`
 	Host      string `yaml:"host,omitempty"`
 	Path      string `yaml:"path,omitempty"`
@@ -66,7 +66,7 @@ func (w Website) host(app, domain string) (string, error) {
 	case w.Subdomain == "@":
 		return domain, nil
 	}
-	return cmp.Or(w.Subdomain, app) + "." + domain, nil
+	return strings.ReplaceAll(cmp.Or(w.Subdomain, app), AppPlaceholder, app) + "." + domain, nil
 }
 
 // PlaceHost checks a host name, and returns it as DNS spells it. In one of the domains, a private one goes below p.

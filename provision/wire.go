@@ -199,9 +199,10 @@ func (s *Server) wireApps() {
 	s.Builds = &builds.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Background: s.background, Jobs: s.Jobs, Clusters: s.clusters,
 		Images: s.images, Loader: s.loader, Changes: s.changes, Editors: s.editors, Apps: s.Apps,
-		BuilderIdle: cmp.Or(s.config.BuilderIdle, DefaultBuilderIdle),
+		Renderer: s.renderer, BuilderIdle: cmp.Or(s.config.BuilderIdle, DefaultBuilderIdle),
 	}
 	s.Builds.Register()
+	s.releases.PrepareServices = s.Builds.PrepareServices
 	s.AppStatus = &appstatus.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader, Hosts: s.Hosts,
 	}

@@ -159,7 +159,12 @@ type Revision struct {
 	// Built means that its image is built from code, and Code is the commit of that. It has none before its first push.
 	Built bool   `json:"built,omitempty"`
 	Code  string `json:"code,omitempty"`
-	// Processes are those of an app that runs one image.
+	// Compose means that it is a compose file, and BuildsServices that this may have images built.
+	Compose        bool `json:"compose,omitempty"`
+	BuildsServices bool `json:"buildsServices,omitempty"`
+	// Mounts name the shared volumes that it has.
+	Mounts []string `json:"mounts,omitempty"`
+	// Processes are those of an app that runs one image, or the services of a compose file with the main one first.
 	Processes []Process `json:"processes,omitempty"`
 	// ReleaseCommand sums up its release command and what that works on, if it has one.
 	ReleaseCommand string `json:"releaseCommand,omitempty"`

@@ -38,3 +38,31 @@ type Database struct {
 	// Users may sign in to it. Each has a hash of the encrypted file of its URL, which says nothing of the password.
 	Users map[string]string `json:"users,omitempty"`
 }
+
+// ServiceImages has what dodo has built for the services of a compose app, or has learned of their images, by the
+// app's key.
+const ServiceImages Table[[]ServiceImage] = "service-images"
+
+// ServiceImage is the image of one service, in the revision of one SpecHash.
+type ServiceImage struct {
+	SpecHash string `json:"specHash"`
+	Service  string `json:"service"`
+	// From is the image's name, or a hash of all that went into its build.
+	From string `json:"from"`
+	// Digest and Arch are set for one that dodo has built, and keeps.
+	Digest string      `json:"digest,omitempty"`
+	Arch   string      `json:"arch,omitempty"`
+	Config ImageConfig `json:"config"`
+	// Rebuild has it built again at the next release, and NoCache from the start.
+	Rebuild bool `json:"rebuild,omitempty"`
+	NoCache bool `json:"noCache,omitempty"`
+}
+
+// ImageConfig is what an image declares that Docker heeds, and Kubernetes does not.
+type ImageConfig struct {
+	Volumes []string `json:"volumes,omitempty"`
+	// Ports are written like 80/tcp.
+	Ports []string `json:"ports,omitempty"`
+	// Check is its HEALTHCHECK, in the form of a compose file's test.
+	Check []string `json:"check,omitempty"`
+}

@@ -7,6 +7,7 @@ import (
 
 	"dodo/apps"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 const (
@@ -46,7 +47,7 @@ func addProcess(commands map[string]string, line string) error {
 	if match == nil {
 		return errs.Invalid.Errorf("this line is not NAME: COMMAND").Hint("write it like: web: node server.js")
 	}
-	name := apps.TidyName(match[1])
+	name := text.Label(match[1])
 	switch {
 	case commands[name] != "":
 		return errs.Invalid.Errorf("the process %s is given twice", name).Hint("remove one")

@@ -46,7 +46,9 @@ type Request struct {
 	// Ignore, if it is set, stands in for the context's .dockerignore.
 	Dockerfile, Ignore []byte
 	Args, Secrets      map[string]string
-	NoCache            bool
+	// Target is the stage to build, if it is not the last.
+	Target  string
+	NoCache bool
 	// Print is given each line of the log.
 	Print func(string)
 }
@@ -119,6 +121,9 @@ func (b *Builder) run(ctx context.Context, req Request, output io.Writer) (lastL
 	}
 	for id, value := range req.Secrets {
 		args, files["secrets/"+id] = append(args, "--secret", "id="+id+",src="+secretsDir+id), []byte(value)
+	}
+	if req.Target != "" {
+		args = append(args, "--opt", "target="+req.Target)
 	}
 	if req.NoCache {
 		args = append(args, "--no-cache")

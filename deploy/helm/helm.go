@@ -5,6 +5,7 @@ package helm
 import (
 	"time"
 
+	"dodo/deploy/compose"
 	"dodo/deploy/ingress"
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
@@ -36,8 +37,10 @@ type Release struct {
 	Namespace kube.Namespace
 	Name      string
 	Chart     []byte // an archive
-	Values    map[string]any
-	Patches   store.Patches
+	// Compose, if it is set, takes the place of Chart.
+	Compose *compose.Input
+	Values  map[string]any
+	Patches store.Patches
 	// FailFast gives up on pods that keep crashing, as there is a release to go back to.
 	// Without it they may be waiting for their database.
 	FailFast bool
@@ -52,5 +55,10 @@ func (r Release) request() render.Request {
 	if r.Values != nil {
 		values = object.JSON(r.Values)
 	}
-	return render.Request{Chart: r.Chart, Values: values, Name: r.Name, Namespace: r.Namespace.Name(), Revision: 1}
+	req := render.Request{Chart: r.Chart, Values: values, Name: r.Name, Namespace: r.Namespace.Name(), Revision: 1}
+	if r.Compose != nil {
+		in := *r.Compose
+		in.Values, req.Chart, req.Compose = values, nil, &in
+	}
+	return req
 }

@@ -54,7 +54,7 @@ func forTemplates(ctx context.Context, conn *kube.Conn, ns kube.Namespace, looku
 }
 
 func manifestOf(ns kube.Namespace, rendered *render.Result, cluster *render.Cluster) (*manifest.Manifest, error) {
-	m := &manifest.Manifest{Namespace: ns}
+	m := &manifest.Manifest{Namespace: ns, Notes: rendered.Compose.Notes, Services: rendered.Compose.Services}
 	for i, o := range slices.Concat(rendered.Objects, rendered.CRDs) {
 		list, err := decodeAll([]render.Object{o})
 		if err != nil {

@@ -57,7 +57,7 @@ func servicePorts(m *manifest.Manifest, protocol corev1.Protocol) (ports []servi
 			}
 			target := cmp.Or(port.TargetPort, intstr.FromInt32(port.Port))
 			ports = append(ports, servicePort{name: port.Name, Backend: Backend{
-				Service:     service.Name,
+				Service:     cmp.Or(service.Annotations[kube.ServiceAnnotation], service.Name),
 				Port:        port.Port,
 				Selector:    service.Spec.Selector,
 				Target:      target.String(),

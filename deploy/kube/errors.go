@@ -83,7 +83,9 @@ func ObjectError(o store.Object, err error) error {
 	if strings.Contains(refusal.Error(), "status unknown for quota") {
 		return TransientError{err} // a new quota has not been counted yet
 	}
-	if apierrors.IsForbidden(refusal) || apierrors.IsInvalid(refusal) {
+	// A field that the kind does not have comes back as an internal error.
+	isMisshapen := strings.Contains(refusal.Error(), "failed to create typed patch object")
+	if apierrors.IsForbidden(refusal) || apierrors.IsInvalid(refusal) || isMisshapen {
 		return RefusedError{err}
 	}
 	return err

@@ -17,7 +17,15 @@ const (
 	EnvLabel     = "dodo/env"
 	AppLabel     = "dodo/app"
 	IDLabel      = "dodo/env-id"
-	// ProcessLabel is the image chart's. It names a pod's process, or its cron job.
+	// VolumesLabel keeps the pods of an app that share volumes on one node, and SharesLabel, with the name of a
+	// shared volume after it, those of several apps.
+	VolumesLabel = "dodo/volumes"
+	SharesLabel  = "shares.dodo/"
+	// AwaitVariable tells the first container of a compose service which others to wait for.
+	AwaitVariable = "DODO_AWAIT"
+	// ServiceAnnotation has the name by which users know a Service, if that is not its own.
+	ServiceAnnotation = "dodo/service"
+	// ProcessLabel names a pod's process, its cron job, or its service in a compose file.
 	ProcessLabel   = "dodo/process"
 	HashAnnotation = "dodo/hash"
 	// OwnPrefix starts the name of every object that dodo puts beside a tenant's.
@@ -27,6 +35,8 @@ const (
 const (
 	// HelperImage runs dodo's own scripts in a cluster. They are written for this version.
 	HelperImage = "busybox:1.35"
+	// StaticHelperImage has a busybox that needs no library, so that a copy of it runs in any image.
+	StaticHelperImage = "busybox:1.35-musl"
 	// KeptImages is in the name of each image that dodo keeps, before its environment's ID. Admission goes by it.
 	KeptImages = "dodo-images"
 	// AwaitPolicyContainer is the init container that dodo puts before a tenant's.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"dodo/deploy/object"
+	"dodo/store/util/text"
 )
 
 // Pod is how one pod is doing.
@@ -110,7 +111,7 @@ func summarizePod(obj *unstructured.Unstructured) *Pod {
 	}
 	spec := object.MapAt(obj.Object, "spec")
 	p.Node = object.StringAt(spec, "nodeName")
-	p.Checked, p.Containers = object.HasRealCheck(spec), listContainers(spec, status)
+	p.Checked, p.Containers = object.HasRealCheck(spec), listContainers(spec, status, p.Process)
 	switch status.Phase {
 	case corev1.PodSucceeded:
 		p.State, p.Finished = "Completed", true
@@ -123,7 +124,7 @@ func summarizePod(obj *unstructured.Unstructured) *Pod {
 	return p
 }
 
-func listContainers(spec map[string]any, status *corev1.PodStatus) (list []Container) {
+func listContainers(spec map[string]any, status *corev1.PodStatus, process string) (list []Container) {
 	statuses := slices.Concat(status.ContainerStatuses, status.InitContainerStatuses)
 	firstInit := len(object.MapsIn(spec["containers"]))
 	for i, c := range object.Containers(spec) {
@@ -132,13 +133,19 @@ func listContainers(spec map[string]any, status *corev1.PodStatus) (list []Conta
 			continue
 		}
 		s := statuses[at]
+		hasFailed := s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
+		shown := i < firstInit || s.State.Terminated == nil || hasFailed || s.Name == text.Label(process)
+		// Those that dodo adds to a compose service have something to say only while they hold it up.
+		if strings.HasPrefix(s.Name, OwnPrefix) && process != "" {
+			shown = hasFailed || i >= firstInit && !s.Ready
+		}
 		list = append(list, Container{
 			Name:     s.Name,
 			Restarts: int(s.RestartCount),
 			Started:  s.State.Waiting == nil || s.LastTerminationState.Terminated != nil,
 			Ended:    s.State.Terminated,
 			Running:  s.State.Running != nil,
-			Shown:    i < firstInit || s.State.Terminated == nil || s.State.Terminated.ExitCode != 0,
+			Shown:    shown,
 		})
 	}
 	return list

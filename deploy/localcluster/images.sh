@@ -14,7 +14,7 @@ recipe_pause() {
 }
 
 recipe_hello() {
-	ref=docker.io/library/busybox:1.35
+	ref=docker.io/library/busybox:1.35 aliases=1.35-musl
 	command='["sh"]'
 }
 

@@ -4,10 +4,12 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"dodo/deploy/compose"
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
 )
@@ -16,6 +18,10 @@ import (
 type Manifest struct {
 	Namespace kube.Namespace
 	Objects   []Object
+	// Notes say what dodo has done in another way than its source asks, and Services what it has made of those of a
+	// compose file. Helm records neither.
+	Notes    []string
+	Services []compose.Service
 }
 
 // Object is one object of a release.
@@ -62,6 +68,23 @@ func (m *Manifest) Claims(app string) []*unstructured.Unstructured {
 		}
 	}
 	return append(own, ofSets...)
+}
+
+// ForeignClaims are those that its pods mount, and that it does not make.
+func (m *Manifest) ForeignClaims() (names []string) {
+	for _, obj := range m.Objects {
+		path, hasPods := object.PodTemplatePath(obj.GetKind())
+		volumes, _, _ := unstructured.NestedFieldNoCopy(obj.Object, slices.Concat(path, []string{"spec", "volumes"})...)
+		for _, volume := range object.MapsIn(volumes) {
+			if name := object.StringAt(volume, "persistentVolumeClaim", "claimName"); hasPods && name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, claim := range m.Claims("") {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == claim.GetName() })
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // maxReplicas bounds the work that a tenant's number can cause.

@@ -15,10 +15,8 @@ import (
 	"dodo/deploy/manifest"
 	"dodo/deploy/object"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
-
-// volumesLabel is the one by which the image chart keeps the pods that share volumes on one node.
-const volumesLabel = "dodo/volumes"
 
 // ErrNoWorkload means that a release has no pod to copy.
 var ErrNoWorkload error = errs.Conflict.Errorf("it has no Deployment or StatefulSet to make a pod from")
@@ -58,10 +56,12 @@ func podFor(req Request, command []string) (*corev1.Pod, error) {
 		ObjectMeta: metav1.ObjectMeta{Name: req.name()},
 		Spec:       template.Spec,
 	}
-	if group, ok := template.Labels[volumesLabel]; ok {
-		pod.Labels = map[string]string{volumesLabel: group}
+	for key, value := range template.Labels {
+		if key == kube.VolumesLabel || strings.HasPrefix(key, kube.SharesLabel) {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value)
+		}
 	}
-	main := template.Spec.Containers[0]
+	main := takeMain(&pod.Spec, template.Labels[kube.ProcessLabel])
 	main.Command, main.Args, main.Ports, main.Lifecycle = nil, nil, nil, nil
 	main.StartupProbe, main.ReadinessProbe, main.LivenessProbe = nil, nil, nil
 	for _, word := range command {
@@ -76,6 +76,19 @@ func podFor(req Request, command []string) (*corev1.Pod, error) {
 			corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: first}})
 	}
 	return pod, nil
+}
+
+// takeMain returns a pod's main container. That of a compose service does not wait for others, as they may be stopped.
+func takeMain(pod *corev1.PodSpec, process string) corev1.Container {
+	main := pod.Containers[0]
+	// A service that runs to an end does so before its pod's containers.
+	if last := len(pod.InitContainers) - 1; last >= 0 && pod.InitContainers[last].Name == text.Label(process) {
+		main, pod.InitContainers = pod.InitContainers[last], pod.InitContainers[:last]
+	}
+	for i, c := range pod.InitContainers {
+		pod.InitContainers[i].Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == kube.AwaitVariable })
+	}
+	return main
 }
 
 // copySecrets has a pod take its variables and its image with copies of the release's Secrets, and returns those. The

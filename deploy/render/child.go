@@ -74,6 +74,9 @@ func Serve() error {
 
 // render does what helm install does before it touches the cluster.
 func render(req Request) (*Result, error) {
+	if req.Compose != nil {
+		return renderCompose(*req.Compose)
+	}
 	ch, err := loader.LoadArchive(bytes.NewReader(req.Chart))
 	if err != nil {
 		return nil, err

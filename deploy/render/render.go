@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"dodo/deploy/compose"
 	"dodo/store/util/errs"
 )
 
@@ -22,6 +23,8 @@ type Request struct {
 	Upgrade   bool
 	// Cluster is nil if there is none to ask.
 	Cluster *Cluster
+	// Compose, if it is set, takes the place of Chart.
+	Compose *compose.Input
 }
 
 // Cluster is what templates may learn of a cluster.
@@ -42,6 +45,8 @@ type Result struct {
 	Objects []Object
 	// CRDs are the objects in the crds folders.
 	CRDs []Object
+	// Compose says what has become of a compose file.
+	Compose compose.Report
 }
 
 // Object is one Kubernetes object of a chart.
@@ -56,6 +61,8 @@ type Error struct {
 	// Cause is empty if there are Values.
 	Cause  string
 	Values []BadValue
+	// Refusals are those of a compose file, which Cause repeats.
+	Refusals compose.Refusals
 	// hint is the end of Cause, if that has advice.
 	hint string
 }

@@ -12,6 +12,7 @@ import (
 	"dodo/deploy/object"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // demand is the least that a release takes of a quota while it runs. The amounts
@@ -37,12 +38,46 @@ func demandOf(m *manifest.Manifest) (d demand) {
 		}
 		d.pods += pods
 		pod := object.MapAt(object.MapAt(content, path...), "spec")
-		for _, container := range object.MapsIn(pod["containers"]) {
-			d.milliCPU += pods * math.Round(1000*cpuRequest(container))
-			d.memory += pods * memoryLimit(container)
-		}
+		d.milliCPU += pods * math.Round(1000*podAmount(pod, cpuRequest))
+		d.memory += pods * podAmount(pod, memoryLimit)
 	}
 	return d
+}
+
+// podAmount counts as Kubernetes does: the containers that run together, or the largest that runs before them.
+func podAmount(pod map[string]any, amountOf func(container map[string]any) float64) float64 {
+	var together, before float64
+	for _, container := range object.MapsIn(pod["initContainers"]) {
+		if container["restartPolicy"] == "Always" {
+			together += amountOf(container)
+		} else {
+			before = max(before, together+amountOf(container))
+		}
+	}
+	for _, container := range object.MapsIn(pod["containers"]) {
+		together += amountOf(container)
+	}
+	return max(together, before)
+}
+
+// Cost is what a release takes of a quota while it runs.
+type Cost struct {
+	Pods     int   `json:"pods"`
+	MilliCPU int64 `json:"milliCPU"`
+	// Memory and Storage are in bytes.
+	Memory  int64 `json:"memory"`
+	Storage int64 `json:"storage"`
+}
+
+// CostOf returns that of a release.
+func CostOf(m *manifest.Manifest) Cost {
+	d, whole := demandOf(m), func(amount float64) int64 { return int64(min(amount, 1<<62)) }
+	return Cost{Pods: int(whole(d.pods)), MilliCPU: whole(d.milliCPU), Memory: whole(d.memory), Storage: whole(d.storage)}
+}
+
+func (c Cost) String() string {
+	return fmt.Sprintf("%s, %dm of CPU, %s of memory and %s of volumes", text.Count(c.Pods, "pod"), c.MilliCPU,
+		object.FormatBytes(float64(c.Memory)), object.FormatBytes(float64(c.Storage)))
 }
 
 func cpuRequest(container map[string]any) float64 {

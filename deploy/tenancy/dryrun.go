@@ -15,6 +15,19 @@ import (
 // DryRun has the API server judge the objects that its admission policy or
 // the installer's rights may refuse, and changes nothing. The namespace must exist.
 func (c *Client) DryRun(ctx context.Context, m *manifest.Manifest, app string) error {
+	return c.dryRun(ctx, m, app, needsDryRun)
+}
+
+// DryRunAll is DryRun for every object. It is for a new app, as a change to one may take more than an apply.
+func (c *Client) DryRunAll(ctx context.Context, m *manifest.Manifest, app string) error {
+	return c.dryRun(ctx, m, app, func(obj *unstructured.Unstructured) bool {
+		return obj.GetKind() != "Pod" // it would miss its service account
+	})
+}
+
+func (c *Client) dryRun(
+	ctx context.Context, m *manifest.Manifest, app string, wanted func(*unstructured.Unstructured) bool,
+) error {
 	if m.Namespace == kube.System {
 		return nil
 	}
@@ -25,7 +38,7 @@ func (c *Client) DryRun(ctx context.Context, m *manifest.Manifest, app string) e
 	adapter := ingress.Adapter{Class: c.ingress.Controller().Class, Namespace: m.Namespace, App: app}
 	var refusals []error
 	for _, obj := range adapter.Adapt(m.All()) {
-		if !needsDryRun(obj) {
+		if !wanted(obj) {
 			continue
 		}
 		// Only refusals count: a binding is not found while the chart's own Role is not there.

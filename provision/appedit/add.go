@@ -39,7 +39,7 @@ func (s *Service) Add(ctx context.Context, draft *change.Draft, name string, set
 	e := s.editor(draft, &appspec.App{Target: draft.Target, Name: name, Chart: chart, File: file})
 	e.isNew = true
 	if settings.Archive != nil {
-		if err := e.unpackChart(settings.Archive); err != nil {
+		if err := e.takeUpload(settings.Archive); err != nil {
 			return "", err
 		}
 	}
@@ -63,6 +63,9 @@ func chartOfNew(ctx context.Context, draft *change.Draft, settings Settings) (*a
 
 func chooseName(draft *change.Draft, given string, chart *apps.Chart) (string, error) {
 	name := cmp.Or(given, chart.Name)
+	if name == "" {
+		return "", errs.Usage.Errorf("the compose file does not say what the app is called").Hint("give it a name with --name")
+	}
 	if err := apps.CheckName("app", name); err != nil {
 		if given == "" {
 			return "", errs.Invalid.Errorf("%w, with --name", err).Step(errs.HintOf(err) + ", with --name")

@@ -94,7 +94,7 @@ func (e *Editor) checkBuildSecrets(s BuildSettings) error {
 		}
 	}
 	for _, name := range names {
-		if _, err := secretfile.ReadText(e.store, e.Target, e.draft.Tree, name); err != nil {
+		if _, err := secretfile.ReadText(e.service.Store, e.Target, e.draft.Tree, name); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"dodo/provision/source"
 	"dodo/provision/target"
 	"dodo/store/util/errs"
+	"dodo/store/util/folder"
 )
 
 // pin writes into an app's file which very chart it runs. One in the repository is pinned by the commit.
@@ -30,20 +31,34 @@ func pin(a *appspec.App) error {
 	return nil
 }
 
-// unpackChart puts an archive into the repository, and makes it the app's source.
-func (e *Editor) unpackChart(archive []byte) error {
-	files, err := apps.Unpack(archive)
+// unpackChart puts a chart into the repository, and makes it the app's source.
+func (e *Editor) unpackChart(chart *apps.Chart) error {
+	files, err := chart.Folder()
 	if err != nil {
 		return err
 	}
-	tree, dir := e.draft.Tree, apps.ChartDir+e.Name
+	if chart.Compose != nil {
+		return e.writeFolder(apps.ComposeDir+e.Name, files)
+	}
+	return e.writeFolder(apps.ChartDir+e.Name, files)
+}
+
+// takeUpload is unpackChart for what a user has just sent.
+func (e *Editor) takeUpload(archive []byte) error {
+	chart, err := apps.OpenChart(archive)
+	if err != nil {
+		return err
+	}
+	if chart.Compose != nil {
+		return e.takeCompose(chart.Compose)
+	}
+	return e.unpackChart(chart)
+}
+
+func (e *Editor) writeFolder(dir string, files folder.Files) error {
+	tree := e.draft.Tree
 	before := tree.Clone()
-	for _, path := range tree.Paths(dir + "/") {
-		tree.Delete(path)
-	}
-	for name, data := range files {
-		tree.Write(dir+"/"+name, data)
-	}
+	tree.WriteFolder(dir+"/", files)
 	if other := e.draft.OtherUserOf(dir, e.Name); other != "" && len(tree.Changed(before)) > 0 {
 		return errs.Conflict.Errorf("this would replace %s, which the app %s uses too", dir, other).
 			Hint("change that chart by a push, or use another --name")
@@ -91,7 +106,7 @@ func (e *Editor) ChangeChart(ctx context.Context, s Settings) error {
 	switch {
 	case s.Archive != nil:
 		e.Repo, e.Credentials = "", ""
-		if err := e.unpackChart(s.Archive); err != nil {
+		if err := e.takeUpload(s.Archive); err != nil {
 			return err
 		}
 	case !ask:

@@ -14,6 +14,7 @@ import (
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
+	"dodo/store/util/folder"
 	"dodo/store/util/yamldoc"
 )
 
@@ -27,15 +28,16 @@ type Service struct {
 // Editor changes one app in a draft.
 type Editor struct {
 	*appspec.App
-	draft  *change.Draft
-	store  *store.Store
-	loader *appspec.Loader
+	draft   *change.Draft
+	service *Service
 	// isNew means that websites on the command line replace the chart's.
 	isNew bool
+	// sentSecrets are the files of a compose file's folder that Apply is to keep as secrets.
+	sentSecrets folder.Files
 }
 
 func (s *Service) editor(draft *change.Draft, a *appspec.App) *Editor {
-	return &Editor{App: a, draft: draft, store: s.Store, loader: s.Loader}
+	return &Editor{App: a, draft: draft, service: s}
 }
 
 // Open returns an editor for an app that has a file. before is the revision that the file has now.
@@ -58,6 +60,9 @@ func (e *Editor) Apply(ctx context.Context, s Settings) error {
 	if err := e.setBuild(s.Build); err != nil {
 		return err
 	}
+	if err := e.keepSentSecrets(ctx, s.Image); err != nil {
+		return err
+	}
 	if err := errors.Join(e.setImage(ctx, s.Image), e.setLinks(ctx, s.Image)); err != nil {
 		return err
 	}
@@ -65,11 +70,16 @@ func (e *Editor) Apply(ctx context.Context, s Settings) error {
 		return err
 	}
 	// The network comes first, as addresses and ports depend on it.
-	steps := []func(Settings) error{e.setValues, e.setNetwork, e.setWebsites, e.setPorts, e.setSignIn, e.setClusters}
+	steps := []func(Settings) error{
+		e.setValues, e.setNetwork, e.setWebsites, e.setPorts, e.setSignIn, e.setClusters, e.setMounts,
+	}
 	for _, step := range steps {
 		if err := step(s); err != nil {
 			return err
 		}
+	}
+	if err := e.addSharedVolumes(ctx); err != nil {
+		return err
 	}
 	return e.write()
 }
@@ -80,7 +90,7 @@ func (e *Editor) ownPath() string { return target.AppPath(e.Target, e.Name) }
 func (e *Editor) write() error { return change.WriteDoc(e.draft.Tree, e.ownPath(), e.Doc) }
 
 func (e *Editor) putSecret(name string, value []byte) error {
-	return secretfile.Put(e.store, e.Target, e.draft.Tree, name, value)
+	return secretfile.Put(e.service.Store, e.Target, e.draft.Tree, name, value)
 }
 
 func (e *Editor) setClusters(s Settings) error {

@@ -20,8 +20,11 @@ func (e *Editor) setImage(ctx context.Context, s ImageSettings) error {
 	if reflect.ValueOf(s).IsZero() {
 		return nil
 	}
+	if e.Chart.Compose != nil {
+		return e.setComposeInputs(ctx, s)
+	}
 	if e.Source != apps.ImageChart {
-		return errs.Invalid.Errorf("%s comes from a chart, and those flags are for an app made with `app run`", e.Name).
+		return errs.Invalid.Errorf("%s comes from a chart, and those flags are for a compose file or an app made with `app run`", e.Name).
 			Hint("change its inputs with --set")
 	}
 	// All mistakes are reported at once.
@@ -89,11 +92,11 @@ func parseVolume(typed string) (name, path, size string, err error) {
 	}
 	path, size, _ = strings.Cut(rest, ":")
 	sizeIsPath := strings.HasPrefix(size, "/") || strings.Contains(size, ":")
-	if !strings.HasPrefix(path, "/") || sizeIsPath || apps.TidyName(name) != name {
+	if !strings.HasPrefix(path, "/") || sizeIsPath || text.Label(name) != name {
 		return "", "", "", errs.Invalid.Errorf("%q is not a volume", typed).
 			Hint("write it like /data, /data:5Gi or uploads:/srv/uploads:5Gi. No folder of a host can be mounted")
 	}
-	return cmp.Or(name, apps.TidyName(path)), path, size, nil
+	return cmp.Or(name, text.Label(path)), path, size, nil
 }
 
 // setEnvFile keeps every value as a secret, since that is where people put theirs.
@@ -131,6 +134,8 @@ func readEnvFile(s ImageSettings) (dotenv.File, error) {
 func (e *Editor) setSecretVariable(name, value string) error {
 	path, secret, stored := []string{"env", name}, apps.GeneratedName(e.Name, "env."+name), secretfile.Exact(value)
 	switch {
+	case value == "" && e.Chart.Generate[apps.SpellKey(path)] != "":
+		return nil
 	// The app's routes are made from PORT, before any secret is read.
 	case value == "" || name == "PORT" && e.Build != nil:
 		return e.set(path, value)

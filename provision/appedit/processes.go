@@ -103,7 +103,7 @@ func (e *Editor) setLinks(ctx context.Context, s ImageSettings) error {
 	}
 	for _, typed := range s.Links {
 		server, variable, _ := strings.Cut(typed, ":")
-		link, err := e.loader.FindLink(ctx, e.draft.Charts, e.draft.Apps, server)
+		link, err := e.service.Loader.FindLink(ctx, e.draft.Charts, e.draft.Apps, server)
 		if err != nil {
 			return err
 		}

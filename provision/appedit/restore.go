@@ -45,7 +45,7 @@ func (e *Editor) restoreChart(archive []byte) (err error) {
 	}
 	if e.IsOwn() {
 		if have, _ := e.draft.Charts.OwnChart(e.Source); have == nil || have.Digest != e.Chart.Digest {
-			if err := e.unpackChart(archive); err != nil {
+			if err := e.unpackChart(e.Chart); err != nil {
 				return err
 			}
 		}

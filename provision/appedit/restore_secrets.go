@@ -27,7 +27,7 @@ type secretRestorer struct {
 
 func (e *Editor) restoreSecrets(backup apps.Backup) (notes []string, err error) {
 	r := secretRestorer{app: e.App, tree: e.draft.Tree, backup: backup}
-	r.vault, err = secretfile.Open(e.store, e.Target)
+	r.vault, err = secretfile.Open(e.service.Store, e.Target)
 	if err != nil {
 		return nil, err
 	}

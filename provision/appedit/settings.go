@@ -15,8 +15,8 @@ const None = "none"
 
 // Settings are the changes that a command makes to an app's file. What is empty stays as it is.
 type Settings struct {
-	// Source, Repo, Version and Credentials are as in the file. Archive is a chart to put into the repository in
-	// their place.
+	// Source, Repo, Version and Credentials are as in the file. Archive is a chart, or a compose file's
+	// folder, to put into the repository in their place.
 	Source, Repo, Version, Credentials string
 	Archive                            []byte
 	// Values is a YAML file. Set and SetString, each KEY=VALUE, come after it.
@@ -32,6 +32,8 @@ type Settings struct {
 	// RedirectFrom are hosts that lead to a website, and RemoveHosts those that the app gives up.
 	RedirectFrom, RemoveHosts []string
 	Publish                   []string
+	// Mounts are VOLUME[/FOLDER]:PATH[:ro].
+	Mounts []string
 	// Network and Auth are as in the file. Each of the lists replaces the file's.
 	Network, Auth            string
 	Groups, AuthExempt, OIDC []string

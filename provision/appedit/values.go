@@ -15,6 +15,9 @@ import (
 
 func underValues(path []string) []string { return append([]string{"values"}, path...) }
 
+// hasVariables reports whether the app's values have its variables, under env.
+func (e *Editor) hasVariables() bool { return e.Source == apps.ImageChart || e.Chart.Compose != nil }
+
 // set changes one value. One that the chart treats as a secret is stored as one.
 func (e *Editor) set(path []string, value any) error {
 	key := apps.SpellKey(path)
@@ -22,7 +25,7 @@ func (e *Editor) set(path []string, value any) error {
 		return e.setGenerated(key, value)
 	}
 	e.Doc.Delete("secrets", key)
-	if value == nil && e.Source == apps.ImageChart {
+	if value == nil && e.hasVariables() {
 		e.Doc.Delete(underValues(path)...)
 		return nil
 	}
@@ -84,7 +87,7 @@ func (e *Editor) parseUnset(typed string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if name, ok := strings.CutPrefix(typed, "env."); ok && e.Source == apps.ImageChart && len(path) > 2 {
+	if name, ok := strings.CutPrefix(typed, "env."); ok && e.hasVariables() && len(path) > 2 {
 		return []string{"env", name}, nil // a variable's name may have dots
 	}
 	return path, nil
@@ -133,7 +136,7 @@ func (e *Editor) setSecrets(assignments []string) error {
 		if err != nil {
 			return err
 		}
-		if e.Source == apps.ImageChart && len(path) == 1 {
+		if e.hasVariables() && len(path) == 1 {
 			path = []string{"env", path[0]}
 		}
 		if err := e.setFromSecret(path, secret); err != nil {
@@ -207,7 +210,7 @@ func (e *Editor) prepareLeaves(values, now map[string]any) (large []string) {
 
 func (e *Editor) prepareLeaf(value, now any) (_ any, hasLarge bool) {
 	switch {
-	case value == nil && e.Source == apps.ImageChart:
+	case value == nil && e.hasVariables():
 		value = yamldoc.Removed{}
 	// A number that is sent again keeps its type, and so the app its output.
 	case e.HasHelmNumbers(e.Chart) && !reflect.DeepEqual(value, now):

@@ -1,6 +1,7 @@
 package appops
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -120,8 +121,11 @@ func (s *Service) Exec(
 	ctx context.Context, actor *authz.Actor, req Request, in Container, cmd Command,
 ) (code int, err error) {
 	work := func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
-		if err := actor.Record(); err != nil {
+		if err := errors.Join(s.checkProcess(ctx, at, req.App, in.Process), actor.Record()); err != nil {
 			return err
+		}
+		if in == (Container{}) {
+			in.Process = s.mainService(at, req.App)
 		}
 		code, err = c.Workloads.Exec(ctx, clusters.Namespace(at), req.App, in, cmd)
 		if errors.Is(err, workload.ErrCrashed) {
@@ -148,6 +152,15 @@ func (s *Service) Dial(
 	return conn, err
 }
 
+// mainService returns that of a compose file, and nothing for any other app.
+func (s *Service) mainService(at target.Target, app string) string {
+	record, _, _ := store.Apps.Read(s.Store, at.Ref().AppKey(app)) // the caller has read it
+	if revision := record.InForce(); revision.Compose && len(revision.Processes) > 0 {
+		return revision.Processes[0].Name
+	}
+	return ""
+}
+
 // checkProcess refuses a name that is none of an app's processes or cron jobs, if one is given.
 func (s *Service) checkProcess(ctx context.Context, at target.Target, app, process string) error {
 	record, _, err := store.Apps.Read(s.Store, at.Ref().AppKey(app))
@@ -157,6 +170,14 @@ func (s *Service) checkProcess(ctx context.Context, at target.Target, app, proce
 	a, err := s.Loader.OpenRevision(ctx, at, app, record.InForce())
 	if err != nil {
 		return err
+	}
+	if project := a.Chart.Compose; project != nil {
+		names := project.ServiceNames()
+		if slices.Contains(names, process) || slices.ContainsFunc(record.Desired.Processes, func(p store.Process) bool { return p.Name == process }) {
+			return nil
+		}
+		return errs.NotFound.Errorf("%s has no service %q%s", app, text.Shorten(process, 40), text.Suggest(process, names)).
+			Hint("it has %s", strings.Join(names, ", "))
 	}
 	if !a.RunsImage() {
 		return errs.Invalid.Errorf("%s comes from a chart, and has no processes", app).
@@ -196,7 +217,7 @@ func (s *Service) ExecOneOff(
 		if err != nil {
 			return hide.Error(err)
 		}
-		pod.Process, pod.Mark = process, rand.Text()
+		pod.Process, pod.Mark = cmp.Or(process, s.mainService(at, req.App)), rand.Text()
 		code, err = c.OneOffs.Exec(ctx, pod, s.Clusters.ServerID, cmd, progress)
 		return hide.Error(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"dodo/apps"
+	"dodo/deploy/compose"
 	"dodo/provision/redact"
 	"dodo/provision/source"
 	"dodo/provision/target"
@@ -34,6 +35,9 @@ type App struct {
 	clientSecret string
 	// kept is how pods get the image, if dodo keeps it.
 	kept struct{ reference, pullSecret string }
+	// These are for a compose file.
+	variables, secretFiles map[string]string
+	serviceImages          map[string]compose.Image
 }
 
 // Item is the path of an item in one of a file's lists.

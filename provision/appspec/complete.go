@@ -27,14 +27,15 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 		completeKind = a.completeForInfra
 	}
 	for _, step := range []func() error{
-		completeKind, a.completeImage, a.completeLinks, a.completeWebsites, a.completePorts, a.nameGenerated,
+		completeKind, a.completeImage, a.completeCompose, a.checkMounts, a.completeLinks, a.completeWebsites,
+		a.completePorts, a.nameGenerated,
 	} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
 	a.hashRevision(tree)
-	if err := errors.Join(l.findUnproved(a), l.locateImage(a)); err != nil {
+	if err := errors.Join(l.findUnproved(a), l.locateImage(a), l.locateServiceImages(a)); err != nil {
 		return err
 	}
 	a.Hide.Show(a.Name, a.Target.Repository(), a.Revision.Source)
@@ -44,7 +45,10 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 	}
 	a.Hide.Show(a.Revision.URLs...)
 	a.Hide.ShowValues(map[string]any(a.Values))
-	return l.fillSecrets(a, tree)
+	if err := l.fillSecrets(a, tree); err != nil {
+		return err
+	}
+	return a.readVariables()
 }
 
 // firstGiven returns the first in order of the keys that a file has.
@@ -174,6 +178,9 @@ func (a *App) hashRevision(tree *repo.Tree) {
 	}
 	if a.Image != nil || r.Built {
 		r.SpecHash = hashOf([]any{r.SpecHash, a.Image, r.Built})
+	}
+	if len(a.Mounts) > 0 {
+		r.SpecHash = hashOf([]any{r.SpecHash, a.Mounts})
 	}
 	r.Hash = hashOf([]any{r.SpecHash, r.Patches})
 }

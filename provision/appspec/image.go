@@ -19,7 +19,7 @@ import (
 func (a *App) completeImage() error {
 	if !a.RunsImage() {
 		key, found := firstGiven(map[string]bool{
-			"build": a.Build != nil, "image": a.Image != nil, "links": a.Links != nil,
+			"build": a.Build != nil, "image": a.Image != nil, "links": a.Links != nil && a.Chart.Compose == nil,
 		})
 		if !found {
 			return nil
@@ -99,6 +99,9 @@ func (a *App) addImageValues(values, own map[string]any) {
 			map[string]any{"name": p.Name, "replicas": p.Replicas, "command": apps.Words(commands[p.Name])})
 	}
 	own["processes"] = processes
+	if len(a.Mounts) > 0 {
+		own["mounts"] = a.mountValues()
+	}
 	if a.Build != nil {
 		own["port"] = a.WebPort()
 	}

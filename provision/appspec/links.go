@@ -32,7 +32,7 @@ func (a *App) completeLinks() error {
 			return a.Doc.Wrap(place, err)
 		}
 		key := apps.SpellKey([]string{"env", variable})
-		if _, isSet := a.ImageValues().Env[variable]; isSet || a.Secrets[key] != "" {
+		if apps.Has(map[string]any(a.Values), []string{"env", variable}) || a.Secrets[key] != "" {
 			return a.Doc.Wrap(place, errs.Conflict.Errorf("the link to %s would set %s, which is set already",
 				server, variable).
 				Hint("name another with --link %s:VARIABLE, or drop that one with --unset %s", server, key))

@@ -24,17 +24,21 @@ func (a *App) Release(public map[string]int) helm.Release {
 		values = apps.HelmNumbers(values)
 	}
 	a.Chart.PassInputs(values)
-	if env, ok := a.Target.(target.Env); ok && a.Chart.Defined {
+	release := helm.Release{
+		Namespace: clusters.Namespace(a.Target), Name: a.Name, Chart: a.Chart.Archive,
+		Values: values, Patches: a.Revision.Patches, StartTimeout: a.startTimeout(), IsCode: a.Build != nil,
+	}
+	switch env, isEnv := a.Target.(target.Env); {
+	case isEnv && a.Chart.Compose != nil:
+		release.Compose = a.composeInput(env.Record)
+	case isEnv && a.Chart.Defined:
 		own := a.dodoValues(env.Record, public)
 		if a.RunsImage() {
 			a.addImageValues(values, own)
 		}
 		values["dodo"] = own
 	}
-	return helm.Release{
-		Namespace: clusters.Namespace(a.Target), Name: a.Name, Chart: a.Chart.Archive,
-		Values: values, Patches: a.Revision.Patches, StartTimeout: a.startTimeout(), IsCode: a.Build != nil,
-	}
+	return release
 }
 
 // dodoValues tell a chart with a dodo.yaml its addresses, in .Values.dodo.

@@ -17,6 +17,7 @@ import (
 	"dodo/provision/redact"
 	"dodo/provision/release"
 	"dodo/provision/secretfile"
+	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/image"
@@ -125,7 +126,7 @@ func (s *Service) build(ctx context.Context, run *task.Run, d deploy) error {
 		run.Print(describe(build.Commit, found, a))
 		in, done := s.Images.BeginImport(ctx, a.at.Record)
 		defer done()
-		built, err := s.runBuilder(ctx, run, c, a, d, req, in)
+		built, err := s.runBuilder(ctx, run, c, a.at, d, req, in)
 		if err != nil {
 			return hide.Error(err)
 		}
@@ -170,7 +171,8 @@ func (s *Service) request(a codeApp, files *repo.Files, found recipe.Recipe) (bu
 }
 
 func (s *Service) runBuilder(
-	ctx context.Context, run *task.Run, c *clusters.Cluster, a codeApp, d deploy, req builder.Request, in *image.Import,
+	ctx context.Context, run *task.Run, c *clusters.Cluster, at target.Env, d deploy, req builder.Request,
+	in *image.Import,
 ) (image.Image, error) {
 	// The nodes' way to the image is made first, so that no build is wasted on a cluster that has none.
 	if err := s.offerImages(ctx, run, c); err != nil {
@@ -180,9 +182,9 @@ func (s *Service) runBuilder(
 	if err != nil {
 		return image.Image{}, err
 	}
-	quota, _ := tenancy.QuotaOf(a.at.Record.Quota) // it was checked when it was set
+	quota, _ := tenancy.QuotaOf(at.Record.Quota) // it was checked when it was set
 	b, err := c.Builders.Reserve(ctx, builder.Spec{
-		Env: clusters.Namespace(a.at), Name: name, Quota: quota, Confinement: c.Confinement(a.at),
+		Env: clusters.Namespace(at), Name: name, Quota: quota, Confinement: c.Confinement(at),
 		Idle: s.BuilderIdle,
 	}, run.Await)
 	if err != nil {

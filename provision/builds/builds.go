@@ -11,6 +11,7 @@ import (
 
 	"dodo/apps"
 	"dodo/deploy/object"
+	"dodo/deploy/render"
 	"dodo/provision/appedit"
 	"dodo/provision/appops"
 	"dodo/provision/appspec"
@@ -20,6 +21,7 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/images"
 	"dodo/provision/jobs"
+	"dodo/provision/release"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -31,6 +33,7 @@ import (
 type Service struct {
 	Store      *store.Store
 	Engine     *task.Engine
+	Renderer   *render.Pool
 	Repos      *repo.Repos
 	Background *background.Group
 	Jobs       *jobs.Service
@@ -77,7 +80,7 @@ func (d deploy) queue() string {
 	if d.isPreview() {
 		return "previews"
 	}
-	return "apps"
+	return release.AppsQueue
 }
 
 // builderOf names the builder of a deploy. A build can read its builder's cache and the secrets of later builds there,
@@ -97,7 +100,7 @@ func (s *Service) builderOf(d deploy) (name string, err error) {
 func (d deploy) tasks(at target.Env) *task.Task {
 	what := cmp.Or(repo.Short(d.Commit), d.Branch)
 	building := task.Sequence("Build", buildStep.Step("Build the image", d).
-		Claiming(task.Claim{Key: store.Key("builder", d.ID, d.queue())}))
+		Claiming(release.BuilderClaim(d.EnvRef, d.queue())))
 	if d.Commit == "" {
 		building.Tasks = slices.Insert(building.Tasks, 0, fetchStep.Step("Fetch the code", d))
 	}

@@ -26,11 +26,15 @@ type Rebuild struct {
 }
 
 // Rebuild starts that job, and returns it with the name of the app that it is for.
-func (s *Service) Rebuild(actor *authz.Actor, req Rebuild) (job jobs.Job, app string, err error) {
+func (s *Service) Rebuild(ctx context.Context, actor *authz.Actor, req Rebuild) (job jobs.Job, app string, err error) {
 	actor = actor.ForApp(req.App)
 	env, err := actor.Env(req.Target.Text, store.Write)
 	if err != nil {
 		return job, "", err
+	}
+	if record, _, _ := store.Apps.Read(s.Store, target.RefToApp(target.OfEnv(env), req.App).Key()); record.Desired.Compose {
+		job, err = s.rebuildServices(ctx, actor, req)
+		return job, req.App, err
 	}
 	a, err := s.openBuilt(env, apps.OwnerOf(req.App))
 	if err != nil {
@@ -94,7 +98,7 @@ func (s *Service) Configure(
 	if err != nil || req.DryRun != nil || !settings.Build.ChangesImage() {
 		return job, err
 	}
-	deploying, _, err := s.Rebuild(actor, Rebuild{Request: req})
+	deploying, _, err := s.Rebuild(ctx, actor, Rebuild{Request: req})
 	if errors.Is(err, errNoCode) {
 		return job, nil
 	}

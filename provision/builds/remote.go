@@ -25,6 +25,7 @@ import (
 	"dodo/store"
 	"dodo/store/repo"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 const (
@@ -50,7 +51,7 @@ func CheckURL(address string) error {
 
 // NameFromURL is what an app is called unless its user says.
 func NameFromURL(address string) string {
-	return apps.TidyName(path.Base(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git")))
+	return text.Label(path.Base(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git")))
 }
 
 // settleRemote tries the repository that settings name before anything is changed, and fills in its default branch.

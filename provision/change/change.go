@@ -61,6 +61,9 @@ type DryRun struct {
 	Apps  map[string]string `json:"apps"`
 	// Objects are what each changed app would put in the cluster.
 	Objects map[string][]string `json:"objects"`
+	// Services are what becomes of those of each compose file, and Costs what each app takes of the quota.
+	Services map[string][]plan.Service `json:"services"`
+	Costs    map[string]plan.Cost      `json:"costs"`
 }
 
 // Command is a change that a user asks for.
@@ -123,12 +126,16 @@ func (s *Service) applyIn(
 	ctx context.Context, ws *Workspace, author string, cmd Command, accept func(Change) (jobs.Job, error),
 ) (jobs.Job, error) {
 	draft := ws.Draft(cmd.Options)
+	ws.isDryRun = cmd.DryRun != nil
 	if err := cmd.Edit(draft); err != nil {
 		return jobs.Job{}, yamldoc.WithoutPlaces(err)
 	}
 	planned, err := s.Check(ctx, ws, draft.Tree, draft.Intent, 0)
 	if err != nil {
 		return jobs.Job{}, yamldoc.WithoutPlaces(err)
+	}
+	for _, note := range planned.Notes() {
+		cmd.Notef("%s", note)
 	}
 	if cmd.DryRun != nil {
 		cmd.DryRun(draft.dryRun(planned))

@@ -63,9 +63,14 @@ func WriteDoc(tree *repo.Tree, path string, doc *yamldoc.Doc) error {
 func (d *Draft) dryRun(planned plan.Plan) DryRun {
 	shown := DryRun{
 		Message: d.Message, Files: append([]string{}, d.Tree.Changed(d.Head)...),
-		Apps: map[string]string{}, Objects: planned.Objects,
+		Apps: map[string]string{}, Objects: map[string][]string{},
+		Services: map[string][]plan.Service{}, Costs: map[string]plan.Cost{},
 	}
-	for name := range planned.Objects {
+	for name, summary := range planned.Summaries {
+		shown.Objects[name], shown.Costs[name] = summary.Objects, summary.Cost
+		if summary.Services != nil {
+			shown.Services[name] = summary.Services
+		}
 		file, _ := d.Tree.Read(d.Target.AppFile(d.Tree, name)) // the plan has read it
 		shown.Apps[name] = string(file)
 	}

@@ -22,8 +22,9 @@ type Workspace struct {
 
 	service *Service
 	// role and charts are those of whoever changes it. dodo itself has no session, and keeps its charts at once.
-	role   store.Role
-	charts *source.Session
+	role     store.Role
+	charts   *source.Session
+	isDryRun bool
 }
 
 // Draft returns the head's files, to be edited.
@@ -37,7 +38,7 @@ func (ws *Workspace) Draft(opts Options) *Draft {
 func (ws *Workspace) KeepCharts() error { return ws.charts.Keep(ws.service.Store) }
 
 func (ws *Workspace) input(tree *repo.Tree, intent plan.Intent) plan.Input {
-	return plan.Input{Snapshot: ws.Snapshot, Tree: tree, Intent: intent, Role: ws.role, Charts: ws.charts}
+	return plan.Input{Snapshot: ws.Snapshot, Tree: tree, Intent: intent, Role: ws.role, Charts: ws.charts, DryRun: ws.isDryRun}
 }
 
 // Open locks a repository whose main is not held, for dodo itself.

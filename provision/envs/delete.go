@@ -137,6 +137,7 @@ func (s *Service) release(_ context.Context, _ *task.Run, env store.Env) error {
 		store.Apps.DeleteAll(tx, all)
 		store.Kept.DeleteAll(tx, all)
 		store.Builds.DeleteAll(tx, all)
+		store.ServiceImages.DeleteAll(tx, all)
 		store.Databases.DeleteAll(tx, all)
 		store.Outcomes.DeleteAll(tx, all)
 		store.ChartGrants.DeleteAll(tx, store.Key(env.ID, ""))

@@ -120,6 +120,9 @@ func (p *pusher) checkMain(push *repo.Push, main repo.RefUpdate, charts *source.
 	if err != nil {
 		return err
 	}
+	for _, note := range planned.Notes() {
+		Say(push, "note: %s", note)
+	}
 	p.change = change.Change{Plan: planned, Commit: main.New}
 	return p.ws.KeepCharts()
 }

@@ -109,5 +109,10 @@ func (s *Service) wanted(tx *store.Tx, at target.Env, withHistory bool) (digests
 	for _, build := range store.Builds.List(tx, at.RepositoryApps()) {
 		digests = append(digests, build.Image.Digest)
 	}
+	for _, services := range store.ServiceImages.List(tx, at.RepositoryApps()) {
+		for _, service := range services {
+			digests = append(digests, service.Digest)
+		}
+	}
 	return digests, nil
 }

@@ -23,8 +23,8 @@ const parallelApps = 4
 type candidate struct {
 	name string
 	app  *appspec.App
-	// objects are known once it is checked.
-	objects []string
+	// summary is known once it is checked.
+	summary Summary
 	err     error
 }
 
@@ -50,7 +50,7 @@ func (p *planning) planApps(
 			p.plan.Reinstall(record)
 		case p.needsTask(c.app):
 			changing = append(changing, c.app)
-			p.plan.Objects[c.name] = c.objects
+			p.plan.Summaries[c.name] = c.summary
 			p.plan.Install = append(p.plan.Install, ref.At(c.app.Revision))
 		}
 	}
@@ -85,7 +85,7 @@ func (p *planning) load(ctx context.Context, names []string) []*candidate {
 		if _, amends := p.amendmentOf(c.app); amends || p.Accepted || !p.needsTask(c.app) {
 			return nil
 		}
-		c.objects, err = p.check(ctx, c.app)
+		c.summary, err = p.check(ctx, c.app)
 		return err
 	})
 	return list

@@ -26,34 +26,42 @@ import (
 // be committed.
 const claimsTimeout = 10 * time.Second
 
-// check renders an app, holds it against its tenant's isolation, and says where in its file any mistake is. It
-// returns the names of its objects.
-func (p *planning) check(ctx context.Context, a *appspec.App) ([]string, error) {
+// check renders an app, holds it against its tenant's isolation, and says where in its file any mistake is. It adds
+// to the app's revision what only its objects tell.
+func (p *planning) check(ctx context.Context, a *appspec.App) (Summary, error) {
 	if err := p.checkData(ctx, a); err != nil {
-		return nil, err
+		return Summary{}, err
 	}
 	// An app whose image is lost can still be stopped.
 	if !a.Stopped {
 		if err := p.Loader.CheckImage(a); err != nil {
-			return nil, err
+			return Summary{}, err
 		}
 	}
 	preview, err := p.preview(ctx, a)
 	if err != nil {
-		return nil, err
+		return Summary{}, err
 	}
 	ownURLs := ingress.URLs(preview)
-	if err := p.checkAccess(a, ownURLs); err != nil {
-		return nil, err
+	if err := errors.Join(p.checkAccess(a, ownURLs), p.checkMounts(a, preview)); err != nil {
+		return Summary{}, err
 	}
 	if err := p.checkObjects(ctx, a, preview); err != nil {
-		return nil, atSource(a, err)
+		return Summary{}, atSource(a, err)
 	}
 	a.Revision.URLs = append(a.Revision.URLs, ownURLs...)
 	if _, err := a.Routes(preview, nil); err != nil {
-		return nil, err
+		return Summary{}, err
 	}
-	return preview.Names(), nil
+	if a.Revision.Compose {
+		a.Revision.Processes = processesOf(preview.Services, append(a.Sites, store.Site{})[0].Service)
+	}
+	summary := summarize(a, preview)
+	// Its user has seen these before.
+	if a.Revision.SpecHash == p.Apps[a.Name].Desired.SpecHash {
+		summary.Notes = nil
+	}
+	return summary, nil
 }
 
 func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manifest, error) {
@@ -71,10 +79,14 @@ func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manif
 
 // explain places a chart's fault in the app's file.
 func explain(a *appspec.App, fault *render.Error) error {
-	if len(fault.Values) == 0 {
+	var mistakes []error
+	for _, refusal := range fault.Refusals {
+		cause := errs.Invalid.Errorf("%s", a.Hide.Text(refusal.String())).Hint("%s", a.Hide.Text(refusal.Hint))
+		mistakes = append(mistakes, a.Doc.Wrap([]string{"source"}, cause))
+	}
+	if len(fault.Values)+len(fault.Refusals) == 0 {
 		return a.Doc.Errorf([]string{"source"}, "the chart of %s does not render: %s", a.Name, a.Hide.Text(fault.Cause))
 	}
-	var mistakes []error
 	for i, bad := range fault.Values {
 		cause := errs.Invalid.Errorf("%s", bad)
 		if i == len(fault.Values)-1 && !a.IsOwn() && !a.IsRemote() {
@@ -163,6 +175,14 @@ func (p *planning) checkObjects(ctx context.Context, a *appspec.App, preview *ma
 	if p.Target.HasNamespace() {
 		_ = c.Kube.BestEffort(ctx, func(ctx context.Context) error {
 			refusal = dryRun(ctx, c, a, record, preview)
+			return nil
+		})
+	}
+	if p.DryRun && refusal == nil && p.Target.HasNamespace() && record.Applied.Hash == "" {
+		ctx, cancel := context.WithTimeout(ctx, claimsTimeout)
+		defer cancel()
+		_ = c.Kube.Do(ctx, func(ctx context.Context) error {
+			refusal = c.Tenancy.DryRunAll(ctx, preview, a.Name)
 			return nil
 		})
 	}

@@ -27,6 +27,7 @@ func (p *planning) planEnv(ctx context.Context, env store.Env) []error {
 		checkAddresses(p.Apps, names, changing),
 		p.checkHosts(env, changing),
 		p.checkServersStay(names, changing),
+		p.checkVolumesStay(names, changing),
 		checkCookies(p.Apps, names, changing),
 		p.checkOptionalSignIn(changing),
 		[]error{p.Ports.Check(p.Store, p.Apps, changing)},
@@ -41,7 +42,7 @@ func (p *planning) mayChange(name string) bool {
 	}
 	return slices.ContainsFunc(p.changed, func(path string) bool {
 		secret, _ := secretfile.NameAt(path)
-		inChart := strings.HasPrefix(chart, apps.ChartDir) && strings.HasPrefix(path, chart)
+		inChart := apps.Spec{Source: chart}.IsOwn() && strings.HasPrefix(path, chart)
 		return path == target.AppPath(p.Target, name) || slices.Contains(secrets, secret) || inChart
 	})
 }

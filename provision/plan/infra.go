@@ -51,7 +51,7 @@ func (p *planning) planInfra(ctx context.Context, at target.Infra) []error {
 	for _, c := range all {
 		part := p.begin(c.input, p.changed)
 		mistakes = append(mistakes, part.planCluster(ctx, c.record, selectors)...)
-		maps.Copy(p.plan.Objects, part.plan.Objects)
+		maps.Copy(p.plan.Summaries, part.plan.Summaries)
 		if len(part.plan.Install)+len(part.plan.Amend)+len(part.plan.Remove) > 0 {
 			p.plan.Clusters = append(p.plan.Clusters, part.plan)
 		}
@@ -59,7 +59,7 @@ func (p *planning) planInfra(ctx context.Context, at target.Infra) []error {
 	// A file that no cluster matches yet must be sound when one does.
 	unused := slices.DeleteFunc(shared, func(name string) bool {
 		isChanged := slices.Contains(p.changed, target.AppPath(target.Fleet, name))
-		return selectors[name] == "" || p.plan.Objects[name] != nil || !isChanged
+		return selectors[name] == "" || p.plan.Summaries[name].Objects != nil || !isChanged
 	})
 	alone := p.Input
 	alone.Target, alone.Apps, alone.Intent = target.Infra{Commit: at.Commit}, nil, nil

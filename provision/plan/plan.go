@@ -53,6 +53,8 @@ type Input struct {
 	Charts *source.Session
 	// Accepted is for a commit that is on main already, so that nothing refuses it.
 	Accepted bool
+	// DryRun means that there is time to have the API server judge every object of a new app.
+	DryRun bool
 }
 
 // Plan is what a commit asks of a target.
@@ -66,8 +68,8 @@ type Plan struct {
 	Remove  []string
 	// Rebuild are releases that a cluster has lost, and that come back while a failed change goes on waiting.
 	Rebuild []target.AppRef
-	// Objects are those of each app to install.
-	Objects map[string][]string
+	// Summaries are those of each app to install.
+	Summaries map[string]Summary
 
 	// Zone is set if the zone file has changed.
 	Zone         *dns.File
@@ -88,7 +90,7 @@ type planning struct {
 }
 
 func (p *Planner) begin(in Input, changed []string) *planning {
-	empty := Plan{Target: in.Target, Tree: in.Tree, Intent: in.Intent, Objects: map[string][]string{}}
+	empty := Plan{Target: in.Target, Tree: in.Tree, Intent: in.Intent, Summaries: map[string]Summary{}}
 	return &planning{Planner: p, Input: in, changed: changed, plan: empty}
 }
 

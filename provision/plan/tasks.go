@@ -39,7 +39,12 @@ func (p Plan) appTasks(tx *store.Tx) (all []appTask) {
 		steps := release.InstallTasks(ref, record)
 		if restore, ok := forApp(p.Intent, ref.App).(Restore); ok {
 			steps.Title = "Restore " + ref.App
-			steps.Tasks = slices.Insert(steps.Tasks, 0, appbackup.RestoreTask(ref, restore.Staged))
+			// The first step of a compose file finds the volumes that its images ask for.
+			at := 0
+			if ref.Revision.Compose {
+				at = 1
+			}
+			steps.Tasks = slices.Insert(steps.Tasks, at, appbackup.RestoreTask(ref, restore.Staged))
 		}
 		if !ref.Revision.Stopped && len(links.Clients(tx, ref)) > 0 {
 			steps.Tasks = append(steps.Tasks, release.RenewTask(ref))

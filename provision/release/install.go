@@ -47,8 +47,11 @@ func InstallTasks(ref target.AppRef, record store.App) *task.Task {
 
 // preparingSteps come before a revision's pods, and leave those that run as they are.
 func preparingSteps(ref target.AppRef, record store.App) (steps []*task.Task) {
+	if ref.Revision.Compose {
+		steps = append(steps, servicesTask(ref))
+	}
 	if ref.Revision.Stopped {
-		return nil
+		return steps
 	}
 	if len(ref.Revision.Links) > 0 {
 		steps = append(steps, grantStep.Step("Give it its databases", ref))
@@ -64,7 +67,7 @@ func (s *Steps) InstallAndPublish(ctx context.Context, run *task.Run, ref target
 	chosen := *run
 	chosen.Retried = false
 	for _, step := range []func(context.Context, *task.Run, target.AppRef) error{
-		s.grant, s.runReleaseCommand, s.Install, s.publish, s.revoke,
+		s.prepareServices, s.grant, s.runReleaseCommand, s.Install, s.publish, s.revoke,
 	} {
 		if err := step(ctx, &chosen, ref); err != nil {
 			return err
@@ -166,7 +169,7 @@ func (s *Steps) apply(
 }
 
 func (s *Steps) offerImage(ctx context.Context, c *clusters.Cluster, spec *appspec.App, progress kube.Progress) error {
-	if spec.Image == nil || spec.Stopped {
+	if spec.Image == nil && !spec.Revision.BuildsServices || spec.Stopped {
 		return nil
 	}
 	return s.Clusters.OfferImages(ctx, c, progress)

@@ -41,6 +41,8 @@ type Steps struct {
 	Rights authz.Rechecker
 	// Hosts gets an app's host names ready for their routes.
 	Hosts HostPreparer
+	// PrepareServices is given by a package above this one.
+	PrepareServices ServicePreparer
 
 	// infraApplied is sent when an infrastructure app may have become ready.
 	infraApplied background.Broadcast
@@ -54,6 +56,7 @@ type HostPreparer interface {
 // Register says how the package's steps run.
 func (s *Steps) Register() {
 	installStep.Handle(s.Engine, s.Install)
+	servicesStep.Handle(s.Engine, s.prepareServices)
 	publishStep.Handle(s.Engine, s.publish)
 	amendStep.Handle(s.Engine, s.amend)
 	restartStep.Handle(s.Engine, s.restart)

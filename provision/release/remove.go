@@ -130,6 +130,7 @@ func (s *Steps) forget(_ context.Context, run *task.Run, ref target.AppRef) erro
 		} else {
 			store.Apps.Delete(tx, ref.Key())
 			store.Builds.Delete(tx, ref.Key())
+			store.ServiceImages.Delete(tx, ref.Key())
 		}
 		return nil
 	})

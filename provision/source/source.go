@@ -6,6 +6,7 @@ package source
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -104,10 +105,14 @@ func (f Finder) FromSource(ctx context.Context, spec apps.Spec) (*apps.Chart, er
 type localPathSource struct{}
 
 func (localPathSource) Matches(spec apps.Spec) bool {
-	return strings.Contains(spec.Source, "/") || strings.HasSuffix(spec.Source, ".tgz")
+	return strings.Contains(spec.Source, "/") || slices.Contains([]string{".tgz", ".yaml", ".yml"}, path.Ext(spec.Source))
 }
 
-func (localPathSource) Resolve(context.Context, Finder, apps.Spec) (Resolved, error) {
+func (localPathSource) Resolve(_ context.Context, _ Finder, spec apps.Spec) (Resolved, error) {
+	if ext := path.Ext(spec.Source); ext == ".yaml" || ext == ".yml" {
+		return Resolved{}, errs.Invalid.Errorf("dodo cannot read files on your machine").
+			Hint("send a compose file on standard input, with - < FILE in place of its name")
+	}
 	return Resolved{}, errs.Invalid.
 		Errorf("dodo cannot read charts on your machine, nor knows Helm's repository names").
 		Hint("send an archive with - < FILE.tgz, or give the chart's name with --repo URL")

@@ -25,6 +25,8 @@ import (
 const (
 	// maxLayers is above the 127 that Linux can stack.
 	maxLayers = 256
+	// maxDepth is how many indexes may lead to a manifest.
+	maxDepth = 4
 	// roomCheckEvery is how many bytes are written between two looks at the quota.
 	roomCheckEvery = 16 << 20
 )
@@ -36,7 +38,8 @@ type Image struct {
 	// Arch is the kind of processor that it runs on.
 	Arch string
 	// Port is the lowest TCP port that it declares, if any.
-	Port int
+	Port   int
+	Config store.ImageConfig
 }
 
 // Import brings images into a library. Until Close, nothing is collected there.
@@ -123,7 +126,6 @@ type document struct {
 
 // Take copies the image that a manifest or an index describes. It fetches only what the library lacks.
 func (in *Import) Take(root ocispec.Descriptor, fetch Fetch) (Image, error) {
-	const maxDepth = 4
 	for range maxDepth {
 		var doc document
 		if err := in.need(root, fetch); err != nil {
@@ -141,7 +143,7 @@ func (in *Import) Take(root ocispec.Descriptor, fetch Fetch) (Image, error) {
 			return Image{}, err
 		}
 	}
-	return Image{}, errs.Invalid.Errorf("the image's indexes are nested more than %d deep", maxDepth)
+	return Image{}, errTooDeep
 }
 
 // choose picks the first entry of an index that the cluster can run, or that does not say.
@@ -204,7 +206,12 @@ func (in *Import) assemble(config ocispec.Descriptor, layers []ocispec.Descripto
 		Config: parts[0], Layers: parts[1:],
 	})
 	stored, err := in.AddBlob(bytes.NewReader(manifest))
-	return Image{Digest: stored.Digest.String(), Arch: settings.Architecture, Port: lowestPort(settings.Config)}, err
+	var docker dockerConfig
+	_ = in.library.readJSON(config.Digest, &docker) // what has another form declares nothing
+	return Image{
+		Digest: stored.Digest.String(), Arch: settings.Architecture, Port: lowestPort(settings.Config),
+		Config: docker.declared(),
+	}, err
 }
 
 var gzipMark, zstdMark = []byte{0x1f, 0x8b}, []byte{0x28, 0xb5, 0x2f, 0xfd}

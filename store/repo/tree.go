@@ -14,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/folder"
 )
 
 // maxFileSize is the most that dodo reads of one file, as for Helm.
@@ -145,6 +146,23 @@ func (t *Tree) Write(path string, data []byte) {
 	hash := plumbing.ComputeHash(plumbing.BlobObject, data)
 	t.files[path] = entry{hash: hash, mode: filemode.Regular, data: append([]byte{}, data...)}
 }
+
+// WriteFolder replaces all files below a folder, whose path ends with a slash.
+func (t *Tree) WriteFolder(dir string, files folder.Files) {
+	for _, path := range t.Paths(dir) {
+		t.Delete(path)
+	}
+	for name, file := range files {
+		t.Write(dir+name, file.Data)
+		if written := t.files[dir+name]; file.Executable {
+			written.mode = filemode.Executable
+			t.files[dir+name] = written
+		}
+	}
+}
+
+// IsExecutable reports whether the file at path is a program.
+func (t *Tree) IsExecutable(path string) bool { return t.files[path].mode == filemode.Executable }
 
 // Delete removes a file, if it is there.
 func (t *Tree) Delete(path string) { delete(t.files, path) }

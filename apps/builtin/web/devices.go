@@ -8,9 +8,9 @@ import (
 
 	"github.com/skip2/go-qrcode"
 
-	"dodo/apps"
 	"dodo/apps/builtin/certs"
 	"dodo/store"
+	"dodo/store/util/text"
 )
 
 type deviceList struct {
@@ -39,7 +39,7 @@ type newDevice struct {
 
 // addDevice answers with the configuration itself, as dodo does not keep its private key.
 func (v *visit) addDevice() {
-	name, key := apps.TidyName(v.r.PostFormValue("name")), strings.TrimSpace(v.r.PostFormValue("key"))
+	name, key := text.Label(v.r.PostFormValue("name")), strings.TrimSpace(v.r.PostFormValue("key"))
 	config, warning, err := v.do.AddDevice(name, key)
 	if err != nil {
 		v.showDevices(err)

@@ -36,14 +36,16 @@ func appInstall(c *command.Call) *cobra.Command {
 	var cmd *cobra.Command
 	cmd = command.New(command.Verb{
 		Use: "install ENV [SOURCE]",
-		About: `Install an app from the catalogue, any Helm chart, or the code in a git repository
+		About: `Install an app from the catalogue, a compose file, any Helm chart, or the code in a git repository
 dodo checks the inputs, commits apps/NAME.yaml, makes the Helm release and waits until it is ready.
-SOURCE is a catalogue name, - for a chart archive on standard input, charts/NAME in the
-repository, oci://REGISTRY/CHART, or a chart's name with --repo.
+SOURCE is a catalogue name, charts/NAME or compose/NAME in the repository, oci://REGISTRY/CHART,
+a chart's name with --repo, or - for what is on standard input: a compose file, a tar file of its
+folder, or a chart archive. --env, --secret and --env-file fill a compose file's variables.
 With both - and --values -, send the chart and then the values: cat chart.tgz values.yaml | ssh ...
 With --git there is no SOURCE: dodo fetches the code and builds it. To give it settings before its
 first build, use app create --git.`,
 		Example: `app install home hello --set message=hi
+app install home - --name blog < compose.yaml
 app install home - --expose 8080 < chart.tgz
 app install home wiki --repo https://charts.example.org --version 2.1.0 --values - < values.yaml
 app install home --git https://example.org/acme/shop --name shop --branch main`,
@@ -61,6 +63,7 @@ app install home --git https://example.org/acme/shop --name shop --branch main`,
 	})
 	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's, or the repository's)")
 	flags.addSource(cmd.Flags())
+	flags.addSurroundings(cmd.Flags())
 	flags.addGit(cmd.Flags())
 	flags.addReuseData(cmd.Flags())
 	return flags.add(cmd)

@@ -82,7 +82,7 @@ Code that is on another host is fetched first.`,
 		Example: "app rebuild home shop\napp rebuild home shop --no-cache\napp rebuild home shop --preview feature",
 		Run: func(args []string) error {
 			req.Request = appops.Request{Target: target.EnvNamed(args[0]), App: args[1], Options: flags.Options(c)}
-			job, app, err := c.Services.Builds.Rebuild(c.Actor, req)
+			job, app, err := c.Services.Builds.Rebuild(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}

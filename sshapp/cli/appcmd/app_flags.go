@@ -108,14 +108,24 @@ func (f *appFlags) addImage(flags *pflag.FlagSet) {
 	f.addContainer(flags)
 }
 
-// addContainer adds the flags that say how an image is run, wherever it comes from.
-func (f *appFlags) addContainer(flags *pflag.FlagSet) {
+// addSurroundings adds the flags that an image and a compose file have in common.
+func (f *appFlags) addSurroundings(flags *pflag.FlagSet) {
 	image := &f.Image
 	command.AddAssignments(flags, &image.Env, "env", "set a variable, as `NAME=VALUE`; repeatable")
 	command.AddAssignments(flags, &image.Secrets, "secret",
 		"set a variable from a secret, as `NAME=SECRET`; repeatable")
 	flags.StringVar(&f.envFile, "env-file", "",
 		"with `-`, read a .env file from standard input, and keep its values as secrets")
+	flags.StringArrayVar(&image.Links, "link", nil,
+		"give it a database of its own in PostgreSQL, MariaDB or Valkey, as `APP[:VARIABLE]`; repeatable")
+	flags.StringArrayVar(&f.Mounts, "mount", nil,
+		"give it a shared volume, as `VOLUME[/FOLDER]:PATH[:ro]`; repeatable, and none removes all")
+}
+
+// addContainer adds the flags that say how an image is run, wherever it comes from.
+func (f *appFlags) addContainer(flags *pflag.FlagSet) {
+	f.addSurroundings(flags)
+	image := &f.Image
 	flags.BoolVar(&image.ExpandEnv, "expand-env", false,
 		"expand ${NAME} and $$ in the .env file, as Docker Compose does")
 	flags.StringArrayVar(&image.Volumes, "volume", nil,
@@ -132,8 +142,6 @@ func (f *appFlags) addContainer(flags *pflag.FlagSet) {
 	flags.StringVar(&image.Release, "release", "",
 		"a `command` that runs once before each new release, such as a migration; none removes it")
 	command.KeepFromAudit(flags, "release")
-	flags.StringArrayVar(&image.Links, "link", nil,
-		"give it a database of its own in PostgreSQL, MariaDB or Valkey, as `APP[:VARIABLE]`; repeatable")
 	flags.Var(command.Seconds(&image.Grace), "grace",
 		"how long an old pod goes on with its requests after a deploy (default 10s)")
 	flags.Var(command.Seconds(&image.StartTimeout), "start-timeout",

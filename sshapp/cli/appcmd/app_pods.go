@@ -14,6 +14,7 @@ import (
 
 func addPodFlags(cmd *cobra.Command, in *appops.Container) *cobra.Command {
 	cmd.Flags().StringVar(&in.Process, "process", "", "only the pods of the process of this `name`")
+	cmd.Flags().StringVar(&in.Process, "service", "", "only the pods of the compose service of this `name`")
 	cmd.Flags().StringVar(&in.Pod, "pod", "", "only the pod whose `name` starts so")
 	cmd.Flags().StringVar(&in.Container, "container", "", "only the container of this `name`")
 	return cmd

@@ -138,19 +138,31 @@ func (f *appFlags) readInput(console *term.Console, hasChart bool) (err error) {
 	case f.Image.Image == "-":
 		f.Image.Image = ""
 		f.upload, err = console.OpenBinary("an image")
-	case hasEnvFile && (hasChart || hasValues):
+	case hasEnvFile && hasChart:
+		return errs.Usage.Errorf("standard input cannot carry a .env file and something else").
+			Hint("send the whole folder, with the .env file in it: tar -cz . | ssh dodo app install ENV - --name NAME")
+	case hasEnvFile && hasValues:
 		return errs.Usage.Errorf("standard input cannot carry a .env file and something else").
 			Hint("give the values with --set, or send them with a second command: ssh dodo app update")
 	case hasChart && hasValues:
 		f.Archive, f.Values, err = readChartAndValues(console)
 	case hasChart:
-		f.Archive, err = console.ReadBinary("a chart archive", apps.MaxChartSize)
+		f.Archive, err = readUpload(console)
 	case hasValues:
 		f.Values, err = console.ReadText("the values", maxValues)
 	case hasEnvFile:
 		f.Image.EnvFile, err = console.ReadText("a .env file", maxValues)
 	}
 	return err
+}
+
+// readUpload reads a chart archive, a compose file, or the tar file of its folder.
+func readUpload(console *term.Console) ([]byte, error) {
+	data, err := console.ReadBinary("a chart archive or a compose file", apps.MaxChartSize)
+	if err != nil {
+		return nil, err
+	}
+	return apps.ArchiveOfUpload(data)
 }
 
 // readChartAndValues reads a chart archive that is followed by a values file.
@@ -183,6 +195,10 @@ func printDryRun(console *term.Console, d change.DryRun) {
 	for _, name := range slices.Sorted(maps.Keys(d.Apps)) {
 		file := strings.TrimSpace(strings.ReplaceAll(d.Apps[name], "\r\n", "\n"))
 		console.Printf("# apps/%s.yaml\n%s\n# It makes: %s", name, file, strings.Join(d.Objects[name], ", "))
+		for _, service := range d.Services[name] {
+			console.Printf("# The service %s becomes %s", service.Name, strings.Join(service.Becomes, "\n#   "))
+		}
+		console.Printf("# Of the quota it takes %s.", d.Costs[name])
 	}
 	if len(d.Files) == 0 {
 		console.Notef("This would change nothing.")

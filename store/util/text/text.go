@@ -4,6 +4,7 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -64,4 +65,11 @@ type Head []byte
 func (h *Head) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), 300-len(*h))]...)
 	return len(p), nil
+}
+
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+
+// Label turns a name into lower-case letters, digits and single hyphens between them, as a host name's label has.
+func Label(name string) string {
+	return strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
 }

@@ -149,19 +149,44 @@ var oldBooleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-func helmValue(n *yaml.Node) any {
+func helmValue(n *yaml.Node) any { return valueOf(n, helmScalar) }
+
+// Plain returns the file's content as YAML 1.2 has it, where yes and no are text. So is a number that would not be
+// printed as it is written, such as 1.10 or 007.
+func (d *Doc) Plain() map[string]any {
+	top, _ := valueOf(d.root(), plainScalar).(map[string]any)
+	return top
+}
+
+func plainScalar(n *yaml.Node) any {
+	var v any
+	if err := n.Decode(&v); err != nil {
+		return n.Value
+	}
+	switch v.(type) {
+	case nil, bool:
+		return v
+	case int, float64:
+		if fmt.Sprint(v) == n.Value {
+			return v
+		}
+	}
+	return n.Value
+}
+
+func valueOf(n *yaml.Node, scalar func(*yaml.Node) any) any {
 	n = resolve(n)
 	switch n.Kind {
 	case yaml.SequenceNode:
 		list := make([]any, len(n.Content))
 		for i, item := range n.Content {
-			list[i] = helmValue(item)
+			list[i] = valueOf(item, scalar)
 		}
 		return list
 	case yaml.MappingNode:
 		m := map[string]any{}
 		for i := 0; i < len(n.Content); i += 2 {
-			if key, value := n.Content[i], helmValue(n.Content[i+1]); key.Tag == "!!merge" {
+			if key, value := n.Content[i], valueOf(n.Content[i+1], scalar); key.Tag == "!!merge" {
 				fillIn(m, value)
 			} else {
 				m[key.Value] = value
@@ -169,6 +194,10 @@ func helmValue(n *yaml.Node) any {
 		}
 		return m
 	}
+	return scalar(n)
+}
+
+func helmScalar(n *yaml.Node) any {
 	if b, ok := oldBooleans[n.Value]; ok && n.Style == 0 {
 		return b
 	}

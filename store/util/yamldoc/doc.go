@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -142,4 +143,34 @@ func (d *Doc) checkKey(key *yaml.Node, seen map[string]int) error {
 	}
 	seen[key.Value] = key.Line
 	return nil
+}
+
+// Keys lists those of the mapping at path, in the file's order.
+func (d *Doc) Keys(path ...string) (keys []string) {
+	n := d.root()
+	for _, step := range path {
+		if _, n = child(n, step); n == nil {
+			return nil
+		}
+	}
+	n = resolve(n)
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		keys = append(keys, n.Content[i].Value)
+	}
+	return keys
+}
+
+// Untag takes a tag such as !reset off the values of keys, and returns their paths.
+func (d *Doc) Untag(tag string) [][]string { return untag(d.root(), tag, nil) }
+
+func untag(n *yaml.Node, tag string, path []string) (found [][]string) {
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		value, at := n.Content[i+1], append(slices.Clip(path), n.Content[i].Value)
+		if value.Tag == tag {
+			value.Tag, found = "", append(found, at)
+			value.Tag = value.ShortTag()
+		}
+		found = append(found, untag(value, tag, at)...)
+	}
+	return found
 }

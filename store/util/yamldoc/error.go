@@ -83,15 +83,21 @@ func (d *Doc) Errorf(path []string, format string, args ...any) error {
 
 // Wrap is Errorf for an error that exists already. It keeps that error's hint.
 func (d *Doc) Wrap(path []string, cause error) error {
+	line, _ := d.Line(path)
+	return d.wrapAt(line, cause)
+}
+
+// Line returns that of the key that path leads to, or as near as it gets, and how many steps it could follow.
+func (d *Doc) Line(path []string) (line, steps int) {
 	n, line := d.root(), min(1, len(d.lines))
 	for _, step := range path {
 		key, value := child(n, step)
 		if value == nil {
 			break
 		}
-		n, line = value, key.Line
+		n, line, steps = value, key.Line, steps+1
 	}
-	return d.wrapAt(line, cause)
+	return line, steps
 }
 
 var parserError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)

@@ -28,12 +28,16 @@ spec:
 
 {{- define "pod" -}}
 {{- $drains := and .tcp .rolls (gt (int .Values.grace) 0) -}}
+{{- $shared := list }}{{ range .Values.dodo.mounts }}{{ $shared = uniq (append $shared .volume) }}{{ end -}}
 metadata:
   labels:
     app.kubernetes.io/instance: {{ .instance | quote }}
     dodo/process: {{ .process | quote }}
     {{- if .Values.volumes }}
     dodo/volumes: {{ .name | quote }}
+    {{- end }}
+    {{- range $shared }}
+    shares.dodo/{{ . }}: "true"
     {{- end }}
   annotations:
     checksum/env: {{ toJson .env | sha256sum | quote }}
@@ -51,16 +55,24 @@ spec:
   {{- if .Values.dodo.pullSecret }}
   imagePullSecrets: [{name: {{ .name }}.pull}]
   {{- end }}
-  {{- with .Values.volumes }}
+  {{- if or .Values.volumes $shared }}
   # Whichever user the image has, it can write to its volumes.
   securityContext: {fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
   # A volume is mounted on one node at a time.
   affinity:
     podAffinity:
       requiredDuringSchedulingIgnoredDuringExecution:
+        {{- if .Values.volumes }}
         - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {dodo/volumes: {{ $.name | quote }}}}}
+        {{- end }}
+        {{- range $shared }}
+        - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {shares.dodo/{{ . }}: "true"}}}
+        {{- end }}
   volumes:
-    {{- range $volume, $v := . }}
+    {{- range $shared }}
+    - {name: shared--{{ . }}, persistentVolumeClaim: {claimName: {{ quote . }}}}
+    {{- end }}
+    {{- range $volume, $v := .Values.volumes }}
     - name: {{ $volume | quote }}
       persistentVolumeClaim:
         claimName: {{ $.name }}--{{ $volume }}
@@ -97,9 +109,12 @@ spec:
           {{- with .Values.cpu }}
           cpu: {{ . | quote }}
           {{- end }}
-      {{- with .Values.volumes }}
+      {{- if or .Values.volumes $shared }}
       volumeMounts:
-        {{- range $volume, $v := . }}
+        {{- range .Values.dodo.mounts }}
+        - {name: shared--{{ .volume }}, mountPath: {{ quote .path }}, subPath: {{ quote .folder }}, readOnly: {{ .readOnly }}}
+        {{- end }}
+        {{- range $volume, $v := .Values.volumes }}
         - {name: {{ $volume | quote }}, mountPath: {{ $v.path | quote }}}
         {{- end }}
       {{- end }}

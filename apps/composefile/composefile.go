@@ -1,0 +1,228 @@
+// Package composefile reads from a folder with a compose file what dodo must know before it runs anything: the
+// variables to ask for or to generate, the websites, and the files that hold secrets. It knows the templates of Coolify
+// and of Runtipi. It fills in no variable; deploy/compose does that, in a child process.
+package composefile
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"dodo/store/util/errs"
+	"dodo/store/util/folder"
+	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
+)
+
+// Names are those under which Docker looks for a compose file, in its order.
+var Names = []string{"compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"}
+
+// DotEnv is the file whose variables fill a compose file's.
+const DotEnv = ".env"
+
+// Project is a folder with a compose file.
+type Project struct {
+	Files folder.Files
+	// Main is the compose file and, if there is one, its override file.
+	Main              []string
+	Name, Description string
+	// Variables are those that a user can set, in order of name.
+	Variables []Variable
+	// Websites are those that the file asks for.
+	Websites []Website
+	// SharedVolumes are those of the environment that it mounts.
+	SharedVolumes []string
+	// SharedFolders name the shared volume that stands for each of some folders of a host.
+	SharedFolders map[string]string
+	// Defaults fill the variables that nothing else does. They may name other variables.
+	Defaults map[string]string
+
+	source   string
+	services []service
+	// addresses have the place in Websites of each variable that holds a website's address.
+	addresses map[string]int
+	isRuntipi bool
+	// named are the files that the compose file reads variables or secrets from.
+	named []string
+}
+
+// service is one as it is written. Its keys may have any type, as the file is not checked yet.
+type service struct {
+	name string
+	keys map[string]any
+}
+
+// MainFile returns the name of a folder's compose file, or nothing.
+func MainFile(files folder.Files) string {
+	if i := slices.IndexFunc(Names, files.Has); i >= 0 {
+		return Names[i]
+	}
+	return ""
+}
+
+// Open reads a folder that has a compose file.
+func Open(files folder.Files) (*Project, error) {
+	main := MainFile(files)
+	if main == "" {
+		return nil, errs.Invalid.Errorf("the folder has no compose file at its top").
+			Hint("name it one of %s", strings.Join(Names, ", "))
+	}
+	p := &Project{Files: files, Main: []string{main}, Defaults: map[string]string{}, addresses: map[string]int{}}
+	stem := strings.TrimSuffix(main, path.Ext(main))
+	for _, override := range []string{stem + ".override.yml", stem + ".override.yaml"} {
+		if files.Has(override) && len(p.Main) == 1 {
+			p.Main = append(p.Main, override)
+		}
+	}
+	p.source, _ = text.Decode(files[main].Data) // parsing reports what is no text
+	seen := map[string]bool{}
+	for _, name := range p.Main {
+		if err := p.read(name, seen); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.services) == 0 && len(seen) == len(p.Main) {
+		return nil, errs.Invalid.Errorf("%s has no services", main).
+			Hint("a compose file has a line `services:`, with each service indented below it")
+	}
+	p.readCoolify()
+	p.readRuntipi()
+	if len(p.Websites) == 0 {
+		p.guessWebsite()
+	}
+	slices.SortFunc(p.Variables, func(a, b Variable) int { return strings.Compare(a.Name, b.Name) })
+	return p, nil
+}
+
+// read takes in one compose file, and those that it includes.
+func (p *Project) read(name string, seen map[string]bool) error {
+	if seen[name] {
+		return nil
+	}
+	seen[name] = true
+	if !p.Files.Has(name) {
+		return nil // loading reports it, with its line
+	}
+	doc, err := yamldoc.Parse(name, p.Files[name].Data)
+	if err != nil {
+		// As mere text it keeps its place, which is in the user's own file.
+		return errs.Invalid.Errorf("%v", err).Step(errs.HintOf(err))
+	}
+	top := doc.Plain()
+	p.findVariables(top)
+	p.Name = cmp.Or(p.Name, spell(top["name"]))
+	dir := path.Dir(name)
+	for _, key := range doc.Keys("services") {
+		p.addService(key, mapping(mapping(top["services"])[key]), dir)
+	}
+	for _, secret := range mapping(top["secrets"]) {
+		p.named = append(p.named, path.Join(dir, spell(mapping(secret)["file"])))
+	}
+	p.findExternalVolumes(mapping(top["volumes"]))
+	for _, included := range paths(top["include"]) {
+		if err := p.read(path.Join(dir, included), seen); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Project) addService(name string, keys map[string]any, dir string) {
+	for _, file := range paths(keys["env_file"]) {
+		p.named = append(p.named, path.Join(dir, file))
+	}
+	if i := slices.IndexFunc(p.services, func(s service) bool { return s.name == name }); i >= 0 {
+		maps.Copy(p.services[i].keys, keys)
+		return
+	}
+	s := service{name: name, keys: map[string]any{}}
+	maps.Copy(s.keys, keys)
+	p.services = append(p.services, s)
+}
+
+func (p *Project) findExternalVolumes(volumes map[string]any) {
+	for _, key := range slices.Sorted(maps.Keys(volumes)) {
+		volume := mapping(volumes[key])
+		name := cmp.Or(spell(mapping(volume["external"])["name"]), spell(volume["name"]), key)
+		if external := volume["external"]; external != nil && external != false && !strings.Contains(name, "$") {
+			p.SharedVolumes = append(p.SharedVolumes, text.Label(name))
+		}
+	}
+}
+
+// ServiceNames lists those that the file has, whatever their profiles.
+func (p *Project) ServiceNames() (names []string) {
+	for _, s := range p.services {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+// MayBuild reports whether a service has a build, or may take one from another file.
+func (p *Project) MayBuild() bool {
+	return slices.ContainsFunc(p.services, func(s service) bool { return s.keys["build"] != nil || s.keys["extends"] != nil })
+}
+
+// SecretFiles are those that must not go into git in the clear.
+func (p *Project) SecretFiles() []string {
+	return slices.DeleteFunc(p.Files.Names(), func(name string) bool {
+		base := path.Base(name)
+		isExample := slices.Contains([]string{".example", ".sample", ".template", ".dist"}, path.Ext(base))
+		isEnvFile := path.Ext(base) == DotEnv || strings.HasPrefix(base, DotEnv+".") && !isExample
+		return !isEnvFile && !slices.Contains(p.named, name)
+	})
+}
+
+func mapping(value any) map[string]any {
+	m, _ := value.(map[string]any)
+	return m
+}
+
+func list(value any) []any {
+	if items, isList := value.([]any); isList || value == nil {
+		return items
+	}
+	return []any{value}
+}
+
+// spell writes a single value as text, and anything else as nothing.
+func spell(value any) string {
+	switch value.(type) {
+	case nil, []any, map[string]any:
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+// paths reads a path, or a list of them, each of which may stand under the key path.
+func paths(value any) (found []string) {
+	for _, item := range list(value) {
+		if long := mapping(item); long != nil {
+			found = append(found, paths(long["path"])...)
+		} else {
+			found = append(found, spell(item))
+		}
+	}
+	return found
+}
+
+// pair is a variable or a label.
+type pair struct{ key, value string }
+
+// pairs reads a mapping, or a list of KEY=VALUE.
+func pairs(value any) (found []pair) {
+	if m := mapping(value); m != nil {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			found = append(found, pair{key, spell(m[key])})
+		}
+		return found
+	}
+	for _, item := range list(value) {
+		key, value, _ := strings.Cut(spell(item), "=")
+		found = append(found, pair{key, value})
+	}
+	return found
+}
