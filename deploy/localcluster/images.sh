@@ -3,6 +3,9 @@
 # here from the real program, as conda-forge or Debian builds it, and laid out
 # like its makers' image: the same user, paths, entry point and variables.
 
+# shellcheck source=deploy/localcluster/catalog.sh
+. "$here/catalog.sh"
+
 # A recipe fills $root, and sets $ref and whatever it needs of these.
 reset_recipe() {
 	entrypoint=null command=null user="" workdir="" variables="" signal=SIGTERM aliases=""
@@ -66,132 +69,6 @@ metallb_part() {
 recipe_metallb-controller() { metallb_part controller; }
 recipe_metallb-speaker() { metallb_part speaker; }
 
-recipe_postgresql() {
-	ref=docker.io/library/postgres:17.10
-	conda postgresql=17.10
-	account postgres 999 /var/lib/postgresql /var/lib/postgresql/data /var/run/postgresql
-	entrypoint='["docker-entrypoint.sh"]' command='["postgres"]' signal=SIGINT
-	variables='"PGDATA=/var/lib/postgresql/data"'
-	script /usr/local/bin/docker-entrypoint.sh <<-'E'
-		set -e
-		if [ "$1" = postgres ] && [ ! -s "$PGDATA/PG_VERSION" ]; then
-			echo "${POSTGRES_PASSWORD:?}" >/tmp/password
-			initdb --username="$POSTGRES_USER" --pwfile=/tmp/password --encoding=UTF8
-			echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
-			echo "listen_addresses = '*'" >>"$PGDATA/postgresql.conf"
-			echo "CREATE DATABASE $POSTGRES_DB" | postgres --single postgres
-		fi
-		exec "$@"
-	E
-}
-
-# This is the series that Debian has.
-recipe_mariadb() {
-	ref=docker.io/library/mariadb:10.11.19
-	debian_programs mariadb-server libc-bin -- /usr/sbin/mariadbd /usr/share/mysql \
-		/usr/bin/{mariadb,mariadb-admin,mariadb-dump,mariadb-install-db,my_print_defaults,resolveip}
-	account mysql 999 /var/lib/mysql /run/mysqld
-	entrypoint='["docker-entrypoint.sh"]' command='["mariadbd"]'
-	variables='"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"'
-	script /usr/local/bin/docker-entrypoint.sh <<-'E'
-		set -e
-		case $1 in -*) set -- mariadbd "$@" ;; esac
-		if [ "$1" = mariadbd ] && [ ! -d /var/lib/mysql/mysql ]; then
-			mariadb-install-db --datadir=/var/lib/mysql --auth-root-authentication-method=normal --skip-test-db >/dev/null
-			mariadbd --bootstrap <<-SQL
-				FLUSH PRIVILEGES;
-				DELETE FROM mysql.global_priv WHERE user = 'root' AND host != 'localhost';
-				SET PASSWORD FOR root@localhost = PASSWORD('${MARIADB_ROOT_PASSWORD:?}');
-				CREATE USER root@'%' IDENTIFIED BY '$MARIADB_ROOT_PASSWORD';
-				GRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;
-				CREATE DATABASE $MARIADB_DATABASE;
-			SQL
-		fi
-		exec "$@"
-	E
-}
-
-recipe_valkey() {
-	ref=docker.io/valkey/valkey:9.0.3
-	conda valkey-server=9.0.3
-	account valkey 999 /data
-	command='["valkey-server"]' workdir=/data
-}
-
-recipe_gitea() {
-	ref=docker.io/gitea/gitea:1.25.5-rootless
-	conda gitea=1.25.5 bash
-	account git 1000 /var/lib/gitea/git /var/lib/gitea /etc/gitea
-	mkdir -p "$root/app/gitea" && mv "$root/usr/local/bin/gitea" "$root/app/gitea/"
-	entrypoint='["/usr/local/bin/docker-entrypoint.sh"]' user=1000:1000 workdir=/var/lib/gitea
-	variables='"GITEA_WORK_DIR=/var/lib/gitea", "GITEA_CUSTOM=/var/lib/gitea/custom", "GITEA_APP_INI=/etc/gitea/app.ini", "HOME=/var/lib/gitea/git"'
-	script /usr/local/bin/gitea <<-'E'
-		exec /app/gitea/gitea -c "$GITEA_APP_INI" "$@"
-	E
-	# In app.ini the last of two settings wins.
-	script /usr/local/bin/docker-entrypoint.sh <<-'E'
-		set -e
-		mkdir -p "$HOME" "$GITEA_CUSTOM" "$(dirname "$GITEA_APP_INI")"
-		[ -f "$GITEA_APP_INI" ] || printf 'RUN_USER = git\nRUN_MODE = prod\n' >"$GITEA_APP_INI"
-		env | sed -n 's/^GITEA__\([a-z0-9_]*\)__\([A-Z_]*\)=/[\1]\n\2 = /p' >>"$GITEA_APP_INI"
-		[ $# -gt 0 ] || set -- gitea web
-		exec "$@"
-	E
-}
-
-recipe_syncthing() {
-	ref=docker.io/syncthing/syncthing:2.0.15
-	conda syncthing=2.0.15
-	ln -s /usr/local/bin/syncthing "$root/bin/syncthing"
-	entrypoint='["/bin/syncthing"]'
-	variables='"HOME=/var/syncthing", "STGUIADDRESS=0.0.0.0:8384", "STHOMEDIR=/var/syncthing/config"'
-}
-
-recipe_code-server() {
-	ref=docker.io/codercom/code-server:4.114.0
-	conda code-server=4.114.0
-	account coder 1000 /home/coder
-	entrypoint='["/usr/bin/entrypoint.sh", "--bind-addr", "0.0.0.0:8080", "."]' user=1000 workdir=/home/coder
-	script /usr/bin/entrypoint.sh <<-'E'
-		exec node /usr/local/share/code-server/out/node/entry.js "$@"
-	E
-}
-
-recipe_static-site() {
-	ref=docker.io/nginxinc/nginx-unprivileged:1.30.0
-	conda nginx=1.30.0
-	account nginx 101 /nonexistent
-	command='["nginx", "-g", "daemon off;"]' user=101 signal=SIGQUIT
-	mkdir -p "$root/etc/nginx/conf.d"
-	cat >"$root/etc/nginx/nginx.conf" <<-E
-		pid /tmp/nginx.pid;
-		events {}
-		http {
-		$(for kind in client_body proxy fastcgi uwsgi scgi; do echo "${kind}_temp_path /tmp/$kind;"; done)
-		access_log /dev/stdout;
-		include /usr/local/etc/nginx/mime.types;
-		include /etc/nginx/conf.d/*.conf;
-		}
-	E
-	script /usr/local/bin/nginx <<-'E'
-		exec /usr/local/sbin/nginx -e stderr -c /etc/nginx/nginx.conf "$@"
-	E
-}
-
-recipe_ntfy() {
-	ref=docker.io/binwiederhier/ntfy:v2.21.0
-	conda ntfy=2.21.0
-	entrypoint='["ntfy"]'
-}
-
-recipe_mosquitto() {
-	ref=docker.io/library/eclipse-mosquitto:2.0.20
-	conda mosquitto=2.0.20
-	account mosquitto 1883 /var/empty /mosquitto/data
-	mkdir -p "$root/usr/sbin" && ln -s /usr/local/sbin/mosquitto "$root/usr/sbin/mosquitto"
-	command='["/usr/sbin/mosquitto", "-c", "/mosquitto/config/mosquitto.conf"]'
-}
-
 # account NAME ID HOME [FOLDER...] adds a user who owns those folders.
 account() {
 	local folder
@@ -248,6 +125,21 @@ debian_programs() {
 	rm -r "$work"
 }
 
+# debian_suite SUITE FOLDER PACKAGE... unpacks only those packages, from a newer Debian than this machine's.
+debian_suite() {
+	local work deb archive=debian
+	work=$(mktemp -d "$tools/suite.XXXX")
+	[[ $1 != *-security ]] || archive=debian-security
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/$archive $1 main" >"$work/sources.list"
+	mkdir -p "$work/lists/partial" "$2"
+	local apt=(apt-get -qq -o APT::Sandbox::User=root -o "Dir::Etc::sourcelist=$work/sources.list" -o Dir::Etc::sourceparts=-
+		-o "Dir::State::lists=$work/lists" -o Dir::State::status=/dev/null -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+	"${apt[@]}" update
+	(cd "$work" && "${apt[@]}" download "${@:3}")
+	for deb in "$work"/*.deb; do dpkg -x "$deb" "$2"; done
+	rm -r "$work"
+}
+
 # script PATH makes standard input a shell script in the image.
 script() {
 	mkdir -p "$root$(dirname "$1")"
@@ -280,15 +172,17 @@ import() {
 
 # Images are kept with the tools, by the text of their recipe.
 archive_of() {
-	declare -F "recipe_$1" >/dev/null || refuse "there is no image for $1; see $here/images.sh"
-	echo "$tools/images/$1-$(declare -f "recipe_$1" base_root account conda unpack_debian debian_programs pack | sha256sum | cut -c1-12).tar"
+	declare -F "recipe_$1" >/dev/null || refuse "there is no image for $1; see $here/catalog.sh"
+	local texts=("recipe_$1" base_root account conda unpack_debian debian_programs pack)
+	mapfile -t -O ${#texts[@]} texts < <(declare -f "recipe_$1" | grep -owE 'add_gosu|debian_suite|php_with')
+	echo "$tools/images/$1-$(declare -f "${texts[@]}" | sha256sum | cut -c1-12).tar"
 }
 
 build() {
 	local app archive
 	mkdir -p "$tools/images"
 	local wanted=("$@")
-	[ $# -gt 0 ] || mapfile -t wanted < <(sed -n 's/^recipe_\(.*\)() {.*/\1/p' "$here/images.sh")
+	[ $# -gt 0 ] || mapfile -t wanted < <(sed -n 's/^recipe_\(.*\)() {.*/\1/p' "$here"/{images,catalog}.sh)
 	for app in "${wanted[@]}"; do
 		archive=$(archive_of "$app")
 		[ ! -f "$archive" ] || continue
