@@ -165,6 +165,9 @@ func composeChart(archive []byte, files folder.Files) (*Chart, error) {
 	for _, site := range project.Websites {
 		c.Websites = append(c.Websites, c.WebsiteFor(site))
 	}
+	if project.NeedsSignIn {
+		c.Auth = string(store.AuthRequired)
+	}
 	if err := c.readDefinition(files["dodo.yaml"].Data); err != nil {
 		return nil, err
 	}

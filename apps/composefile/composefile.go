@@ -1,6 +1,6 @@
 // Package composefile reads from a folder with a compose file what dodo must know before it runs anything: the
-// variables to ask for or to generate, the websites, and the files that hold secrets. It knows the templates of Coolify
-// and of Runtipi. It fills in no variable; deploy/compose does that, in a child process.
+// variables to ask for or to generate, the websites, and the files that hold secrets. It knows the templates of Coolify,
+// Runtipi, Umbrel and CasaOS. It fills in no variable; deploy/compose does that, in a child process.
 package composefile
 
 import (
@@ -33,6 +33,10 @@ type Project struct {
 	Variables []Variable
 	// Websites are those that the file asks for.
 	Websites []Website
+	// NeedsSignIn means that the file counts on its host to keep visitors out.
+	NeedsSignIn bool
+	// Omitted are the services that only stand for something of that host.
+	Omitted []string
 	// SharedVolumes are those of the environment that it mounts.
 	SharedVolumes []string
 	// SharedFolders name the shared volume that stands for each of some folders of a host.
@@ -90,6 +94,8 @@ func Open(files folder.Files) (*Project, error) {
 	}
 	p.readCoolify()
 	p.readRuntipi()
+	p.readUmbrel()
+	p.readCasaOS()
 	if len(p.Websites) == 0 {
 		p.guessWebsite()
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	coolifyHeader  = regexp.MustCompile(`(?m)^# (slogan|port): *(.*?)\s*$`)
+	coolifyHeader  = regexp.MustCompile(`(?m)^# (?:(slogan|documentation|category): *(.*?)\s*$|(port): *(\d+))`)
 	coolifyAddress = regexp.MustCompile(`^SERVICE_(URL|FQDN)_(.+?)(?:_(\d{1,5}))?$`)
 	coolifySecret  = regexp.MustCompile(
 		`^SERVICE_(PASSWORD(?:WITHSYMBOLS)?|BASE64|REALBASE64|HEX|USER|LOWERCASEUSER)_(?:(32|64|128)_)?\w`)
@@ -47,9 +47,9 @@ const supabaseKey = "SERVICE_PASSWORD_JWT"
 func (p *Project) readCoolify() {
 	header := map[string]string{}
 	for _, m := range coolifyHeader.FindAllStringSubmatch(p.source, -1) {
-		header[m[1]] = cmp.Or(header[m[1]], m[2])
+		header[m[1]+m[3]] = cmp.Or(header[m[1]+m[3]], m[2]+m[4])
 	}
-	isCoolify := header["slogan"] != ""
+	isCoolify := header["slogan"]+header["documentation"]+header["category"] != ""
 	// Coolify asks for a value by a variable's name alone.
 	for _, s := range p.services {
 		for _, env := range pairs(s.keys["environment"]) {

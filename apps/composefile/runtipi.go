@@ -37,6 +37,8 @@ func runtipiVariables(at Place, host string) map[string]string {
 		"APP_PROTOCOL": "https", "APP_EXPOSED": "true", "APP_DOMAIN": host, "APP_HOST": host,
 		"APP_EXPOSED_DOMAIN": host, "APP_LOCAL_DOMAIN": host, "INTERNAL_IP": host, "LOCAL_DOMAIN": at.Domain,
 		"TIPI_UID": "1000", "TIPI_GID": "1000", "DNS_IP": "",
+		// These are Umbrel's.
+		"DEVICE_DOMAIN_NAME": host, "DEVICE_HOSTNAME": host, "UMBREL_ROOT": runtipiRoot,
 	}
 }
 
@@ -45,7 +47,7 @@ func (p *Project) readRuntipi() {
 	if source, err := text.Decode(p.Files["config.json"].Data); err == nil {
 		_ = json.Unmarshal([]byte(source), &config) // a file of this name may be any program's
 	}
-	marks := []string{"${APP_DATA_DIR}", "tipi_main_network", "x-runtipi", "runtipi.managed"}
+	marks := []string{"${APP_DATA_DIR}", "tipi_main_network", "x-runtipi", "runtipi.managed", umbrelProxy + ":"}
 	for _, mark := range marks {
 		p.isRuntipi = p.isRuntipi || config.Version > 0 || strings.Contains(p.source, mark)
 	}
@@ -59,8 +61,8 @@ func (p *Project) readRuntipi() {
 	})
 	p.Description, p.Defaults["TZ"] = config.Description, "UTC"
 	p.readForm(config)
-	p.SharedFolders = map[string]string{runtipiRoot + "/" + runtipiMedia: runtipiMedia}
-	if strings.Contains(p.source, "${ROOT_FOLDER_HOST}/"+runtipiMedia) {
+	p.SharedFolders = map[string]string{runtipiRoot + "/media": runtipiMedia, runtipiRoot + "/data/storage": runtipiMedia}
+	if strings.Contains(p.source, "${ROOT_FOLDER_HOST}/media") || strings.Contains(p.source, "${UMBREL_ROOT}/data/storage") {
 		p.SharedVolumes = append(p.SharedVolumes, runtipiMedia)
 	}
 	for _, s := range p.services {
@@ -79,6 +81,8 @@ func (p *Project) readForm(config runtipiConfig) {
 		switch {
 		case field.Type == "random":
 			v.Generate = fmt.Sprint(cmp.Or(field.Encoding, "hex"), "-", cmp.Or(field.Min, 32))
+		case field.Type == "password" && field.Required && field.Default == nil:
+			v.Generate = "letters-32"
 		case field.Default != nil:
 			v.Default = spell(field.Default)
 			p.Defaults[v.Name] = strings.ReplaceAll(v.Default, "$", "$$")

@@ -11,7 +11,7 @@ import (
 // Variable is one that a compose file names.
 type Variable struct {
 	Name, Default, Description string
-	// Required means that the template's form cannot be sent without it.
+	// Required means that a template's form asks for it.
 	Required bool
 	// Generate is the kind of secret that dodo makes for it, if it makes one.
 	Generate string

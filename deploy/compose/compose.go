@@ -19,6 +19,8 @@ type Input struct {
 	Files folder.Files
 	// Main is the compose file, and any that overrides it.
 	Main []string
+	// Omitted are services that only stand for something of the platform that the file was written for.
+	Omitted []string
 	// A variable has its value from the first of these that names it. Defaults may name other variables.
 	Given, Provided, Defaults map[string]string
 	// Values are the app's, as JSON.
@@ -103,6 +105,8 @@ type translation struct {
 	claims map[string]*claim
 	// unset are the variables that had no value, and expanding those whose default is being filled in.
 	unset, expanding map[string]bool
+	// missing are those that the file demands, with its reasons.
+	missing map[string]string
 	// noEffect are the keys that change nothing here.
 	noEffect map[string]bool
 	// bundled is the size of all files that are mounted from the folder, packed.
@@ -117,6 +121,7 @@ func Translate(in Input) (objects []any, report Report, err error) {
 		Input: in, services: map[string]*service{}, volumes: map[string]declaredVolume{},
 		configs: map[string]declaredFile{}, secrets: map[string]declaredFile{}, claims: map[string]*claim{},
 		unset: map[string]bool{}, expanding: map[string]bool{}, noEffect: map[string]bool{},
+		missing: map[string]string{},
 	}
 	t.Files = maps.Clone(in.Files) // inline files are added
 	t.readSettings()

@@ -9,7 +9,7 @@ import (
 // Every key of a service is in one of these lists, or is refused. Keys below deploy and build have theirs before them.
 
 var translatedKeys = strings.Fields(`
-	image build command entrypoint environment env_file working_dir user group_add tty stdin_open init read_only
+	name image build command entrypoint environment env_file working_dir user group_add tty stdin_open init read_only
 	cap_add cap_drop security_opt sysctls platform pull_policy stop_grace_period extra_hosts
 	healthcheck depends_on restart profiles scale deploy ports expose links networks network_mode container_name hostname
 	volumes volumes_from tmpfs shm_size configs secrets mem_limit mem_reservation cpus

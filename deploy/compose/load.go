@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/loader"
-	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"dodo/store/util/text"
@@ -163,17 +162,28 @@ func (t *translation) explainLoadError(f *source, whole error) {
 	before := len(t.refusals)
 	for _, model := range f.models {
 		for _, keys := range partsOf(model) {
-			_, _, err := t.callLoader(only(model, keys))
-			if missing, ok := errors.AsType[*template.MissingRequiredError](err); ok {
-				t.refuseAt(f, keys, strings.TrimSuffix("the variable "+missing.Variable+" must be set: "+missing.Reason, ": "),
-					fmt.Sprintf("give it with --env %s=VALUE, or --secret %[1]s=SECRET", missing.Variable))
-			} else if err != nil {
-				t.refuseAt(f, keys, loaderWords(err), mendKey)
-			}
+			t.explainPart(f, model, keys)
 		}
 	}
 	if len(t.refusals) == before {
 		t.refuseAt(f, []string{"services"}, loaderWords(whole), mendKey)
+	}
+}
+
+func (t *translation) explainPart(f *source, model map[string]any, keys []string) {
+	clear(t.missing)
+	clear(t.unset)
+	_, _, err := t.callLoader(only(model, keys))
+	for _, name := range sortedKeys(t.missing) {
+		t.refuseAt(f, keys, strings.TrimSuffix("the variable "+name+" must be set: "+t.missing[name], ": "),
+			fmt.Sprintf("give it with --env %s=VALUE, or --secret %[1]s=SECRET", name))
+	}
+	switch {
+	case err == nil || len(t.missing) > 0:
+	case len(t.unset) > 0 && keys[len(keys)-1] != "environment":
+		t.refuseAt(f, keys, loaderWords(err), "set "+strings.Join(sortedKeys(t.unset), " and ")+" with --env NAME=VALUE")
+	default:
+		t.refuseAt(f, keys, loaderWords(err), mendKey)
 	}
 }
 

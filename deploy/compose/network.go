@@ -16,6 +16,7 @@ import (
 
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
+	"dodo/store/util/folder"
 )
 
 // All Services are headless, so that a name leads to a pod, and to every port of it. The one of the app's own name
@@ -135,49 +136,57 @@ func (t *translation) addTarget(s *service, target Target) int32 {
 var hostName = regexp.MustCompile(`^[\w.-]{1,253}$`)
 
 // otherNames returns NAME=HOST for each name by which a service may call one of its app, and that DNS cannot give.
+// They cost it a small container, so one that only labels a container counts only if the service has it somewhere.
 func (t *translation) otherNames(s *service) (pairs []string) {
-	add := func(name string, of *service) {
+	own := t.textOf(s)
+	add := func(name string, of *service, isSure bool) {
 		pair := name + "=" + of.label
-		if hostName.MatchString(name) && !strings.EqualFold(name, of.label) && t.isNamed(s, name, of) &&
-			!slices.Contains(pairs, pair) {
+		isUsed := isSure && of != s || bytes.Contains(own, []byte(name))
+		if hostName.MatchString(name) && !strings.EqualFold(name, of.label) && isUsed && !slices.Contains(pairs, pair) {
 			pairs = append(pairs, pair)
 		}
 	}
+	numbered := numberedName.FindAllString(string(own), maxServices)
 	for _, name := range sortedKeys(t.services) {
 		other := t.services[name]
-		add(other.Name, other)
-		add(other.ContainerName, other)
-		if other != s {
-			add(other.Hostname, other)
-		}
+		add(other.Name, other, true)
+		add(other.ContainerName, other, false)
+		add(other.Hostname, other, false)
 		for _, network := range sortedKeys(other.Networks) {
 			for _, alias := range cmp.Or(other.Networks[network], new(types.ServiceNetworkConfig)).Aliases {
-				add(alias, other)
+				add(alias, other, true)
+			}
+		}
+		for _, container := range numbered {
+			if strings.HasSuffix(container, "_"+name+"_1") || strings.HasSuffix(container, "-"+name+"-1") {
+				add(container, other, false)
 			}
 		}
 	}
 	for _, link := range s.Links {
 		if name, alias, _ := strings.Cut(link, ":"); t.services[name] != nil {
-			add(alias, t.services[name])
+			add(alias, t.services[name], true)
 		}
 	}
 	return pairs
 }
 
-// isNamed reports whether a service may use a name for another. Each such name costs it a small container, so one
-// that only labels a container, or is its own, counts only if the service's settings or the app's files have it.
-func (t *translation) isNamed(s *service, name string, of *service) bool {
-	if of != s && (name == of.Name || name != of.ContainerName && name != of.Hostname) {
-		return true
-	}
+// numberedName is one that Docker gives a container: PROJECT-SERVICE-1, or the same with underscores.
+var numberedName = regexp.MustCompile(`[\w-]+[_-]1\b`)
+
+// textOf joins all in which a service may name another: its settings, its files and its code.
+func (t *translation) textOf(s *service) []byte {
 	texts := [][]byte{object.JSON([]any{s.env, s.Command, s.Entrypoint, s.HealthCheck})}
-	for _, file := range s.bundle {
-		texts = append(texts, file.Data)
-	}
+	folders := []folder.Files{s.bundle}
 	if s.build != nil {
-		for _, file := range t.Files.Below(s.build.Context) {
-			texts = append(texts, file.Data)
+		folders = append(folders, t.Files.Below(s.build.Context))
+	}
+	for _, files := range folders {
+		for _, name := range files.Names() {
+			if !slices.Contains(t.Main, name) {
+				texts = append(texts, files[name].Data)
+			}
 		}
 	}
-	return slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, []byte(name)) })
+	return bytes.Join(texts, []byte("\n"))
 }

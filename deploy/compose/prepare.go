@@ -28,6 +28,10 @@ func (t *translation) prepareModel(f *source, model map[string]any) {
 		}
 	}
 	services := asMap(model["services"])
+	for _, name := range t.Omitted {
+		delete(services, name)
+		t.notef("%s is left out, as dodo's website and sign-in take its place", name)
+	}
 	for _, name := range sortedKeys(services) {
 		keys := asMap(services[name])
 		// These are Coolify's own, and what only `docker compose watch` reads.

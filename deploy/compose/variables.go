@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -42,7 +43,11 @@ func (t *translation) substitute(value string, lookup template.Mapping) (string,
 			t.unset[m[1]+m[2]] = true
 		}
 	}
-	return template.SubstituteWithOptions(value, lookup, template.WithoutLogging)
+	filled, err := template.SubstituteWithOptions(value, lookup, template.WithoutLogging)
+	if missing, ok := errors.AsType[*template.MissingRequiredError](err); ok {
+		t.missing[missing.Variable] = missing.Reason
+	}
+	return filled, err
 }
 
 // environment returns a service's variables: those of its files, and over them its own.

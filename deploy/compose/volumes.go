@@ -181,9 +181,13 @@ func (t *translation) addNamed(s *service, m mount) {
 	} else if len(declared.DriverOpts) > 0 {
 		t.notef("%s: the volume %s is one of the cluster's, and starts empty", declared.file.place("volumes", m.Source), m.Source)
 	}
-	name := text.Label(m.Source)
+	name, origin := text.Label(m.Source), m.Source
+	// Coolify declares a template's volumes itself, and takes a_b and a-b for one.
+	if declared.file == nil {
+		origin = name
+	}
 	t.addClaimMount(s, name, corev1.VolumeMount{
-		Name: t.useClaim(s, name, claim{origin: m.Source}), MountPath: m.Target, SubPath: subpath, ReadOnly: m.ReadOnly,
+		Name: t.useClaim(s, name, claim{origin: origin}), MountPath: m.Target, SubPath: subpath, ReadOnly: m.ReadOnly,
 	}, !options.NoCopy && subpath == "")
 }
 

@@ -49,16 +49,6 @@ func (a *App) readVariables() error {
 	a.variables = map[string]string{}
 	maps.Copy(a.variables, file.Variables)
 	maps.Copy(a.variables, given)
-	var missing []string
-	for _, v := range project.Variables {
-		if v.Required && a.variables[v.Name] == "" {
-			missing = append(missing, fmt.Sprintf("%s (%s)", v.Name, v.Description))
-		}
-	}
-	if len(missing) > 0 {
-		cause := errs.Invalid.Errorf("its config.json asks for %s", strings.Join(missing, ", "))
-		return a.Doc.Wrap([]string{"values", "env"}, cause.Hint("give each with --env NAME=VALUE, or --secret NAME=SECRET"))
-	}
 	a.secretFiles, err = a.textsAt("files")
 	for _, content := range a.secretFiles {
 		inside, _ := dotenv.Read([]byte(content)) // any other file is hidden whole
@@ -67,6 +57,19 @@ func (a *App) readVariables() error {
 		}
 	}
 	return err
+}
+
+// MissingVariables describes those that a template's form asks for, and that the app has not been given.
+func (a *App) MissingVariables() (missing []string) {
+	if a.Chart.Compose == nil {
+		return nil
+	}
+	for _, v := range a.Chart.Compose.Variables {
+		if v.Required && a.variables[v.Name] == "" {
+			missing = append(missing, fmt.Sprintf("%s (%s)", v.Name, v.Description))
+		}
+	}
+	return missing
 }
 
 // textsAt reads a mapping among the app's values.
@@ -119,7 +122,7 @@ func (l *Loader) locateServiceImages(a *App) error {
 func (a *App) composeInput(env store.Env) *compose.Input {
 	project := a.Chart.Compose
 	in := &compose.Input{
-		App: a.Name, Files: maps.Clone(project.Files), Main: project.Main, Notes: a.composeNotes(),
+		App: a.Name, Files: maps.Clone(project.Files), Main: project.Main, Omitted: project.Omitted, Notes: a.composeNotes(),
 		Given: a.variables, Defaults: project.Defaults, SharedFolders: project.SharedFolders,
 		Provided: project.Provided(composefile.Place{App: a.Name, Domain: env.Domain, HostOf: a.hostOf}, a.variables),
 		Images:   a.serviceImages, PullSecret: a.kept.pullSecret,

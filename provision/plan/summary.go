@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"dodo/deploy/compose"
 	"dodo/deploy/manifest"
@@ -34,6 +35,10 @@ func summarize(a *appspec.App, preview *manifest.Manifest) Summary {
 		return hidden
 	}
 	summary := Summary{Objects: preview.Names(), Notes: hide(preview.Notes), Cost: tenancy.CostOf(preview)}
+	if missing := a.MissingVariables(); len(missing) > 0 {
+		summary.Notes = append(summary.Notes, "its config.json asks for "+strings.Join(missing, ", ")+
+			", and it may not start without; give each with --env NAME=VALUE, or --secret NAME=SECRET")
+	}
 	for _, s := range preview.Services {
 		summary.Services = append(summary.Services,
 			Service{Name: s.Name, Image: a.Hide.Text(s.Image), Replicas: s.Replicas, Becomes: hide(s.Becomes)})

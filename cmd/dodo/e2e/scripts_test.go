@@ -32,7 +32,7 @@ func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/first.txtar
 // This changes that Traefik's settings, so it runs alone.
 func TestTraefikSettings(t *testing.T) { runScripts(t, "testdata/bootstrap/traefik.txtar") }
 
-func TestScript(t *testing.T) { runScripts(t, "testdata/script/*.txtar") }
+func TestScript(t *testing.T) { runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar") }
 
 // These scripts have up to two clusters of their own, as each needs one that no dodo has bootstrapped, and may
 // stop, take over or destroy it. A third would swamp a small machine, so the shared one goes first.
