@@ -161,7 +161,7 @@ func composeChart(archive []byte, files folder.Files) (*Chart, error) {
 		Name: text.Label(project.Name), Description: text.Line(project.Description), Defined: true, HasNotes: true,
 	}
 	// A compose file has no version of its own, so any other content counts as an update.
-	c.Version = "0.0.0+" + c.Digest[len(c.Digest)-8:]
+	c.Version = c.Digest[len(c.Digest)-8:]
 	for _, site := range project.Websites {
 		c.Websites = append(c.Websites, c.WebsiteFor(site))
 	}

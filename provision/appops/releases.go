@@ -75,7 +75,18 @@ func (s *Service) fileInForce(at target.Target, record store.App) string {
 	if err != nil {
 		return ""
 	}
-	return tree.Hash(target.AppPath(at, record.Name))
+	return versionHash(tree, target.AppPath(at, record.Name))
+}
+
+// versionHash is that of an app's file and, if they are in the repository, of its chart or its compose file's folder.
+func versionHash(tree *repo.Tree, path string) string {
+	hashes := []string{tree.Hash(path)}
+	if file, err := appspec.ReadFile(tree, path); err == nil && file.IsOwn() {
+		for _, name := range append(tree.Paths(strings.TrimSuffix(file.Source, "/")+"/"), file.Source) {
+			hashes = append(hashes, name, tree.Hash(name))
+		}
+	}
+	return store.Digest([]byte(strings.Join(hashes, " ")))
 }
 
 type version struct {
@@ -84,7 +95,7 @@ type version struct {
 	image *store.KeptImage
 }
 
-// versionsOf yields each commit that has changed an app's file, back to the one that added it.
+// versionsOf yields each commit that has changed an app's file or its own source, back to the one that added it.
 func (s *Service) versionsOf(at target.Target, app string) iter.Seq2[version, error] {
 	return func(yield func(version, error) bool) {
 		r, path := s.Repos.Get(at.Repository()), target.AppPath(at, app)
@@ -100,7 +111,7 @@ func (s *Service) versionsOf(at target.Target, app string) iter.Seq2[version, er
 				yield(version{}, err)
 				return
 			}
-			if newer.hash != "" && newer.hash != tree.Hash(path) && !yield(newer, nil) {
+			if newer.hash != "" && newer.hash != versionHash(tree, path) && !yield(newer, nil) {
 				return
 			}
 			if searched++; !tree.Has(path) || searched > maxSearched {
@@ -138,7 +149,7 @@ func (s *Service) describeVersion(
 	default:
 		r.Version = file.Version
 	}
-	return version{r, tree.Hash(path), image}
+	return version{r, versionHash(tree, path), image}
 }
 
 // imageOfCode returns the image that was last built from a commit of an app's code.

@@ -14,7 +14,7 @@ fi
 make_folder() {
 	if [ ! -e "$1" ]; then
 		make_folder "$(dirname "$1")"
-		mkdir -m 777 "$1"
+		mkdir -p -m 777 "$1"
 		chown "$OWNER" "$1"
 	fi
 }
@@ -25,28 +25,28 @@ only_in() { awk 'FILENAME == ARGV[1] { other[$0]; next } !($0 in other) { print 
 # update FOLDER FILES LIST brings the files that have changed since LIST was written. Others stay as the program has them.
 update() {
 	mkdir -p "$(dirname "$3")" && touch "$3"
+	own=$(cat /proc/sys/kernel/random/uuid)
 	(cd "$2" && find . -type f -exec sha256sum {} +) >/tmp/new
 	only_in "$3" /tmp/new | while IFS= read -r name; do rm -f "$1/$name"; done
 	only_in /tmp/new "$3" | while IFS= read -r name; do
 		make_folder "$(dirname "$1/$name")"
-		cp -p "$2/$name" "$1/$name"
+		# Another service may be doing the same, or reading it already.
+		cp -p "$2/$name" "$1/$name.$own"
+		mv "$1/$name.$own" "$1/$name"
 	done
 	cp /tmp/new "$3"
 }
 
 # The arguments come in fours: folder or file, a volume, a path in it, and what of the bundle goes there.
 while [ $# -gt 0 ]; do
-	(
-		flock 9
-		if [ "$1" = folder ]; then
-			make_folder "$2/$3"
-			[ -z "$4" ] || update "$2/$3" "/.dodo/files/$4" "$2/.dodo-sent/$(echo "$3" | sha256sum | cut -c1-16)"
-		elif [ ! -e "$2/$3" ]; then
-			make_folder "$(dirname "$2/$3")"
-			if [ -n "$4" ]; then cp "/.dodo/files/$4" "$2/$3"; else touch "$2/$3"; fi
-			chmod 666 "$2/$3" && chown "$OWNER" "$2/$3"
-		fi
-	) 9<"$2"
+	if [ "$1" = folder ]; then
+		make_folder "$2/$3"
+		[ -z "$4" ] || update "$2/$3" "/.dodo/files/$4" "$2/.dodo-sent/$(echo "$3" | sha256sum | cut -c1-16)"
+	elif [ ! -e "$2/$3" ]; then
+		make_folder "$(dirname "$2/$3")"
+		if [ -n "$4" ]; then cp "/.dodo/files/$4" "$2/$3"; else touch "$2/$3"; fi
+		chmod 666 "$2/$3" && chown "$OWNER" "$2/$3"
+	fi
 	shift 4
 done
 
