@@ -57,6 +57,18 @@ func Put(values any, path []string, value any) any {
 	return m
 }
 
+// With is Put for a path of keys, and leaves values as they are.
+func With(values map[string]any, path []string, value any) map[string]any {
+	changed := map[string]any{}
+	maps.Copy(changed, values)
+	if len(path) > 1 {
+		below, _ := values[path[0]].(map[string]any)
+		value = With(below, path[1:], value)
+	}
+	changed[path[0]] = value
+	return changed
+}
+
 // Has reports whether values hold anything at path.
 func Has(values any, path []string) bool { return valueAt(values, path) != nil }
 

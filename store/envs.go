@@ -53,6 +53,8 @@ type Env struct {
 	// may come from although their addresses are not public.
 	Quota   Quota    `json:"quota,omitzero"`
 	Sources []string `json:"sources,omitempty"`
+	// Allowed is what they have allowed its apps beyond the usual.
+	Allowed Allowances `json:"allowed,omitzero"`
 	// Lost means that its cluster no longer has its namespace, and it waits to be rebuilt.
 	Lost bool `json:"lost,omitempty"`
 	// RepairPaused mirrors env.yaml at that commit.
@@ -99,4 +101,12 @@ func (q Quota) Or(other Quota) Quota {
 		Images: cmp.Or(q.Images, other.Images), BuildMemory: cmp.Or(q.BuildMemory, other.BuildMemory),
 		BuildDisk: cmp.Or(q.BuildDisk, other.BuildDisk), BuildTime: cmp.Or(q.BuildTime, other.BuildTime),
 	}
+}
+
+// Allowances widen what an environment's charts may do.
+type Allowances struct {
+	// Groups are the API groups of operators, whose namespaced kinds they may make.
+	Groups []string `json:"groups,omitempty"`
+	// ReadAPI lets their pods reach the API server, and read there what their roles allow.
+	ReadAPI bool `json:"readAPI,omitempty"`
 }

@@ -59,13 +59,14 @@ func (a Applier) patch(obj *unstructured.Unstructured, template map[string]any) 
 
 // FitMemoryLimit gives a container that asks for more than the default limit a
 // limit of its own. With the default, its pod would be invalid.
-func FitMemoryLimit(container map[string]any) {
+func FitMemoryLimit(container map[string]any) (changed bool) {
 	asked, _, _ := unstructured.NestedFieldNoCopy(container, "resources", "requests", "memory")
 	limit, _, _ := unstructured.NestedFieldNoCopy(container, "resources", "limits", "memory")
 	amount, err := resource.ParseQuantity(fmt.Sprint(asked))
 	if err != nil || limit != nil || amount.Cmp(DefaultMemoryLimit) <= 0 {
-		return
+		return false
 	}
 	amount.Add(DefaultMemoryLimit)
 	object.MapAt(container, "resources", "limits")["memory"] = amount.String()
+	return true
 }

@@ -41,6 +41,9 @@ type Release struct {
 	Compose *compose.Input
 	Values  map[string]any
 	Patches store.Patches
+	// Domains and Allowed are its environment's.
+	Domains []string
+	Allowed store.Allowances
 	// FailFast gives up on pods that keep crashing, as there is a release to go back to.
 	// Without it they may be waiting for their database.
 	FailFast bool

@@ -46,7 +46,7 @@ func (c *Client) Install(
 	if err != nil {
 		return nil, err
 	}
-	m, err := manifestOf(r.Namespace, rendered, req.Cluster)
+	m, err := manifestOf(r, req, rendered)
 	if err != nil {
 		return nil, err
 	}

@@ -8,10 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sigs.k8s.io/yaml"
+
 	"dodo/deploy/kube"
 	"dodo/deploy/manifest"
 	"dodo/deploy/object"
 	"dodo/deploy/render"
+	"dodo/deploy/tenancy"
 )
 
 // PreviewOptions say what there is to preview a release against.
@@ -37,7 +40,18 @@ func Preview(ctx context.Context, renderer *render.Pool, r Release, opts Preview
 	if err != nil {
 		return nil, err
 	}
-	return manifestOf(r.Namespace, rendered, req.Cluster)
+	return manifestOf(r, req, rendered)
+}
+
+// Switches lists, by template, the values that turn something in it on or off, each as the assignment that flips it.
+func Switches(ctx context.Context, renderer *render.Pool, r Release) (map[string][]render.Switch, error) {
+	req := r.request()
+	req.ListSwitches = true
+	rendered, err := renderer.Render(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return rendered.Switches, nil
 }
 
 // forTemplates returns what a chart may learn of the cluster.
@@ -53,8 +67,10 @@ func forTemplates(ctx context.Context, conn *kube.Conn, ns kube.Namespace, looku
 	return cluster, nil
 }
 
-func manifestOf(ns kube.Namespace, rendered *render.Result, cluster *render.Cluster) (*manifest.Manifest, error) {
-	m := &manifest.Manifest{Namespace: ns, Notes: rendered.Compose.Notes, Services: rendered.Compose.Services}
+// manifestOf returns a release's objects as its environment is to have them, and writes those back into rendered.
+func manifestOf(r Release, req render.Request, rendered *render.Result) (*manifest.Manifest, error) {
+	cluster := req.Cluster
+	m := &manifest.Manifest{Namespace: r.Namespace, Allowed: r.Allowed, Notes: rendered.Compose.Notes, Services: rendered.Compose.Services}
 	for i, o := range slices.Concat(rendered.Objects, rendered.CRDs) {
 		list, err := decodeAll([]render.Object{o})
 		if err != nil {
@@ -63,9 +79,23 @@ func manifestOf(ns kube.Namespace, rendered *render.Result, cluster *render.Clus
 		for _, obj := range list {
 			// As with Helm, a definition that the cluster has already is passed over.
 			if i < len(rendered.Objects) || cluster != nil && !isServed(obj, cluster) {
-				m.Objects = append(m.Objects, manifest.Object{Unstructured: obj, Hook: o.Hook})
+				m.Objects = append(m.Objects, manifest.Object{Unstructured: obj, Hook: o.Hook, Template: o.Template})
 			}
 		}
+	}
+	for _, template := range tenancy.Adapt(m, r.Domains, req.Values) {
+		var documents []string
+		for _, obj := range m.Objects {
+			if obj.Template != template {
+				continue
+			}
+			document, err := yaml.Marshal(obj.Object)
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, string(document))
+		}
+		rendered.Files[template] = strings.Join(documents, "---\n")
 	}
 	return m, nil
 }

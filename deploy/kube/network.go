@@ -64,6 +64,17 @@ func (c *Conn) kubeletResolvers(ctx context.Context, node Node) (resolvers []str
 
 // APIServers returns the public addresses at which pods would reach the API server.
 func (c *Conn) APIServers(ctx context.Context) (servers []netip.Addr, err error) {
+	endpoints, err := c.APIEndpoints(ctx)
+	for _, endpoint := range endpoints {
+		if isPublic(endpoint.Addr()) {
+			servers = append(servers, endpoint.Addr())
+		}
+	}
+	return slices.Compact(servers), err
+}
+
+// APIEndpoints returns all that are behind the Service kubernetes, in order.
+func (c *Conn) APIEndpoints(ctx context.Context) (endpoints []netip.AddrPort, err error) {
 	list, err := c.Admin.Dynamic.Resource(discoveryv1.SchemeGroupVersion.WithResource("endpointslices")).
 		Namespace(metav1.NamespaceDefault).
 		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=kubernetes"})
@@ -74,13 +85,19 @@ func (c *Conn) APIServers(ctx context.Context) (servers []netip.Addr, err error)
 	if err != nil {
 		return nil, err
 	}
-	var spelled []string
 	for _, slice := range typed.Items {
+		var spelled []string
 		for _, endpoint := range slice.Endpoints {
 			spelled = append(spelled, endpoint.Addresses...)
 		}
+		for _, port := range slice.Ports {
+			for _, ip := range addAddresses(nil, spelled) {
+				endpoints = append(endpoints, netip.AddrPortFrom(ip, uint16(*cmp.Or(port.Port, new(int32(443))))))
+			}
+		}
 	}
-	return slices.DeleteFunc(addAddresses(nil, spelled), func(ip netip.Addr) bool { return !isPublic(ip) }), nil
+	slices.SortFunc(endpoints, netip.AddrPort.Compare)
+	return endpoints, nil
 }
 
 func isPublic(ip netip.Addr) bool { return ip.IsGlobalUnicast() && !ip.IsPrivate() }

@@ -5,6 +5,7 @@ package manifest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +13,7 @@ import (
 	"dodo/deploy/compose"
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
+	"dodo/store"
 )
 
 // Manifest is what a release puts in a cluster, before dodo's patches.
@@ -22,6 +24,8 @@ type Manifest struct {
 	// compose file. Helm records neither.
 	Notes    []string
 	Services []compose.Service
+	// Allowed is what its environment may have beyond the usual.
+	Allowed store.Allowances
 }
 
 // Object is one object of a release.
@@ -29,6 +33,19 @@ type Object struct {
 	*unstructured.Unstructured
 	// Hook means that Helm makes it only for a moment of a change.
 	Hook bool
+	// Template is the path of the one that has made it, if it has just been rendered.
+	Template string
+}
+
+// Subchart names the one that has made the object, as a path such as redis/common, or nothing.
+func (o Object) Subchart() string {
+	var names []string
+	for rest, found := strings.CutPrefix(o.Template, "charts/"); found; rest, found = strings.CutPrefix(rest, "charts/") {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		names = append(names, name)
+	}
+	return strings.Join(names, "/")
 }
 
 // New returns a manifest with no hooks.

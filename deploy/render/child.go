@@ -105,6 +105,9 @@ func render(req Request) (*Result, error) {
 		return nil, err
 	}
 	merged, _ := values["Values"].(chartutil.Values)
+	if req.ListSwitches {
+		return &Result{Switches: switchesOf(ch, merged, "", nil, nil)}, nil
+	}
 	if err := checkValues(ch, merged); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ type Request struct {
 	Cluster *Cluster
 	// Compose, if it is set, takes the place of Chart.
 	Compose *compose.Input
+	// ListSwitches asks for those alone.
+	ListSwitches bool
 }
 
 // Cluster is what templates may learn of a cluster.
@@ -47,6 +49,8 @@ type Result struct {
 	CRDs []Object
 	// Compose says what has become of a compose file.
 	Compose compose.Report
+	// Switches are by template.
+	Switches map[string][]Switch
 }
 
 // Object is one Kubernetes object of a chart.

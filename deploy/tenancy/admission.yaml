@@ -179,3 +179,28 @@ spec:
   matchResources:
     namespaceSelector:
       matchExpressions: [{key: dodo/env-id, operator: Exists}]
+---
+# Where a server admin has let pods reach the API server, they only read there, whatever roles their chart gives them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: dodo-api-read
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: Namespaced}
+  validations:
+    - message: an environment's pods may only read from the API server
+      expression: "!request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: dodo-api-read
+spec:
+  policyName: dodo-api-read
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchLabels: {dodo/api: read}

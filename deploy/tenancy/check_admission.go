@@ -38,7 +38,7 @@ func (p Policy) admit(ns kube.Namespace, obj *unstructured.Unstructured) error {
 	case "Service":
 		return admitAs(obj, admitService)
 	case "Role":
-		return admitAs(obj, admitRole)
+		return admitAs(obj, func(role *rbacv1.Role) error { return admitRole(role, p.Allowed.Groups) })
 	case "RoleBinding":
 		return admitAs(obj, func(binding *rbacv1.RoleBinding) error { return admitBinding(ns, binding) })
 	}
@@ -179,11 +179,14 @@ func admitAnnotations(annotations map[string]string) error {
 	return nil
 }
 
-func admitRole(role *rbacv1.Role) error {
+func admitRole(role *rbacv1.Role, allowedGroups []string) error {
 	for _, rule := range role.Rules {
 		// Without repeats, a long list soon comes to something that is not held.
 		resources, verbs := distinct(rule.Resources), distinct(rule.Verbs)
 		for _, group := range distinct(rule.APIGroups) {
+			if slices.Contains(allowedGroups, group) {
+				continue
+			}
 			for _, resource := range resources {
 				if err := admitVerbs(verbs, group, resource); err != nil {
 					return err

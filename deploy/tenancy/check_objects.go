@@ -1,8 +1,7 @@
 package tenancy
 
 import (
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,34 +24,24 @@ var podChecks = sync.OnceValues(func() (policy.Evaluator, error) {
 	return policy.NewEvaluator(policy.DefaultChecks(), nil)
 })
 
-// checkEach joins the refusals of all objects, each starting with its object.
-func checkEach(list []*unstructured.Unstructured, check func(*unstructured.Unstructured) error) error {
-	var refusals []error
-	for _, obj := range list {
-		if err := check(obj); err != nil {
-			err = fmt.Errorf("%s is refused: %w", object.Identify(obj), err)
-			refusals = append(refusals, kube.RefusedError{Err: err})
-		}
-	}
-	return errors.Join(refusals...)
-}
-
 // CheckObjects checks the kinds, names and pods of a tenant's chart, as far as that needs no cluster.
 func CheckObjects(m *manifest.Manifest) error {
 	if m.Namespace == kube.System {
 		return nil
 	}
-	return checkEach(m.All(), func(obj *unstructured.Unstructured) error { return checkObject(m.Namespace, obj) })
+	return checkEach(m.All(), func(obj *unstructured.Unstructured) error { return checkObject(m, obj) })
 }
 
-func checkObject(ns kube.Namespace, obj *unstructured.Unstructured) error {
+func checkObject(m *manifest.Manifest, obj *unstructured.Unstructured) error {
+	ns := m.Namespace
 	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
 	clusterIP := object.StringAt(obj.Object, "spec", "clusterIP")
 	switch named := obj.GetNamespace(); {
-	case obj.GetKind() == "NetworkPolicy":
-		return errs.Invalid.Errorf("an environment's network policy is dodo's, and a chart cannot widen it").
-			Hint("turn it off in the chart's values, often with networkPolicy.enabled=false")
-	case !isWritable(resource):
+	case CheckGroup(resource.Group) == nil && !slices.Contains(m.Allowed.Groups, resource.Group):
+		return errs.Invalid.Errorf("an environment's charts may not make this kind, which is an operator's").
+			Hint("turn it off in the chart's values, or have a server admin allow it: ssh dodo env set %s --allow-kinds %s",
+				ns.Env, resource.Group)
+	case !isWritable(resource) && !slices.Contains(m.Allowed.Groups, resource.Group):
 		return errs.Invalid.Errorf("an environment's charts may not make this kind, " +
 			"which is cluster-wide or reaches outside the environment").Hint("turn it off in the chart's values")
 	case named != "" && named != ns.Name():

@@ -43,7 +43,7 @@ func (c *Client) dryRun(
 		}
 		// Only refusals count: a binding is not found while the chart's own Role is not there.
 		err := installer.DryRun(ctx, obj)
-		if kube.IsRefused(err) {
+		if kube.IsRefused(err) || kube.IsUnknownKind(err) {
 			refusals = append(refusals, err)
 		}
 	}
@@ -59,5 +59,6 @@ func needsDryRun(obj *unstructured.Unstructured) bool {
 		otherType := spec["type"] != nil && spec["type"] != "ClusterIP"
 		return otherType || spec["externalIPs"] != nil || len(obj.GetAnnotations()) > 0
 	}
-	return spec["volumeName"] != nil
+	// Only the cluster knows whether an operator's kind is there, and is namespaced.
+	return spec["volumeName"] != nil || CheckGroup(obj.GroupVersionKind().Group) == nil
 }

@@ -47,6 +47,8 @@ type surroundings struct {
 	resolvers  []netip.Addr
 	// nodes are their addresses and their pods' ranges, and the API server's addresses.
 	nodes []string
+	// api is where the API server listens, if pods may reach it.
+	api []netip.AddrPort
 }
 
 func (c *Client) surroundings(nodes []string) surroundings {
@@ -92,9 +94,11 @@ func networkPolicy(ns kube.Namespace, s surroundings) *netac.NetworkPolicyApplyC
 		spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(forwarders).
 			WithPorts(policyPort(tcp, "80"), policyPort(tcp, "443")))
 	}
-	if ip := s.callback.Addr(); ip.IsValid() {
-		port := policyPort(tcp, strconv.Itoa(int(s.callback.Port())))
-		spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(addressOf(ip)).WithPorts(port))
+	for _, open := range append([]netip.AddrPort{s.callback}, s.api...) {
+		if open.Addr().IsValid() {
+			port := policyPort(tcp, strconv.Itoa(int(open.Port())))
+			spec.WithEgress(netac.NetworkPolicyEgressRule().WithTo(addressOf(open.Addr())).WithPorts(port))
+		}
 	}
 	return netac.NetworkPolicy(isolationName, ns.Name()).WithSpec(spec)
 }

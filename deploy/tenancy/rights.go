@@ -2,14 +2,18 @@ package tenancy
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	rbacac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	"dodo/deploy/kube"
+	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 const installerRole = kube.OwnPrefix + "installer"
@@ -36,15 +40,16 @@ func isWritable(resource schema.GroupVersionResource) bool {
 	return slices.Contains(writable[resource.Group], resource.Resource)
 }
 
+var readVerbs = []string{"get", "list", "watch"}
+
 // installerRights has neither bind nor escalate, so a chart can give its pods no more than this.
 var installerRights = sync.OnceValue(func() *rbacac.ClusterRoleApplyConfiguration {
-	read := []string{"get", "list", "watch"}
 	role := rbacac.ClusterRole(installerRole).WithRules(
-		rbacac.PolicyRule().WithVerbs(read...).WithAPIGroups("").WithResources("pods/log", "endpoints"),
-		rbacac.PolicyRule().WithVerbs(read...).WithAPIGroups("discovery.k8s.io").WithResources("endpointslices"))
+		rbacac.PolicyRule().WithVerbs(readVerbs...).WithAPIGroups("").WithResources("pods/log", "endpoints"),
+		rbacac.PolicyRule().WithVerbs(readVerbs...).WithAPIGroups("discovery.k8s.io").WithResources("endpointslices"))
 	for _, group := range slices.Sorted(maps.Keys(writable)) {
 		role.WithRules(rbacac.PolicyRule().WithAPIGroups(group).WithResources(writable[group]...).
-			WithVerbs(read...).WithVerbs("create", "update", "patch", "delete", "deletecollection"))
+			WithVerbs(readVerbs...).WithVerbs("create", "update", "patch", "delete", "deletecollection"))
 	}
 	return role
 })
@@ -66,7 +71,35 @@ func installerMay(verb, group, resource string) bool {
 }
 
 func installerBinding(ns kube.Namespace) *rbacac.RoleBindingApplyConfiguration {
-	return rbacac.RoleBinding(installerRole, ns.Name()).
-		WithRoleRef(rbacac.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind("ClusterRole").WithName(installerRole)).
+	return bindInstaller(ns, "ClusterRole", installerRole)
+}
+
+func bindInstaller(ns kube.Namespace, kind, role string) *rbacac.RoleBindingApplyConfiguration {
+	return rbacac.RoleBinding(role, ns.Name()).
+		WithRoleRef(rbacac.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind(kind).WithName(role)).
 		WithSubjects(rbacac.Subject().WithAPIGroup(rbacv1.GroupName).WithKind("User").WithName(ns.Installer()))
+}
+
+// operatorRights are those for the allowed groups. As they are in a Role, they cover no kind that is cluster-wide.
+func operatorRights(ns kube.Namespace, groups []string) []any {
+	if len(groups) == 0 {
+		return nil
+	}
+	const name = kube.OwnPrefix + "operators"
+	all := rbacac.PolicyRule().WithAPIGroups(groups...).WithResources("*").WithVerbs("*")
+	return []any{rbacac.Role(name, ns.Name()).WithRules(all), bindInstaller(ns, "Role", name)}
+}
+
+// closedGroups are Kubernetes' own, and those whose namespaced kinds route any host, run as the cluster's admin, or
+// widen a network policy.
+var closedGroups = regexp.MustCompile(
+	`^[^.]*$|(^|\.)(k8s\.io|traefik\.io|traefik\.containo\.us|cattle\.io|cilium\.io|projectcalico\.org)$`)
+
+// CheckGroup refuses an API group that no environment can be allowed.
+func CheckGroup(group string) error {
+	if len(validation.IsDNS1123Subdomain(group)) > 0 || closedGroups.MatchString(group) {
+		return errs.Invalid.Errorf("%q is no operator's API group, or its kinds reach outside an environment", text.Shorten(group, 80)).
+			Hint("give the part of its objects' apiVersion before the slash, such as postgresql.cnpg.io")
+	}
+	return nil
 }

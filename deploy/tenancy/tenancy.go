@@ -37,6 +37,7 @@ type Policy struct {
 	// ProvedHosts lie outside them, and belong to this one.
 	ProvedHosts []string
 	Quota       store.Quota
+	Allowed     store.Allowances
 }
 
 // Isolation returns the objects that make a namespace and keep it apart from the others.
@@ -49,15 +50,21 @@ func (c *Client) Isolation(ctx context.Context, ns kube.Namespace, p Policy) (ap
 	if err != nil {
 		return apply.Set{}, err
 	}
-	controller := c.ingress.Controller()
+	controller, around := c.ingress.Controller(), c.surroundings(nodes)
+	if p.Allowed.ReadAPI {
+		around.api, err = c.conn.APIEndpoints(ctx)
+		if err != nil {
+			return apply.Set{}, err
+		}
+	}
 	configs := append(c.ingress.Portal(ns, p.Portal),
 		p.namespace(ns, controller),
 		installerBinding(ns),
 		resourceQuota(ns, quota),
 		limitRange(ns),
-		networkPolicy(ns, c.surroundings(nodes)),
+		networkPolicy(ns, around),
 	)
-	return apply.Own(c.conn, ns, "", configs...), nil
+	return apply.Own(c.conn, ns, "", append(configs, operatorRights(ns, p.Allowed.Groups)...)...), nil
 }
 
 // namespace carries the policy in annotations, where the admission policy reads it.
@@ -69,6 +76,9 @@ func (p Policy) namespace(ns kube.Namespace, controller ingress.Controller) *cor
 			"dodo/foreign-hosts": strings.Join(p.ForeignHosts, ","),
 			"dodo/ingress-class": controller.Class,
 		})
+	if p.Allowed.ReadAPI {
+		namespace.WithLabels(map[string]string{"dodo/api": "read"})
+	}
 	if len(p.ProvedHosts) > 0 {
 		namespace.WithAnnotations(map[string]string{"dodo/proved-hosts": strings.Join(p.ProvedHosts, ",")})
 	}

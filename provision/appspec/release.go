@@ -28,7 +28,9 @@ func (a *App) Release(public map[string]int) helm.Release {
 		Namespace: clusters.Namespace(a.Target), Name: a.Name, Chart: a.Chart.Archive,
 		Values: values, Patches: a.Revision.Patches, StartTimeout: a.startTimeout(), IsCode: a.Build != nil,
 	}
-	switch env, isEnv := a.Target.(target.Env); {
+	env, isEnv := a.Target.(target.Env)
+	release.Domains, release.Allowed = a.Target.Domains(), env.Record.Allowed
+	switch {
 	case isEnv && a.Chart.Compose != nil:
 		release.Compose = a.composeInput(env.Record)
 	case isEnv && a.Chart.Defined:

@@ -52,10 +52,10 @@ func TestOnlyTheDeployedBranchNeedsABuild(t *testing.T) {
 	expect.Equal(t, "the refs", []string{refs[1], refs[len(refs)-1]}, []string{"refs/heads/draft", "refs/tags/v1"})
 	expect.Equal(t, "their number", len(refs)/2, 2)
 
-	_, _, err := s.Builds.Rebuild(s.Admin, builds.Rebuild{Request: shop})
+	_, _, err := s.Builds.Rebuild(t.Context(), s.Admin, builds.Rebuild{Request: shop})
 	expect.Refused(t, err, errs.NotFound, "has no code yet on the branch main", "git push dodo:home/shop main")
 	clone.OK("push", "origin", "--delete", "draft")
-	_, _, err = s.Builds.Rebuild(s.Admin, builds.Rebuild{Request: shop, Preview: "draft"})
+	_, _, err = s.Builds.Rebuild(t.Context(), s.Admin, builds.Rebuild{Request: shop, Preview: "draft"})
 	expect.Refused(t, err, errs.NotFound, "has no code yet on the branch draft")
 }
 

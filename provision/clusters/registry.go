@@ -29,7 +29,7 @@ import (
 const Default = "default"
 
 // BootstrapVersion rises when a cluster needs more than earlier versions gave it.
-const BootstrapVersion = 7
+const BootstrapVersion = 8
 
 // Registry has a connection to each cluster in the store.
 type Registry struct {

@@ -1,6 +1,7 @@
 package envs
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -39,6 +40,9 @@ type Granted struct {
 	Sources *[]string
 	// RawSockets is allow or deny, and counts for each app from its next change.
 	RawSockets *string
+	// Groups are the API groups of operators, and API is read or none.
+	Groups *[]string
+	API    *string
 }
 
 // Set changes an environment's settings.
@@ -60,7 +64,7 @@ func (s *Service) Set(ctx context.Context, actor *authz.Actor, name string, req 
 			markLeaving(tx, name, leaving)
 			return s.addDomains(tx, actor, name, req.AddDomains)
 		}
-		if req.Quota != (store.Quota{}) || len(req.AddDomains)+len(leaving) > 0 {
+		if req.Quota != (store.Quota{}) || req.Groups != nil || req.API != nil || len(req.AddDomains)+len(leaving) > 0 {
 			draft.Extra.Arrange = func(title string, planned []*task.Task) *task.Task {
 				return settingsTasks(title, env, len(req.AddDomains) > 0, leaving, planned)
 			}
@@ -143,6 +147,11 @@ func (g Granted) check(tx *store.Tx, actor *authz.Actor) error {
 				Hint("write it as HOST or HOST:PORT")
 		}
 	}
+	for _, group := range g.groups() {
+		if err := tenancy.CheckGroup(group); err != nil {
+			return err
+		}
+	}
 	if _, err := tenancy.QuotaOf(g.Quota); err != nil || g.Owner == nil {
 		return err
 	}
@@ -158,6 +167,11 @@ func (g Granted) sources() []string {
 	return slices.DeleteFunc(slices.Clone(*g.Sources), func(host string) bool { return host == "" })
 }
 
+func (g Granted) groups() []string {
+	given := slices.Compact(slices.Sorted(slices.Values(*cmp.Or(g.Groups, new([]string)))))
+	return slices.DeleteFunc(given, func(group string) bool { return group == "" || group == "none" })
+}
+
 func (g Granted) record(tx *store.Tx, name string) {
 	if g.Owner != nil {
 		people.SetOwner(tx, name, *g.Owner)
@@ -166,6 +180,12 @@ func (g Granted) record(tx *store.Tx, name string) {
 		env.Quota = g.Quota.Or(env.Quota)
 		if g.RawSockets != nil {
 			env.RawSockets = *g.RawSockets == "allow"
+		}
+		if g.Groups != nil {
+			env.Allowed.Groups = g.groups()
+		}
+		if g.API != nil {
+			env.Allowed.ReadAPI = *g.API == "read"
 		}
 		if g.Sources != nil {
 			env.Sources = g.sources()

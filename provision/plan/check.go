@@ -64,13 +64,16 @@ func (p *planning) check(ctx context.Context, a *appspec.App) (Summary, error) {
 	return summary, nil
 }
 
-func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manifest, error) {
-	record := p.Apps[a.Name]
-	opts := helm.PreviewOptions{Lookup: p.Target.HasNamespace(), Upgrade: record.Applied.Hash != ""}
+func (p *planning) previewOptions(a *appspec.App) helm.PreviewOptions {
+	opts := helm.PreviewOptions{Lookup: p.Target.HasNamespace(), Upgrade: p.Apps[a.Name].Applied.Hash != ""}
 	if c := p.Clusters.Get(p.Target.Cluster()); c != nil {
 		opts.Cluster = c.Kube
 	}
-	preview, err := helm.Preview(ctx, p.Renderer, a.Release(record.Ports), opts)
+	return opts
+}
+
+func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manifest, error) {
+	preview, err := helm.Preview(ctx, p.Renderer, a.Release(p.Apps[a.Name].Ports), p.previewOptions(a))
 	if fault, ok := errors.AsType[*render.Error](err); ok {
 		return nil, explain(a, fault)
 	}
@@ -99,8 +102,14 @@ func explain(a *appspec.App, fault *render.Error) error {
 
 // atSource places each line of a refusal at the app's source, without the app's secrets.
 func atSource(a *appspec.App, refusal error) error {
-	code, hint := errs.CodeOf(errs.Invalid.Default(refusal)), a.Hide.Text(errs.HintOf(refusal))
 	var mistakes []error
+	if joined, ok := refusal.(interface{ Unwrap() []error }); ok { //nolint:errorlint // each part keeps its own hint
+		for _, part := range joined.Unwrap() {
+			mistakes = append(mistakes, atSource(a, part))
+		}
+		return errors.Join(mistakes...)
+	}
+	code, hint := errs.CodeOf(errs.Invalid.Default(refusal)), a.Hide.Text(errs.HintOf(refusal))
 	for line := range strings.Lines(a.Hide.Text(refusal.Error())) {
 		cause := code.Errorf("%s", strings.TrimSpace(line)).Step(hint)
 		mistakes = append(mistakes, a.Doc.Wrap([]string{"source"}, cause))
@@ -149,15 +158,15 @@ func (p *planning) checkGroups(a *appspec.App) error {
 
 // checkObjects returns why the cluster would not take an app. One that cannot be asked now is asked by the job.
 func (p *planning) checkObjects(ctx context.Context, a *appspec.App, preview *manifest.Manifest) (refusal error) {
-	if err := tenancy.CheckObjects(preview); err != nil {
-		return err
-	}
-	// An app may predate these rules, and can always be stopped, started and given new secrets.
+	// An app may predate most rules, and can always be stopped, started and given new secrets.
 	record := p.Apps[a.Name]
-	if hash := a.Revision.SpecHash; hash != record.Applied.SpecHash && hash != record.Desired.SpecHash {
-		if err := p.checkNewSpec(ctx, a, preview); err != nil {
-			return err
-		}
+	if hash := a.Revision.SpecHash; hash == record.Applied.SpecHash || hash == record.Desired.SpecHash {
+		refusal = tenancy.CheckObjects(preview)
+	} else {
+		refusal = p.checkNewSpec(ctx, a, preview)
+	}
+	if refusal != nil {
+		return refusal
 	}
 	c := p.Clusters.Get(p.Target.Cluster())
 	if c == nil {
@@ -211,8 +220,8 @@ func (p *planning) checkNewSpec(ctx context.Context, a *appspec.App, preview *ma
 	if err != nil {
 		return err
 	}
-	if err := tenancy.CheckAdmission(preview, a.Name, policy); err != nil {
-		return err
+	if refusals := refusalsOf(preview, a.Name, policy); len(refusals) > 0 {
+		return p.explainRefusals(ctx, a, preview, policy, refusals)
 	}
 	running, err := p.checkClaims(ctx, a, preview)
 	if err != nil {

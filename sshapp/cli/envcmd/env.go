@@ -143,7 +143,7 @@ env set home --memory 32Gi --pods 100`,
 
 // addEnvSettings adds the flags of env set, and returns a function that reads them.
 func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
-	var mode, sockets string
+	var mode, sockets, access string
 	var domains, leaving []string
 	var quota store.Quota
 	email := command.Given(f, "email", f.String("email", "", "who to contact about it"))
@@ -173,13 +173,21 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 		"the `rule` for raw sockets, which can forge packets: allow or deny, from each app's next change "+
 			"(server admins only)")
 	rawSockets := command.Given(f, "raw-sockets", &sockets)
+	groups := command.Given(f, "allow-kinds", f.StringSlice("allow-kinds", nil,
+		"an operator's API `group`, whose namespaced kinds its charts may make; "+
+			"repeatable, replaces those before, and none removes all (server admins only)"))
+	f.Var(command.OneOf(&access, "read", "none"), "allow-api",
+		"the `access` of its pods to the API server: none, or read within their namespace (server admins only)")
+	api := command.Given(f, "allow-api", &access)
 	return func() envs.Settings {
 		return envs.Settings{
 			Email:         email(),
 			Repair:        repair(),
 			AddDomains:    slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
 			RemoveDomains: slices.DeleteFunc(leaving, func(d string) bool { return d == "" }),
-			Granted:       envs.Granted{Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets()},
+			Granted: envs.Granted{
+				Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets(), Groups: groups(), API: api(),
+			},
 		}
 	}
 }

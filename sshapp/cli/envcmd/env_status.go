@@ -108,6 +108,8 @@ func printEnv(console *term.Console, env envs.Status) {
 		"Repository", env.Repository.Problem,
 		"Sources", strings.Join(env.Sources, ", "),
 		"Raw sockets", rawSockets,
+		"Operators", strings.Join(env.Allowed.Groups, ", "),
+		"API server", map[bool]string{true: "its pods may read"}[env.Allowed.ReadAPI],
 		"Revision", repo.Short(env.Revision),
 	)
 	console.Printf("")
