@@ -3,6 +3,7 @@ package apps
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -113,4 +114,21 @@ func (c *Chart) IsNewerThan(version string) bool {
 	own, err := semver.NewVersion(c.Version)
 	other, otherErr := semver.NewVersion(version)
 	return err == nil && otherErr == nil && own.GreaterThan(other)
+}
+
+// Values returns the chart's values.yaml. For a compose file, that has the defaults of its variables.
+func (c *Chart) Values() (string, error) { return text.Decode(c.defaults) }
+
+// Readme returns the chart's.
+func (c *Chart) Readme() (string, error) {
+	files, err := c.Folder()
+	if err != nil {
+		return "", err
+	}
+	for _, name := range files.Names() {
+		if slices.Contains([]string{"readme.md", "readme.txt", "readme", "metadata/description.md"}, strings.ToLower(name)) {
+			return text.Decode(files[name].Data)
+		}
+	}
+	return "", errs.NotFound.Errorf("it has no README").Hint("see its values with: ssh dodo chart values")
 }

@@ -14,6 +14,7 @@ import (
 	"dodo/deploy/oneoff"
 	"dodo/deploy/render"
 	"dodo/deploy/tenancy"
+	"dodo/deploy/transfer"
 	"dodo/deploy/volume"
 	"dodo/deploy/workload"
 	"dodo/store"
@@ -29,6 +30,7 @@ type Cluster struct {
 	Helm      *helm.Client
 	Volumes   *volume.Client
 	OneOffs   *oneoff.Client
+	Transfers *transfer.Client
 	Builders  *builder.Client
 	K3s       *k3s.Client
 }
@@ -45,6 +47,7 @@ func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, e
 	c.Helm = helm.New(conn, renderer, c.Ingress, c.Tenancy)
 	c.Volumes = volume.New(conn, c.Helm)
 	c.OneOffs = oneoff.New(conn, c.Workloads, c.Volumes)
+	c.Transfers = transfer.New(conn, c.OneOffs, c.Workloads)
 	c.Builders = builder.New(conn, c.Tenancy, c.Workloads)
 	c.K3s = k3s.New(conn)
 	return c, nil

@@ -30,6 +30,7 @@ import (
 	"dodo/provision/domains"
 	"dodo/provision/drift"
 	"dodo/provision/envs"
+	"dodo/provision/files"
 	"dodo/provision/gitops"
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
@@ -66,6 +67,8 @@ type Config struct {
 	// ImagePort is where nodes find dodo's images, and BuilderIdle how long a builder stays. Zero is the default.
 	ImagePort   int
 	BuilderIdle time.Duration
+	// FilesImage, if it is set, takes the place of files.DefaultImage.
+	FilesImage string
 	// VPN is WireGuard's socket.
 	VPN *net.UDPConn
 	// Catalog is a folder of the operator's own apps.
@@ -88,6 +91,7 @@ type Services struct {
 	Envs         *envs.Service
 	Apps         *appops.Service
 	Builds       *builds.Service
+	Files        *files.Service
 	AppStatus    *appstatus.Service
 	Secrets      *secrets.Service
 	Git          *gitops.Service

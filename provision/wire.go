@@ -35,6 +35,7 @@ import (
 	"dodo/provision/domains"
 	"dodo/provision/drift"
 	"dodo/provision/envs"
+	"dodo/provision/files"
 	"dodo/provision/gitops"
 	"dodo/provision/hosts"
 	"dodo/provision/images"
@@ -203,6 +204,7 @@ func (s *Server) wireApps() {
 	}
 	s.Builds.Register()
 	s.releases.PrepareServices = s.Builds.PrepareServices
+	s.Files = &files.Service{Store: s.store, Clusters: s.clusters, Image: cmp.Or(s.config.FilesImage, files.DefaultImage)}
 	s.AppStatus = &appstatus.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader, Hosts: s.Hosts,
 	}

@@ -22,6 +22,7 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/sshapp/cli/appcmd"
 	"dodo/sshapp/cli/command"
 	"dodo/store"
 	"dodo/store/util/errs"
@@ -71,6 +72,7 @@ func New(config Config, st *store.Store, services *provision.Services) (*Server,
 		return nil, fmt.Errorf("host key: %w", err)
 	}
 	s.hostKey = s.ssh.HostSigners[0].PublicKey()
+	s.ssh.SubsystemHandlers = map[string]ssh.SubsystemHandler{appcmd.SFTPCommand: s.handle}
 	s.ssh.ConnCallback = s.accept
 	s.ssh.BannerHandler = func(ssh.Context) string { return damageBanner(st) }
 	s.ssh.ChannelHandlers = map[string]ssh.ChannelHandler{"session": s.sessionChannel, "direct-tcpip": s.forward}

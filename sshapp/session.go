@@ -1,6 +1,8 @@
 package sshapp
 
 import (
+	"cmp"
+
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
@@ -35,7 +37,7 @@ func (s *Server) run(ch *channel, client ssh.Session, console *term.Console) (er
 		Caller:   authz.Caller{Key: gossh.FingerprintSHA256(key), From: host(client.RemoteAddr())},
 		Admit:    func() (func(), error) { return s.admitCommand(ch) },
 	}
-	call, line := session.NewCall(ch.life, console), client.RawCommand()
+	call, line := session.NewCall(ch.life, console), cmp.Or(client.Subsystem(), client.RawCommand())
 	switch {
 	case client.User() == people.JoinUser:
 		return session.Join(call, key, line)

@@ -23,6 +23,7 @@ import (
 	"dodo/provision/backup"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
+	"dodo/provision/files"
 	"dodo/provision/release"
 	"dodo/sshapp"
 	"dodo/store/util/errs"
@@ -48,6 +49,7 @@ type serveFlags struct {
 
 	imagePort   uint16
 	builderIdle time.Duration
+	filesImage  string
 }
 
 func serveCommand() *cobra.Command {
@@ -81,6 +83,8 @@ func serveCommand() *cobra.Command {
 		"a `port` that is free on each node's loopback, where it finds the images that dodo keeps")
 	flags.DurationVar(&f.builderIdle, "builder-idle", provision.DefaultBuilderIdle,
 		"how long a builder stays after a build")
+	flags.StringVar(&f.filesImage, "files-image", files.DefaultImage,
+		"the `image` that serves sftp, scp and rsync on a volume: Alpine with its packages openssh and rsync")
 	return cmd
 }
 
@@ -168,6 +172,7 @@ func (f *serveFlags) config() (provision.Config, error) {
 		Backups:        f.backups,
 		ImagePort:      int(f.imagePort),
 		BuilderIdle:    f.builderIdle,
+		FilesImage:     f.filesImage,
 	}, nil
 }
 

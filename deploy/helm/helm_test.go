@@ -83,7 +83,8 @@ func TestOnlyADefinitionThatTheClusterLacksCounts(t *testing.T) {
 	rendered := &render.Result{CRDs: []render.Object{{JSON: []byte(`{"apiVersion": "apiextensions.k8s.io/v1",
 		"kind": "CustomResourceDefinition", "spec": {"group": "a.test", "names": {"kind": "A"}}}`)}}}
 	for served, want := range map[string]int{"a.test/v1/A": 0, "b.test/v1/A": 1} {
-		m, err := manifestOf(deploytest.Home, rendered, &render.Cluster{APIVersions: []string{served}})
+		req := render.Request{Cluster: &render.Cluster{APIVersions: []string{served}}}
+		m, err := manifestOf(Release{Namespace: deploytest.Home}, req, rendered)
 		if err != nil || len(m.Objects) != want {
 			t.Errorf("with %s: got %v, %v", served, m, err)
 		}

@@ -21,6 +21,13 @@ recipe_hello() {
 	command='["sh"]'
 }
 
+# Alpine has sftp-server in another folder than Debian.
+recipe_files() {
+	ref=docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1
+	debian_programs rsync openssh-sftp-server libc-bin -- /usr/bin/{rsync,scp} /usr/lib/openssh/sftp-server
+	mv "$root/usr/lib/openssh" "$root/usr/lib/ssh"
+}
+
 recipe_traefik() {
 	ref=docker.io/library/traefik:v3.7.1
 	conda traefik=3.7.1

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -109,6 +110,32 @@ func (c *Client) Exec(
 		return 0, errs.Invalid.Errorf("%s", exit.Problem)
 	}
 	return exit.Code, err
+}
+
+// Hold starts a pod of the caller's own making for an app, and returns its name once it runs. It stays until Remove,
+// or goes with the dodo of that ID.
+func (c *Client) Hold(
+	ctx context.Context, req Request, server string, pod *corev1.Pod, progress kube.Progress,
+) (string, error) {
+	ns := req.Release.Namespace
+	pod.Name, pod.Spec.ActiveDeadlineSeconds = req.name(), new(int64(maxLife.Seconds()))
+	pod.Labels = k8slabels.Merge(pod.Labels, k8slabels.Set{sessionLabel: server, runLabel: req.name()})
+	if _, err := apply.AsAdmin(c.conn, ns, appLabel(req.App)).Apply(ctx, object.FromConfigs(pod)); err != nil {
+		return "", err
+	}
+	started, err := c.workloads.AwaitStart(ctx, ns, appLabel(req.App), req.isPod, progress)
+	if err == nil && started.Finished {
+		err = errs.Failed.Errorf("its pod has ended: %s", started.Problem)
+	}
+	return pod.Name, err
+}
+
+// IsHeld reports whether the pod of Hold still runs.
+func (c *Client) IsHeld(ctx context.Context, req Request) bool {
+	pods, err := c.conn.Pods(ctx, req.Release.Namespace, appLabel(req.App))
+	return err == nil && slices.ContainsFunc(pods, func(s *kube.Summary) bool {
+		return req.isPod(s) && !s.Finished && !s.Pod.NodeLost && s.DeletionTimestamp == nil
+	})
 }
 
 // cannotStart is the exit code that Kubernetes gives a container whose program is not there.

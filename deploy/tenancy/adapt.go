@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"dodo/deploy/apply"
 	"dodo/deploy/ingress"
@@ -49,8 +50,10 @@ func Adapt(m *manifest.Manifest, domains []string, values []byte) (templates []s
 			return a.adaptIngress(obj)
 		case "Service":
 			a.adaptService(obj)
+		case "Role":
+			a.adaptRole(obj)
 		}
-		a.noteMemory(obj)
+		a.adaptPod(obj)
 		return false
 	})
 	for _, remark := range slices.Sorted(maps.Keys(a.remarks)) {
@@ -88,7 +91,7 @@ func (a adaptation) adaptIngress(obj manifest.Object) (isLeftOut bool) {
 		isOwn := slices.ContainsFunc(a.domains, func(domain string) bool { return strings.HasSuffix("."+host, "."+domain) })
 		return isOwn || !placeholder.MatchString(host) || host != "" && bytes.Contains(a.values, []byte(host))
 	}
-	if rules := object.MapsIn(spec["rules"]); len(rules) > 0 && !slices.ContainsFunc(rules, isMeant) {
+	if rules := object.MapsIn(spec["rules"]); spec["defaultBackend"] == nil && !slices.ContainsFunc(rules, isMeant) {
 		a.remark(obj, "left out, as it has no host of yours; serve the app with --expose, or set the host in its values")
 		return true
 	}
@@ -131,16 +134,44 @@ func (a adaptation) adaptService(obj manifest.Object) {
 	a.remark(obj, "of type ClusterIP in place of "+string(kind)+"; open a port with --expose or --publish")
 }
 
-// noteMemory tells of a patch that every apply makes.
-func (a adaptation) noteMemory(obj manifest.Object) {
+// adaptRole drops the right to use a kind that Kubernetes no longer has.
+func (a adaptation) adaptRole(obj manifest.Object) {
+	rules, _ := obj.Object["rules"].([]any)
+	left := slices.DeleteFunc(slices.Clone(rules), func(rule any) bool {
+		fields, _ := rule.(map[string]any)
+		return string(object.JSON(fields["resources"])) == `["podsecuritypolicies"]`
+	})
+	if len(left) < len(rules) {
+		obj.Object["rules"] = left
+		a.remark(obj, "its rule for PodSecurityPolicies is left out, as Kubernetes has none")
+	}
+}
+
+func (a adaptation) adaptPod(obj manifest.Object) {
 	path, hasPods := object.PodTemplatePath(obj.GetKind())
-	if !hasPods {
+	found, _, _ := unstructured.NestedFieldNoCopy(obj.Object, append(slices.Clip(path), "spec")...)
+	pod, _ := found.(map[string]any)
+	if !hasPods || pod == nil {
 		return
 	}
-	if slices.ContainsFunc(object.Containers(object.MapAt(object.MapAt(obj.DeepCopy().Object, path...), "spec")), apply.FitMemoryLimit) {
+	before, _ := pod["initContainers"].([]any)
+	if left := slices.DeleteFunc(slices.Clone(before), tunesKernel); len(left) < len(before) {
+		pod["initContainers"] = left
+		a.remark(obj, "its privileged container that raises vm.max_map_count is left out; "+
+			"if the program misses that, a server admin sets it on each node")
+	}
+	// Every apply makes this patch.
+	if slices.ContainsFunc(object.Containers(runtime.DeepCopyJSON(pod)), apply.FitMemoryLimit) {
 		a.note(obj, "a container asks for more memory than the default limit, so its limit is its request and "+
 			apply.DefaultMemoryLimit.String())
 	}
+}
+
+// tunesKernel finds the container that charts of Elasticsearch and its kin have. Newer systems need none.
+func tunesKernel(container any) bool {
+	fields, _ := container.(map[string]any)
+	isPrivileged, _, _ := unstructured.NestedBool(fields, "securityContext", "privileged")
+	return isPrivileged && bytes.Contains(object.JSON([]any{fields["command"], fields["args"]}), []byte("vm.max_map_count"))
 }
 
 // adaptClusterRoles leaves out one that grants nothing, with its bindings. Where pods may read from the API server,
@@ -154,8 +185,7 @@ func (a adaptation) adaptClusterRoles() {
 		role, err := object.As[rbacv1.ClusterRole](obj.Object)
 		if err == nil && role.AggregationRule == nil {
 			empty[role.Name] = len(role.Rules) == 0
-			narrowed[role.Name] = a.Allowed.ReadAPI && onlyReads(role.Rules) &&
-				admitRole(&rbacv1.Role{Rules: role.Rules}, a.Allowed.Groups) == nil && !a.has("Role", role.Name)
+			narrowed[role.Name] = a.Allowed.ReadAPI && isNarrowable(obj.Unstructured, a.Allowed.Groups) && !a.has("Role", role.Name)
 		}
 	}
 	a.Objects = slices.DeleteFunc(a.Objects, func(obj manifest.Object) (isLeftOut bool) {
@@ -184,8 +214,13 @@ func (a adaptation) has(kind, name string) bool {
 	return slices.ContainsFunc(a.Objects, func(obj manifest.Object) bool { return obj.GetKind() == kind && obj.GetName() == name })
 }
 
-func onlyReads(rules []rbacv1.PolicyRule) bool {
-	return !slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool {
+// isNarrowable reports whether an object is a ClusterRole that only reads, and only what a Role may.
+func isNarrowable(obj *unstructured.Unstructured, allowedGroups []string) bool {
+	role, err := object.As[rbacv1.Role](obj.Object)
+	if obj.GetKind() != "ClusterRole" || err != nil || admitRole(role, allowedGroups) != nil {
+		return false
+	}
+	return !slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
 		writes := func(verb string) bool { return !slices.Contains(readVerbs, verb) }
 		return len(rule.NonResourceURLs) > 0 || slices.ContainsFunc(rule.Verbs, writes)
 	})

@@ -65,14 +65,28 @@ func usersIn(obj *unstructured.Unstructured) (users []placement) {
 		}
 	}
 	for ordinal := range manifest.Replicas(obj) {
-		claims := slices.Clone(shared)
+		claims, own := slices.Clone(shared), pod.DeepCopy()
 		for _, template := range object.ClaimTemplates(obj) {
 			name := object.StringAt(template, "metadata", "name")
-			claims = append(claims, fmt.Sprintf("%s-%s-%d", name, obj.GetName(), ordinal))
+			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: fmt.Sprintf("%s-%s-%d", name, obj.GetName(), ordinal)}
+			claims = append(claims, source.ClaimName)
+			own.Volumes = append(own.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
 		}
-		users = append(users, placement{claims: claims, pods: []*corev1.PodSpec{pod}})
+		users = append(users, placement{claims: claims, pods: []*corev1.PodSpec{own}})
 	}
 	return users
+}
+
+// PodsOf returns the kinds of pod of a release that have a claim.
+func PodsOf(m *manifest.Manifest, claim string) (pods []*corev1.PodSpec) {
+	for _, obj := range m.All() {
+		for _, user := range usersIn(obj) {
+			if slices.Contains(user.claims, claim) {
+				pods = append(pods, user.pods...)
+			}
+		}
+	}
+	return pods
 }
 
 // merge makes one group of all that hold a claim of the user.

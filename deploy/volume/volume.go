@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"dodo/deploy/helm"
@@ -67,6 +68,24 @@ func (c *Client) unbound(ctx context.Context, ns kube.Namespace, app string) (na
 		}
 	}
 	return names, nil
+}
+
+// Claim is one of an environment's, with or without a volume.
+type Claim struct{ App, Name, Size string }
+
+// Claims returns those of an environment's apps, in order of name.
+func (c *Client) Claims(ctx context.Context, ns kube.Namespace) (claims []Claim, err error) {
+	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, metav1.ListOptions{LabelSelector: kube.AppLabel})
+	if err != nil {
+		return nil, err
+	}
+	for _, claim := range list.Items {
+		if claim.DeletionTimestamp == nil {
+			size := claim.Spec.Resources.Requests.Storage().String()
+			claims = append(claims, Claim{App: claim.Labels[kube.AppLabel], Name: claim.Name, Size: size})
+		}
+	}
+	return claims, nil
 }
 
 // HasAny reports whether an app has any claim.

@@ -54,6 +54,31 @@ func (s *Service) Add(ctx context.Context, draft *change.Draft, name string, set
 	return name, e.Apply(ctx, settings)
 }
 
+// Sketch is for a draft that is only looked at. It writes a new app, even in the place of one of that name, or with no
+// source, changes the one that there is.
+func (s *Service) Sketch(ctx context.Context, draft *change.Draft, name string, settings Settings) (string, error) {
+	if settings.Source == "" && settings.Archive == nil {
+		if draft.Apps[name].Desired.Hash == "" {
+			return "", draft.NoSuchApp(name)
+		}
+		e, err := s.Open(ctx, draft, name, draft.Apps[name].Desired)
+		if err != nil {
+			return "", err
+		}
+		return name, e.Apply(ctx, settings)
+	}
+	chart, err := chartOfNew(ctx, draft, settings)
+	if err != nil {
+		return "", err
+	}
+	if name == "" && apps.CheckName("app", chart.Name) != nil {
+		name = "app"
+	}
+	name, settings.ReuseData = cmp.Or(name, chart.Name), true
+	draft.Tree.Delete(target.AppPath(draft.Target, name))
+	return s.Add(ctx, draft, name, settings)
+}
+
 func chartOfNew(ctx context.Context, draft *change.Draft, settings Settings) (*apps.Chart, error) {
 	if settings.Archive != nil {
 		return apps.OpenChart(settings.Archive)

@@ -29,6 +29,11 @@ func (s *Service) Check(
 	return planned, s.DiskOf(ws.Target).CheckRoom(pushed, toWrite)
 }
 
+// Render returns the objects of one app of a draft, as YAML with no secret in it.
+func (s *Service) Render(ctx context.Context, draft *Draft, app string) (string, error) {
+	return s.Planner.Render(ctx, plan.Input{Snapshot: draft.Snapshot, Tree: draft.Tree}, draft.Charts, app)
+}
+
 // PlanAccepted is Check for a tree that is on main already, so that nothing refuses it.
 func (s *Service) PlanAccepted(
 	ctx context.Context, ws *Workspace, tree *repo.Tree, intent plan.Intent,

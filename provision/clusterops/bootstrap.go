@@ -74,7 +74,10 @@ func (s *Service) isBeingBootstrapped(record store.Cluster) bool {
 }
 
 func prepare(ctx context.Context, _ *task.Run, c *clusters.Cluster) error {
-	return c.Tenancy.Prepare(ctx)
+	if err := c.Tenancy.Prepare(ctx); err != nil {
+		return err
+	}
+	return c.K3s.AllowGrowth(ctx)
 }
 
 func checkPolicy(ctx context.Context, _ *task.Run, c *clusters.Cluster) error {

@@ -94,7 +94,7 @@ func TestOnlyAnAppThatWouldRunDifferentlyGetsATask(t *testing.T) {
 	p.expect(nil, pt.Files{"apps/web.yaml": hello + "values: {message: hi}\n"}, "install web")
 	p.expect(nil, pt.Files{"apps/web.yaml": "", "apps/new.yaml": hello}, "install new, remove web")
 	planned := p.expect(nil, pt.Files{"charts/own/values.yaml": "a: b\n"}, "install own")
-	expect.Equal(t, "the objects", planned.Objects, map[string][]string{"own": {"ConfigMap/own"}})
+	expect.Equal(t, "the objects", planned.Summaries["own"].Objects, []string{"ConfigMap/own"})
 }
 
 func TestAMistakeIsPlacedInItsFile(t *testing.T) {

@@ -59,6 +59,7 @@ func (p *planning) explainRefusals(
 	defer cancel()
 	r := &remedy{planning: p, app: a, policy: policy, preview: preview, refusals: refusals}
 	r.search(ctx)
+	r.dropNeedless(ctx)
 	if len(r.flips) == 0 {
 		return grouped
 	}
@@ -117,13 +118,27 @@ func narrowness(s render.Switch) int {
 	return len(narrowing.FindAllString(strings.Join(s.Path, "."), 1))
 }
 
+// dropNeedless takes back the flips whose work a later one does too.
+func (r *remedy) dropNeedless(ctx context.Context) {
+	for i := len(r.flips) - 2; i >= 0; i-- {
+		fewer := slices.Delete(slices.Clone(r.flips), i, i+1)
+		if preview, err := r.previewWith(ctx, fewer); err == nil && len(refusalsOf(preview, r.app.Name, r.policy)) <= len(r.refusals) {
+			r.flips = fewer
+		}
+	}
+}
+
+func (r *remedy) previewWith(ctx context.Context, flips []render.Switch) (*manifest.Manifest, error) {
+	release := r.app.Release(nil)
+	for _, flip := range flips {
+		release.Values = apps.With(release.Values, flip.Path, !flip.IsOn)
+	}
+	return helm.Preview(ctx, r.Renderer, release, r.previewOptions(r.app))
+}
+
 // try keeps a flip that helps.
 func (r *remedy) try(ctx context.Context, flip render.Switch) bool {
-	release := r.app.Release(nil)
-	for _, s := range append(slices.Clone(r.flips), flip) {
-		release.Values = apps.With(release.Values, s.Path, !s.IsOn)
-	}
-	preview, err := helm.Preview(ctx, r.Renderer, release, r.previewOptions(r.app))
+	preview, err := r.previewWith(ctx, append(slices.Clone(r.flips), flip))
 	if err != nil {
 		return false
 	}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -8,6 +10,7 @@ import (
 	"dodo/deploy/manifest"
 	"dodo/deploy/tenancy"
 	"dodo/provision/appspec"
+	"dodo/provision/source"
 	"dodo/store"
 )
 
@@ -69,4 +72,23 @@ func (p Plan) Notes() (notes []string) {
 		}
 	}
 	return notes
+}
+
+// Render returns the objects of one app, unchecked, as YAML with no secret in it.
+func (p *Planner) Render(ctx context.Context, in Input, charts source.Finder, name string) (string, error) {
+	a, err := appspec.Open(ctx, charts, name, in.Apps[name].Desired)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(p.Loader.GenerateSecrets(a, in.Tree), p.Loader.GenerateLinks(ctx, charts, in.Apps, a)); err != nil {
+		return "", err
+	}
+	if err := p.Loader.Complete(a, in.Tree); err != nil {
+		return "", err
+	}
+	preview, err := p.begin(in, nil).preview(ctx, a)
+	if err != nil {
+		return "", err
+	}
+	return preview.YAML(a.Hide.Text)
 }

@@ -27,6 +27,8 @@ func Tree(c *command.Call) *cobra.Command {
 		envcmd.Job(c),
 		appcmd.Secret(c),
 		appcmd.Cron(c),
+		appcmd.Volume(c),
+		appcmd.Chart(c),
 		envcmd.DNS(c),
 		envcmd.Host(c),
 		envcmd.Cert(c),
@@ -47,6 +49,7 @@ func Tree(c *command.Call) *cobra.Command {
 		version(c),
 	)
 	root.AddCommand(envcmd.Git(c)...)
+	root.AddCommand(appcmd.Files(c)...)
 	return root
 }
 

@@ -142,23 +142,25 @@ func appRemove(c *command.Call) *cobra.Command {
 Its volumes and generated passwords stay, and an app of the same name finds them again.`,
 		Example: "app remove home hello\napp remove home gitea --purge",
 		Run: func(args []string) error {
-			env, name := args[0], args[1]
-			req := appops.Request{Target: target.EnvNamed(env), App: name, Options: flags.Options(c)}
-			job, err := c.Services.Apps.Remove(c.Ctx, c.Actor, appops.Remove{Request: req, Purge: purge})
+			app := appops.Request{Target: target.EnvNamed(args[0]), App: args[1], Options: flags.Options(c)}
+			req := appops.Remove{Request: app, Purge: purge}
+			job, err := c.Services.Apps.Remove(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(jobs.Job) {
-				if purge {
-					c.Printf("%s is removed, with its data.", name)
-				} else {
-					c.Printf("%s is removed. Any data stays until: ssh dodo app remove %s %[1]s --purge", name, env)
-				}
-			})
+			return flags.Finish(c, job, func(jobs.Job) { printRemoved(c, "app", req) })
 		},
 	})
 	cmd.Flags().BoolVar(&purge, "purge", false, "also delete its volumes and generated secrets, for good")
 	return flags.Add(cmd)
+}
+
+func printRemoved(c *command.Call, noun string, req appops.Remove) {
+	if req.Purge {
+		c.Printf("%s is removed, with its data.", req.App)
+	} else {
+		c.Printf("%s is removed. Any data stays until: ssh dodo %s remove %s %[1]s --purge", req.App, noun, req.Target.Text)
+	}
 }
 
 // printChanged shows the one app that a command was about, with its chart's notes.

@@ -75,7 +75,15 @@ func (f *appFlags) addChange(cmd *cobra.Command) *cobra.Command {
 }
 
 func (f *appFlags) addInputs(flags *pflag.FlagSet) {
+	f.addVersion(flags)
+	f.addValues(flags)
+}
+
+func (f *appFlags) addVersion(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Version, "version", "", "the chart's version, a range such as ^1.2, or latest")
+}
+
+func (f *appFlags) addValues(flags *pflag.FlagSet) {
 	command.AddAssignments(flags, &f.Set, "set",
 		"set an input, as `KEY=VALUE`; repeatable, and a comma is part of the value")
 	command.AddAssignments(flags, &f.SetString, "set-string", "set an input to text, as `KEY=VALUE`; repeatable")
