@@ -40,7 +40,7 @@ linters:
           files: ["**/store/**"]
           deny: [{pkg: dodo/sshapp}, {pkg: dodo/provision}, {pkg: dodo/apps}, {pkg: dodo/deploy}]
         store-util:
-          files: ["**/store/util/{errs,text,guard,yamldoc}/*.go"]
+          files: ["**/store/util/{errs,text,guard,yamldoc,folder}/*.go"]
           deny: [{pkg: dodo/store$}, {pkg: dodo/store/repo}]
         # Within provision, deploy and sshapp the packages form the layers of docs/architecture.md. Each rule keeps one
         # layer from being imported by those below it. A new package is named twice: among its layer's files, and in
@@ -114,6 +114,7 @@ linters:
             - pkg: dodo/provision/clusterops$
             - pkg: dodo/provision/backup$
             - pkg: dodo/provision/builds$
+            - pkg: dodo/provision/files$
         below-provision-views:
           files:
             - *provision-engine
@@ -121,7 +122,7 @@ linters:
             - *provision-services
             - *provision-releases
             - *provision-changes
-            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds}/*.go"
+            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds,files}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/metrics$
@@ -140,16 +141,18 @@ linters:
           deny: [{pkg: dodo/provision$}]
         below-deploy-connection:
           files:
-            - &deploy-basics "**/deploy/{object,render,fetch,selector,queue}/*.go"
+            - &deploy-basics "**/deploy/{object,fetch,selector,queue}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/deploy/kube$
+            - pkg: dodo/deploy/compose$
+            - pkg: dodo/deploy/render$
             - pkg: dodo/deploy/manifest$
             - pkg: dodo/deploy/workload$
         below-deploy-objects:
           files:
             - *deploy-basics
-            - &deploy-connection "**/deploy/{kube,manifest,workload}/*.go"
+            - &deploy-connection "**/deploy/{kube,compose,render,manifest,workload}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/deploy/apply$
@@ -169,12 +172,13 @@ linters:
             - pkg: dodo/deploy/volume$
             - pkg: dodo/deploy/builder$
             - pkg: dodo/deploy/oneoff$
+            - pkg: dodo/deploy/transfer$
         below-deploy-root:
           files:
             - *deploy-basics
             - *deploy-connection
             - *deploy-objects
-            - "**/deploy/{helm,volume,builder,oneoff}/*.go"
+            - "**/deploy/{helm,volume,builder,oneoff,transfer}/*.go"
             - "!$test"
           deny: [{pkg: dodo/deploy$}]
         below-sshapp-command:

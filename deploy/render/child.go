@@ -108,7 +108,8 @@ func render(req Request) (*Result, error) {
 	if req.ListSwitches {
 		return &Result{Switches: switchesOf(ch, merged, "", nil, nil)}, nil
 	}
-	if err := checkValues(ch, merged); err != nil {
+	// A schema may be written for Helm 4, which drops each null first.
+	if err := checkValues(ch, merged); err != nil && checkValues(ch, withoutNulls(merged)) != nil {
 		return nil, err
 	}
 	templates, err := newEngine(req.Cluster)

@@ -150,3 +150,15 @@ func explain(compiler *jsonschema.Compiler, e *jsonschema.ValidationError, at []
 	}
 	return bad
 }
+
+func withoutNulls(values map[string]any) map[string]any {
+	left := map[string]any{}
+	for key, value := range values {
+		if below, isMapping := value.(map[string]any); isMapping {
+			left[key] = withoutNulls(below)
+		} else if value != nil {
+			left[key] = value
+		}
+	}
+	return left
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/expect"
 )
@@ -74,7 +75,10 @@ func TestEveryFormOfAnArchiveGivesTheSameImage(t *testing.T) {
 	l := Open(t.TempDir()).Of("env")
 	want, err := read(l, savedImage("amd64", "app"))
 	expect.Must(t, err)
-	expect.Equal(t, "the image", want, Image{Digest: want.Digest, Arch: "amd64", Port: 3000})
+	expect.Equal(t, "the image", want, Image{
+		Digest: want.Digest, Arch: "amd64", Port: 3000,
+		Config: store.ImageConfig{Ports: []string{"3000/tcp", "53/udp", "9000/tcp"}},
+	})
 
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)

@@ -12,7 +12,7 @@ import (
 )
 
 // deployKinds are the kinds of step that only testStopsInDeploys reaches.
-var deployKinds = regexp.MustCompile(`^(build\.|link\.|cron\.|app\.release-command)`)
+var deployKinds = regexp.MustCompile(`^(build\.|link\.|cron\.|app\.(release-command|service-images))`)
 
 const countingDockerfile = `FROM busybox:1.35
 COPY version /www/index.html
@@ -58,6 +58,11 @@ func testStopsInDeploys(t *testing.T) {
 		t.Errorf("the commands that have run are %q", ran)
 	}
 	finish("ssh dodo app remove ENV web --purge", "! ssh dodo app exec ENV valkey -- valkey-cli acl users | grep web")
+	r.write("stack/compose.yaml", "services: {web: {build: ., environment: [PORT=80], ports: ['80']}}\n")
+	r.write("stack/Dockerfile", countingDockerfile)
+	r.write("stack/version", "built\n")
+	finish("tar -cz stack | ssh dodo app install ENV - --name stack",
+		"ssh dodo app exec ENV stack -- grep built /www/index.html")
 	r.flags = r.flags[2:] // the kubeconfig would register the cluster again
 	b.withoutStops(inEnv("ssh dodo doctor; ssh dodo env delete ENV --confirm ENV; ssh dodo cluster remove default"))
 	b.checkStoppedAt(deployKinds.MatchString)

@@ -30,6 +30,8 @@ var rights = map[string]right{
 
 	"git-upload-pack":  {"reader", "team", "git ended with an error"},
 	"git-receive-pack": {"writer", "team", "git ended with an error"},
+	"rsync":            {"writer", "--server -a . team/hello/none", "there is no volume team/hello/none"},
+	"scp":              {"writer", "-t team/hello/none", "there is no volume team/hello/none"},
 
 	"env create":   {"dodo", "team --owner admin", "the name team is taken"},
 	"env list":     {"outsider", "", ""},
@@ -71,6 +73,15 @@ var rights = map[string]right{
 	"cron run":    {"writer", "team hello c", "hello is not running"},
 	"cron logs":   {"watcher", "team hello c", `has no cron job "c"`},
 	"cron remove": {"writer", "team hello c", `has no cron job "c"`},
+
+	"volume list":   {"reader", "team", ""},
+	"volume create": {"writer", "team hello", "already has an app named hello"},
+	"volume grow":   {"writer", "team hello 2Gi", `has no shared volume "hello"`},
+	"volume remove": {"writer", "team hello", `has no shared volume "hello"`},
+
+	"chart values": {"writer", "team hello", ""},
+	"chart readme": {"writer", "team hello", "it has no README"},
+	"chart render": {"writer", "team --name hello", ""},
 
 	"job list":   {"reader", "team", ""},
 	"job status": {"reader", "2", ""},
@@ -214,7 +225,9 @@ func walkRights(ts *testscript.TestScript, _ bool, _ []string) {
 	var tree helpPage
 	help, _ := sshOutput(ts, "dodo", "help --json")
 	ts.Check(json.Unmarshal([]byte(help), &tree))
-	tree.Commands = append(tree.Commands, helpPage{Name: "git-upload-pack"}, helpPage{Name: "git-receive-pack"})
+	for _, hidden := range []string{"git-upload-pack", "git-receive-pack", "rsync", "scp"} {
+		tree.Commands = append(tree.Commands, helpPage{Name: hidden})
+	}
 	var problems []error
 	for command := range tree.leaves() {
 		row, ok := rights[command]

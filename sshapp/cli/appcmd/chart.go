@@ -35,10 +35,14 @@ type chartText struct {
 func chartVerb(c *command.Call, verb, about string, read inspection) (*cobra.Command, *appFlags) {
 	var flags appFlags
 	var name string
+	example := "chart " + verb + " home wiki --repo https://charts.example.org"
+	if verb != "readme" {
+		example += "\nchart " + verb + " home hello"
+	}
 	cmd := command.New(command.Verb{
 		Use:     verb + " ENV [SOURCE]",
 		About:   about + "\nSOURCE is as for app install. With --name alone, it is that of an installed app.",
-		Example: "chart " + verb + " home hello\nchart " + verb + " home wiki --repo https://charts.example.org",
+		Example: example,
 		ForFile: true,
 		Run: func(args []string) error {
 			settings, err := flags.settings(c, command.Optional(args, 1))
