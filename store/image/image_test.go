@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/opencontainers/go-digest"
@@ -153,4 +154,18 @@ func FuzzReadArchive(f *testing.F) {
 			t.Errorf("%s was accepted, and is not whole", image.Digest)
 		}
 	})
+}
+
+func TestTheConfigIsReadWithNoLayer(t *testing.T) {
+	blobs := map[digest.Digest]string{
+		"index": `{"manifests": [{"digest": "other", "platform": {"os": "unknown"}},
+			{"digest": "manifest", "platform": {"os": "linux"}}]}`,
+		"manifest": `{"config": {"digest": "config"}, "layers": [{"digest": "layer"}]}`,
+		"config":   `{"config": {"Volumes": {"/data": {}}, "Healthcheck": {"Test": ["CMD", "ping"]}}}`,
+	}
+	got, err := ReadConfig(ocispec.Descriptor{Digest: "index"}, func(blob ocispec.Descriptor) (io.ReadCloser, error) {
+		return io.NopCloser(strings.NewReader(blobs[blob.Digest])), nil
+	})
+	expect.Must(t, err)
+	expect.Equal(t, "the config", got, store.ImageConfig{Volumes: []string{"/data"}, Check: []string{"CMD", "ping"}})
 }
