@@ -165,7 +165,9 @@ recipe_wordpress() {
 	mkdir -p "$root/usr/src" && cp -rL "$all/usr/share/wordpress" "$site" && rm -r "$all"
 	cat >"$site/.htaccess" <<-'E'
 		SetEnvIf Authorization (.+) HTTP_AUTHORIZATION=$1
-		FallbackResource /index.php
+		RewriteEngine On
+		RewriteCond expr "! -e '%{REQUEST_FILENAME}'"
+		RewriteRule ^ /index.php [END]
 	E
 	cat >"$site/wp-config-docker.php" <<-'E'
 		<?php
