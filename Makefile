@@ -16,6 +16,9 @@ TAGGED = $(sort $(dir $(shell git grep -lE '^//go:build .*(faults|remake)' -- '*
 # The tests' cluster has programs of its own.
 PARTS_MODULE := deploy/localcluster/parts
 
+# Only the soak tests these apps of the catalogue. It alone makes their images, but for WordPress's.
+SOAK_APPS = wordpress $(shell sed -n 's/^recipe_\(.*\)().*/\1/p' deploy/localcluster/catalog-soak.sh)
+
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 
@@ -51,6 +54,8 @@ soak:
 	@deploy/localcluster/test-tools miniflux
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults $(E2E)
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestCode/(boundaries|miniflux)' $(E2E)
+	@deploy/localcluster/cluster install && deploy/localcluster/cluster build $(SOAK_APPS)
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -parallel 2 -v -run 'TestBootstrap|TestCatalog/(rendering|$(shell echo $(SOAK_APPS) | tr ' ' '|'))' $(E2E)
 	@deploy/localcluster/debian build
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestDebian|TestFreshClone' $(E2E)
 

@@ -5,6 +5,8 @@
 
 # shellcheck source=deploy/localcluster/catalog.sh
 . "$here/catalog.sh"
+# shellcheck source=deploy/localcluster/catalog-soak.sh
+. "$here/catalog-soak.sh"
 
 # A recipe fills $root, and sets $ref and whatever it needs of these.
 reset_recipe() {
@@ -174,7 +176,7 @@ import() {
 archive_of() {
 	declare -F "recipe_$1" >/dev/null || refuse "there is no image for $1; see $here/catalog.sh"
 	local texts=("recipe_$1" base_root account conda unpack_debian debian_programs pack)
-	mapfile -t -O ${#texts[@]} texts < <(declare -f "recipe_$1" | grep -owE 'add_gosu|debian_suite|php_with')
+	mapfile -t -O ${#texts[@]} texts < <(declare -f "recipe_$1" | grep -owE 'add_gosu|debian_suite|php_with|from_go|from_npm')
 	echo "$tools/images/$1-$(declare -f "${texts[@]}" | sha256sum | cut -c1-12).tar"
 }
 

@@ -55,7 +55,7 @@ func TestCompatibility(t *testing.T) {
 	runScripts(t, "testdata/golden/*.txtar testdata/upgrade/*.txtar")
 }
 
-// Every app of the catalogue has a script that does real work with the real program.
+// Every app of the catalogue has a script that does real work with the real program. Half of them run only in the soak.
 func TestCatalog(t *testing.T) {
 	catalog, err := apps.LoadCatalog("")
 	if err != nil {

@@ -1,0 +1,4 @@
+websites:
+  - port: http
+oidc: [/openid/callback]
+needs: [storage]

@@ -1,0 +1,2 @@
+storage: 2Gi
+memory: 512Mi

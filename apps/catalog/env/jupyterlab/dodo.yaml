@@ -1,0 +1,6 @@
+websites:
+  - port: http
+auth: required
+needs: [storage]
+generate:
+  password: password

@@ -1,0 +1,2 @@
+storage: 10Gi
+memory: 1Gi

@@ -1,0 +1,4 @@
+websites:
+  - port: http
+auth: required
+needs: [storage]

@@ -1,0 +1,6 @@
+websites:
+  - port: http
+oidc: [/dodo-login]
+needs: [storage]
+generate:
+  adminPassword: password

@@ -1,0 +1,1 @@
+{{- define "n8n.email" }}{{ .Values.email | default (print "admin@" .Values.dodo.domain) }}{{ end }}

@@ -1,0 +1,4 @@
+email: ""
+timeZone: UTC
+storage: 5Gi
+memory: 1Gi

@@ -1,0 +1,3 @@
+timeZone: UTC
+storage: 2Gi
+memory: 512Mi

@@ -1,0 +1,3 @@
+user: admin
+storage: 2Gi
+memory: 256Mi

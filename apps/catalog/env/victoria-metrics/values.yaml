@@ -1,0 +1,5 @@
+targets: []
+days: 90
+password: ""
+storage: 10Gi
+memory: 512Mi
