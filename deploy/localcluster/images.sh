@@ -19,8 +19,15 @@ recipe_pause() {
 }
 
 recipe_hello() {
-	ref=docker.io/library/busybox:1.35
+	ref=docker.io/library/busybox:1.35 aliases=1.35-musl
 	command='["sh"]'
+}
+
+# Alpine has sftp-server in another folder than Debian.
+recipe_files() {
+	ref=docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1
+	debian_programs rsync openssh-sftp-server libc-bin -- /usr/bin/{rsync,scp} /usr/lib/openssh/sftp-server
+	mv "$root/usr/lib/openssh" "$root/usr/lib/ssh"
 }
 
 recipe_traefik() {

@@ -4,18 +4,28 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"dodo/deploy/compose"
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
+	"dodo/store"
 )
 
 // Manifest is what a release puts in a cluster, before dodo's patches.
 type Manifest struct {
 	Namespace kube.Namespace
 	Objects   []Object
+	// Notes say what dodo has done in another way than its source asks, and Services what it has made of those of a
+	// compose file. Helm records neither.
+	Notes    []string
+	Services []compose.Service
+	// Allowed is what its environment may have beyond the usual.
+	Allowed store.Allowances
 }
 
 // Object is one object of a release.
@@ -23,6 +33,19 @@ type Object struct {
 	*unstructured.Unstructured
 	// Hook means that Helm makes it only for a moment of a change.
 	Hook bool
+	// Template is the path of the one that has made it, if it has just been rendered.
+	Template string
+}
+
+// Subchart names the one that has made the object, as a path such as redis/common, or nothing.
+func (o Object) Subchart() string {
+	var names []string
+	for rest, found := strings.CutPrefix(o.Template, "charts/"); found; rest, found = strings.CutPrefix(rest, "charts/") {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		names = append(names, name)
+	}
+	return strings.Join(names, "/")
 }
 
 // New returns a manifest with no hooks.
@@ -62,6 +85,23 @@ func (m *Manifest) Claims(app string) []*unstructured.Unstructured {
 		}
 	}
 	return append(own, ofSets...)
+}
+
+// ForeignClaims are those that its pods mount, and that it does not make.
+func (m *Manifest) ForeignClaims() (names []string) {
+	for _, obj := range m.Objects {
+		path, hasPods := object.PodTemplatePath(obj.GetKind())
+		volumes, _, _ := unstructured.NestedFieldNoCopy(obj.Object, slices.Concat(path, []string{"spec", "volumes"})...)
+		for _, volume := range object.MapsIn(volumes) {
+			if name := object.StringAt(volume, "persistentVolumeClaim", "claimName"); hasPods && name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, claim := range m.Claims("") {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == claim.GetName() })
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // maxReplicas bounds the work that a tenant's number can cause.

@@ -74,6 +74,9 @@ func Serve() error {
 
 // render does what helm install does before it touches the cluster.
 func render(req Request) (*Result, error) {
+	if req.Compose != nil {
+		return renderCompose(*req.Compose)
+	}
 	ch, err := loader.LoadArchive(bytes.NewReader(req.Chart))
 	if err != nil {
 		return nil, err
@@ -102,6 +105,9 @@ func render(req Request) (*Result, error) {
 		return nil, err
 	}
 	merged, _ := values["Values"].(chartutil.Values)
+	if req.ListSwitches {
+		return &Result{Switches: switchesOf(ch, merged, "", nil, nil)}, nil
+	}
 	if err := checkValues(ch, merged); err != nil {
 		return nil, err
 	}

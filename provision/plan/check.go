@@ -26,43 +26,54 @@ import (
 // be committed.
 const claimsTimeout = 10 * time.Second
 
-// check renders an app, holds it against its tenant's isolation, and says where in its file any mistake is. It
-// returns the names of its objects.
-func (p *planning) check(ctx context.Context, a *appspec.App) ([]string, error) {
+// check renders an app, holds it against its tenant's isolation, and says where in its file any mistake is. It adds
+// to the app's revision what only its objects tell.
+func (p *planning) check(ctx context.Context, a *appspec.App) (Summary, error) {
 	if err := p.checkData(ctx, a); err != nil {
-		return nil, err
+		return Summary{}, err
 	}
 	// An app whose image is lost can still be stopped.
 	if !a.Stopped {
 		if err := p.Loader.CheckImage(a); err != nil {
-			return nil, err
+			return Summary{}, err
 		}
 	}
 	preview, err := p.preview(ctx, a)
 	if err != nil {
-		return nil, err
+		return Summary{}, err
 	}
 	ownURLs := ingress.URLs(preview)
-	if err := p.checkAccess(a, ownURLs); err != nil {
-		return nil, err
+	if err := errors.Join(p.checkAccess(a, ownURLs), p.checkMounts(a, preview)); err != nil {
+		return Summary{}, err
 	}
 	if err := p.checkObjects(ctx, a, preview); err != nil {
-		return nil, atSource(a, err)
+		return Summary{}, atSource(a, err)
 	}
 	a.Revision.URLs = append(a.Revision.URLs, ownURLs...)
 	if _, err := a.Routes(preview, nil); err != nil {
-		return nil, err
+		return Summary{}, err
 	}
-	return preview.Names(), nil
+	if a.Revision.Compose {
+		a.Revision.Processes = processesOf(preview.Services, append(a.Sites, store.Site{})[0].Service)
+	}
+	summary := summarize(a, preview)
+	// Its user has seen these before.
+	if a.Revision.SpecHash == p.Apps[a.Name].Desired.SpecHash {
+		summary.Notes = nil
+	}
+	return summary, nil
 }
 
-func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manifest, error) {
-	record := p.Apps[a.Name]
-	opts := helm.PreviewOptions{Lookup: p.Target.HasNamespace(), Upgrade: record.Applied.Hash != ""}
+func (p *planning) previewOptions(a *appspec.App) helm.PreviewOptions {
+	opts := helm.PreviewOptions{Lookup: p.Target.HasNamespace(), Upgrade: p.Apps[a.Name].Applied.Hash != ""}
 	if c := p.Clusters.Get(p.Target.Cluster()); c != nil {
 		opts.Cluster = c.Kube
 	}
-	preview, err := helm.Preview(ctx, p.Renderer, a.Release(record.Ports), opts)
+	return opts
+}
+
+func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manifest, error) {
+	preview, err := helm.Preview(ctx, p.Renderer, a.Release(p.Apps[a.Name].Ports), p.previewOptions(a))
 	if fault, ok := errors.AsType[*render.Error](err); ok {
 		return nil, explain(a, fault)
 	}
@@ -71,10 +82,14 @@ func (p *planning) preview(ctx context.Context, a *appspec.App) (*manifest.Manif
 
 // explain places a chart's fault in the app's file.
 func explain(a *appspec.App, fault *render.Error) error {
-	if len(fault.Values) == 0 {
+	var mistakes []error
+	for _, refusal := range fault.Refusals {
+		cause := errs.Invalid.Errorf("%s", a.Hide.Text(refusal.String())).Hint("%s", a.Hide.Text(refusal.Hint))
+		mistakes = append(mistakes, a.Doc.Wrap([]string{"source"}, cause))
+	}
+	if len(fault.Values)+len(fault.Refusals) == 0 {
 		return a.Doc.Errorf([]string{"source"}, "the chart of %s does not render: %s", a.Name, a.Hide.Text(fault.Cause))
 	}
-	var mistakes []error
 	for i, bad := range fault.Values {
 		cause := errs.Invalid.Errorf("%s", bad)
 		if i == len(fault.Values)-1 && !a.IsOwn() && !a.IsRemote() {
@@ -87,8 +102,14 @@ func explain(a *appspec.App, fault *render.Error) error {
 
 // atSource places each line of a refusal at the app's source, without the app's secrets.
 func atSource(a *appspec.App, refusal error) error {
-	code, hint := errs.CodeOf(errs.Invalid.Default(refusal)), a.Hide.Text(errs.HintOf(refusal))
 	var mistakes []error
+	if joined, ok := refusal.(interface{ Unwrap() []error }); ok { //nolint:errorlint // each part keeps its own hint
+		for _, part := range joined.Unwrap() {
+			mistakes = append(mistakes, atSource(a, part))
+		}
+		return errors.Join(mistakes...)
+	}
+	code, hint := errs.CodeOf(errs.Invalid.Default(refusal)), a.Hide.Text(errs.HintOf(refusal))
 	for line := range strings.Lines(a.Hide.Text(refusal.Error())) {
 		cause := code.Errorf("%s", strings.TrimSpace(line)).Step(hint)
 		mistakes = append(mistakes, a.Doc.Wrap([]string{"source"}, cause))
@@ -137,15 +158,15 @@ func (p *planning) checkGroups(a *appspec.App) error {
 
 // checkObjects returns why the cluster would not take an app. One that cannot be asked now is asked by the job.
 func (p *planning) checkObjects(ctx context.Context, a *appspec.App, preview *manifest.Manifest) (refusal error) {
-	if err := tenancy.CheckObjects(preview); err != nil {
-		return err
-	}
-	// An app may predate these rules, and can always be stopped, started and given new secrets.
+	// An app may predate most rules, and can always be stopped, started and given new secrets.
 	record := p.Apps[a.Name]
-	if hash := a.Revision.SpecHash; hash != record.Applied.SpecHash && hash != record.Desired.SpecHash {
-		if err := p.checkNewSpec(ctx, a, preview); err != nil {
-			return err
-		}
+	if hash := a.Revision.SpecHash; hash == record.Applied.SpecHash || hash == record.Desired.SpecHash {
+		refusal = tenancy.CheckObjects(preview)
+	} else {
+		refusal = p.checkNewSpec(ctx, a, preview)
+	}
+	if refusal != nil {
+		return refusal
 	}
 	c := p.Clusters.Get(p.Target.Cluster())
 	if c == nil {
@@ -163,6 +184,14 @@ func (p *planning) checkObjects(ctx context.Context, a *appspec.App, preview *ma
 	if p.Target.HasNamespace() {
 		_ = c.Kube.BestEffort(ctx, func(ctx context.Context) error {
 			refusal = dryRun(ctx, c, a, record, preview)
+			return nil
+		})
+	}
+	if p.DryRun && refusal == nil && p.Target.HasNamespace() && record.Applied.Hash == "" {
+		ctx, cancel := context.WithTimeout(ctx, claimsTimeout)
+		defer cancel()
+		_ = c.Kube.Do(ctx, func(ctx context.Context) error {
+			refusal = c.Tenancy.DryRunAll(ctx, preview, a.Name)
 			return nil
 		})
 	}
@@ -191,8 +220,8 @@ func (p *planning) checkNewSpec(ctx context.Context, a *appspec.App, preview *ma
 	if err != nil {
 		return err
 	}
-	if err := tenancy.CheckAdmission(preview, a.Name, policy); err != nil {
-		return err
+	if refusals := refusalsOf(preview, a.Name, policy); len(refusals) > 0 {
+		return p.explainRefusals(ctx, a, preview, policy, refusals)
 	}
 	running, err := p.checkClaims(ctx, a, preview)
 	if err != nil {

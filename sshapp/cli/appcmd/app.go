@@ -36,14 +36,16 @@ func appInstall(c *command.Call) *cobra.Command {
 	var cmd *cobra.Command
 	cmd = command.New(command.Verb{
 		Use: "install ENV [SOURCE]",
-		About: `Install an app from the catalogue, any Helm chart, or the code in a git repository
+		About: `Install an app from the catalogue, a compose file, any Helm chart, or the code in a git repository
 dodo checks the inputs, commits apps/NAME.yaml, makes the Helm release and waits until it is ready.
-SOURCE is a catalogue name, - for a chart archive on standard input, charts/NAME in the
-repository, oci://REGISTRY/CHART, or a chart's name with --repo.
+SOURCE is a catalogue name, charts/NAME or compose/NAME in the repository, oci://REGISTRY/CHART,
+a chart's name with --repo, or - for what is on standard input: a compose file, a tar file of its
+folder, or a chart archive. --env, --secret and --env-file fill a compose file's variables.
 With both - and --values -, send the chart and then the values: cat chart.tgz values.yaml | ssh ...
 With --git there is no SOURCE: dodo fetches the code and builds it. To give it settings before its
 first build, use app create --git.`,
 		Example: `app install home hello --set message=hi
+app install home - --name blog < compose.yaml
 app install home - --expose 8080 < chart.tgz
 app install home wiki --repo https://charts.example.org --version 2.1.0 --values - < values.yaml
 app install home --git https://example.org/acme/shop --name shop --branch main`,
@@ -61,6 +63,7 @@ app install home --git https://example.org/acme/shop --name shop --branch main`,
 	})
 	cmd.Flags().StringVar(&name, "name", "", "the app's name (default: the chart's, or the repository's)")
 	flags.addSource(cmd.Flags())
+	flags.addSurroundings(cmd.Flags())
 	flags.addGit(cmd.Flags())
 	flags.addReuseData(cmd.Flags())
 	return flags.add(cmd)
@@ -139,23 +142,25 @@ func appRemove(c *command.Call) *cobra.Command {
 Its volumes and generated passwords stay, and an app of the same name finds them again.`,
 		Example: "app remove home hello\napp remove home gitea --purge",
 		Run: func(args []string) error {
-			env, name := args[0], args[1]
-			req := appops.Request{Target: target.EnvNamed(env), App: name, Options: flags.Options(c)}
-			job, err := c.Services.Apps.Remove(c.Ctx, c.Actor, appops.Remove{Request: req, Purge: purge})
+			app := appops.Request{Target: target.EnvNamed(args[0]), App: args[1], Options: flags.Options(c)}
+			req := appops.Remove{Request: app, Purge: purge}
+			job, err := c.Services.Apps.Remove(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
-			return flags.Finish(c, job, func(jobs.Job) {
-				if purge {
-					c.Printf("%s is removed, with its data.", name)
-				} else {
-					c.Printf("%s is removed. Any data stays until: ssh dodo app remove %s %[1]s --purge", name, env)
-				}
-			})
+			return flags.Finish(c, job, func(jobs.Job) { printRemoved(c, "app", req) })
 		},
 	})
 	cmd.Flags().BoolVar(&purge, "purge", false, "also delete its volumes and generated secrets, for good")
 	return flags.Add(cmd)
+}
+
+func printRemoved(c *command.Call, noun string, req appops.Remove) {
+	if req.Purge {
+		c.Printf("%s is removed, with its data.", req.App)
+	} else {
+		c.Printf("%s is removed. Any data stays until: ssh dodo %s remove %s %[1]s --purge", req.App, noun, req.Target.Text)
+	}
 }
 
 // printChanged shows the one app that a command was about, with its chart's notes.
