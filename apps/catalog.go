@@ -2,6 +2,7 @@ package apps
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -43,7 +44,7 @@ func LoadCatalog(dir string) (*Catalog, error) {
 		}
 	}
 	if dir != "" {
-		if err := c.add(Env, os.DirFS(dir), "."); err != nil {
+		if err := errors.Join(c.add(Env, os.DirFS(dir), "."), c.addTemplates(dir)); err != nil {
 			return nil, fmt.Errorf("--catalog %s: %w", dir, err)
 		}
 	}
@@ -56,21 +57,16 @@ func (c *Catalog) add(kind Kind, fsys fs.FS, dir string) error {
 		return err
 	}
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
-	templates := slices.DeleteFunc(slices.Clone(entries), func(entry fs.DirEntry) bool {
-		return dir != "." || !isTemplate(fsys, entry)
-	})
+	hasTemplates := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return isTemplate(fsys, entry) })
 	for _, entry := range entries {
 		// A collection of templates has other folders too.
 		_, noChart := fs.Stat(fsys, path.Join(dir, entry.Name(), "Chart.yaml"))
-		if !entry.IsDir() || noChart != nil && len(templates) > 0 {
+		if !entry.IsDir() || noChart != nil && hasTemplates {
 			continue
 		}
 		if err := c.addApp(kind, fsys, dir, entry.Name()); err != nil {
 			return fmt.Errorf("catalogue app %s: %w", entry.Name(), err)
 		}
-	}
-	for _, entry := range templates {
-		c.addTemplate(fsys, entry)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package apps
 import (
 	"io/fs"
 	"log/slog"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -22,6 +23,22 @@ func isTemplate(fsys fs.FS, entry fs.DirEntry) bool {
 		return slices.Contains([]string{".yaml", ".yml"}, path.Ext(entry.Name()))
 	}
 	return !has("Chart.yaml") && slices.ContainsFunc(composefile.Names, has)
+}
+
+// addTemplates follows no link out of their folder, as any tenant can read what a template holds.
+func (c *Catalog) addTemplates(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil // reading its charts has reported that
+	}
+	defer func() { _ = root.Close() }()
+	entries, err := fs.ReadDir(root.FS(), ".")
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") && isTemplate(root.FS(), entry) {
+			c.addTemplate(root.FS(), entry)
+		}
+	}
+	return err
 }
 
 // addTemplate offers one. A collection is somebody else's work, so one that cannot be read is only logged. It takes no

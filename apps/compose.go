@@ -100,7 +100,7 @@ func readTar(archive []byte, skip func(name string) bool) (folder.Files, error) 
 		from = unzipped
 	}
 	limited := &io.LimitedReader{R: from, N: MaxUnpackedSize}
-	files, err := folder.ReadTar(limited, maxFileSize, skip)
+	files, err := folder.ReadTar(limited, maxFileSize, MaxUnpackedSize, skip)
 	if err == nil {
 		// gzip's checksum comes last, and a tar file that ends between two entries reads as a whole one.
 		_, err = io.Copy(io.Discard, limited)
@@ -108,7 +108,7 @@ func readTar(archive []byte, skip func(name string) bool) (folder.Files, error) 
 			err = errors.Join(err, io.ErrUnexpectedEOF)
 		}
 	}
-	if limited.N == 0 {
+	if limited.N == 0 || errors.Is(err, folder.ErrTooLarge) {
 		return nil, errFolderTooLarge
 	}
 	return files, err
@@ -163,7 +163,9 @@ func composeChart(archive []byte, files folder.Files) (*Chart, error) {
 	// A compose file has no version of its own, so any other content counts as an update.
 	c.Version = c.Digest[len(c.Digest)-8:]
 	for _, site := range project.Websites {
-		c.Websites = append(c.Websites, c.WebsiteFor(site))
+		if !site.Closed {
+			c.Websites = append(c.Websites, c.WebsiteFor(site))
+		}
 	}
 	if project.NeedsSignIn {
 		c.Auth = string(store.AuthRequired)

@@ -2,6 +2,8 @@ package apps
 
 import (
 	"bytes"
+	"os"
+	"os/exec"
 	"regexp"
 	"testing"
 
@@ -73,4 +75,25 @@ func TestGeneratedValuesHaveTheirForm(t *testing.T) {
 	}
 	_, err := GenerateSecret("hex-99999")
 	expect.Refused(t, err, errs.Invalid, "with N up to 1024")
+}
+
+func TestSparseFilesCountAtTheirFullSize(t *testing.T) {
+	pack := exec.Command("sh", "-c", "touch compose.yaml && truncate -s 5M $(seq 11) && tar -cz --sparse --format=posix .")
+	pack.Dir = t.TempDir()
+	sent, err := pack.Output()
+	expect.Must(t, err)
+	_, err = ArchiveOfUpload(sent)
+	expect.Refused(t, err, errs.Limit, "the folder is larger than the limit of 50 MiB")
+}
+
+func TestATemplateCannotLinkToAFileOfTheServer(t *testing.T) {
+	dir := t.TempDir()
+	expect.Must(t, os.MkdirAll(dir+"/catalog/shop", 0o700))
+	expect.Must(t, os.WriteFile(dir+"/master.key", nil, 0o600))
+	expect.Must(t, os.WriteFile(dir+"/catalog/shop/compose.yaml", []byte(oneService), 0o600))
+	expect.Must(t, os.Symlink("../../master.key", dir+"/catalog/shop/README.md"))
+	catalog, err := LoadCatalog(dir + "/catalog")
+	expect.Must(t, err)
+	_, err = catalog.Find(Env, "shop")
+	expect.Refused(t, err, errs.NotFound, `the catalogue has no app "shop"`)
 }

@@ -53,6 +53,8 @@ type ServiceImage struct {
 	Digest string      `json:"digest,omitempty"`
 	Arch   string      `json:"arch,omitempty"`
 	Config ImageConfig `json:"config"`
+	// Replaced is the digest that the same revision had before, to which a failed release goes back.
+	Replaced string `json:"replaced,omitempty"`
 	// Rebuild has it built again at the next release, and NoCache from the start.
 	Rebuild bool `json:"rebuild,omitempty"`
 	NoCache bool `json:"noCache,omitempty"`

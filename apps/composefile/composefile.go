@@ -49,6 +49,8 @@ type Project struct {
 	// addresses have the place in Websites of each variable that holds a website's address.
 	addresses map[string]int
 	isRuntipi bool
+	// port is the one that Runtipi would open on its host.
+	port string
 	// named are the files that the compose file reads variables or secrets from.
 	named []string
 }
@@ -84,7 +86,7 @@ func Open(files folder.Files) (*Project, error) {
 	p.source, _ = text.Decode(files[main].Data) // parsing reports what is no text
 	seen := map[string]bool{}
 	for _, name := range p.Main {
-		if err := p.read(name, seen); err != nil {
+		if err := p.read(name, seen, false); err != nil {
 			return nil, err
 		}
 	}
@@ -99,61 +101,83 @@ func Open(files folder.Files) (*Project, error) {
 	if len(p.Websites) == 0 {
 		p.guessWebsite()
 	}
+	p.closeOpenTools()
 	slices.SortFunc(p.Variables, func(a, b Variable) int { return strings.Compare(a.Name, b.Name) })
 	return p, nil
 }
 
-// read takes in one compose file, and those that it includes.
-func (p *Project) read(name string, seen map[string]bool) error {
-	if seen[name] {
-		return nil
+// These bound the work in the server. They are the same in deploy/compose.
+const (
+	maxServices = 100
+	maxFiles    = 50
+)
+
+// read takes in one compose file, and those that it names. Of one that is only extended, no service runs.
+func (p *Project) read(name string, seen map[string]bool, isBase bool) error {
+	if seen[name] || !p.Files.Has(name) {
+		return nil // loading reports one that is missing, with its line
 	}
-	seen[name] = true
-	if !p.Files.Has(name) {
-		return nil // loading reports it, with its line
+	if seen[name] = true; len(seen) > maxFiles {
+		return errs.Limit.Errorf("the compose file includes and extends more than the limit of %d files", maxFiles)
 	}
 	doc, err := yamldoc.Parse(name, p.Files[name].Data)
 	if err != nil {
 		// As mere text it keeps its place, which is in the user's own file.
 		return errs.Invalid.Errorf("%v", err).Step(errs.HintOf(err))
 	}
-	top := doc.Plain()
+	top, dir := doc.Plain(), path.Dir(name)
+	services := yamldoc.Mapping(top["services"])
+	if len(services)+len(p.services) > 2*maxServices {
+		return errs.Limit.Errorf("%s has more than the limit of %d services", name, maxServices).Hint("split it")
+	}
 	p.findVariables(top)
 	p.Name = cmp.Or(p.Name, spell(top["name"]))
-	dir := path.Dir(name)
-	for _, key := range doc.Keys("services") {
-		p.addService(key, mapping(mapping(top["services"])[key]), dir)
+	for _, secret := range yamldoc.Mapping(top["secrets"]) {
+		p.addNamed(dir, spell(yamldoc.Mapping(secret)["file"]))
 	}
-	for _, secret := range mapping(top["secrets"]) {
-		p.named = append(p.named, path.Join(dir, spell(mapping(secret)["file"])))
-	}
-	p.findExternalVolumes(mapping(top["volumes"]))
-	for _, included := range paths(top["include"]) {
-		if err := p.read(path.Join(dir, included), seen); err != nil {
-			return err
+	p.findExternalVolumes(yamldoc.Mapping(top["volumes"]))
+	var failures []error
+	// Those that a YAML merge brings come last.
+	for _, key := range append(doc.Keys("services"), slices.Sorted(maps.Keys(services))...) {
+		keys := yamldoc.Mapping(services[key])
+		if keys == nil {
+			continue
 		}
+		for _, file := range paths(keys["env_file"]) {
+			p.addNamed(dir, file)
+		}
+		if !isBase {
+			p.addService(key, keys)
+		}
+		failures = append(failures, p.read(path.Join(dir, spell(yamldoc.Mapping(keys["extends"])["file"])), seen, true))
 	}
-	return nil
+	for _, included := range paths(top["include"]) {
+		failures = append(failures, p.read(path.Join(dir, included), seen, false))
+	}
+	return cmp.Or(failures...)
 }
 
-func (p *Project) addService(name string, keys map[string]any, dir string) {
-	for _, file := range paths(keys["env_file"]) {
-		p.named = append(p.named, path.Join(dir, file))
+func (p *Project) addService(name string, keys map[string]any) {
+	i := slices.IndexFunc(p.services, func(s service) bool { return s.name == name })
+	if i < 0 {
+		i, p.services = len(p.services), append(p.services, service{name: name, keys: map[string]any{}})
 	}
-	if i := slices.IndexFunc(p.services, func(s service) bool { return s.name == name }); i >= 0 {
-		maps.Copy(p.services[i].keys, keys)
-		return
+	maps.Copy(p.services[i].keys, keys)
+}
+
+// addNamed remembers a file with variables or a secret, as a pattern if its path has a variable with no default.
+func (p *Project) addNamed(dir, typed string) {
+	pattern := path.Join(dir, withDefaults(strings.NewReplacer("${PWD}", ".", "$PWD", ".").Replace(typed), "*"))
+	if len(p.named) < maxVariables && !slices.Contains(p.named, pattern) {
+		p.named = append(p.named, pattern)
 	}
-	s := service{name: name, keys: map[string]any{}}
-	maps.Copy(s.keys, keys)
-	p.services = append(p.services, s)
 }
 
 func (p *Project) findExternalVolumes(volumes map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(volumes)) {
-		volume := mapping(volumes[key])
-		name := cmp.Or(spell(mapping(volume["external"])["name"]), spell(volume["name"]), key)
-		if external := volume["external"]; external != nil && external != false && !strings.Contains(name, "$") {
+		volume := yamldoc.Mapping(volumes[key])
+		name := cmp.Or(spell(yamldoc.Mapping(volume["external"])["name"]), spell(volume["name"]), key)
+		if external := volume["external"]; external != nil && external != false && !strings.Contains(name, "$") && len(p.SharedVolumes) < maxServices {
 			p.SharedVolumes = append(p.SharedVolumes, text.Label(name))
 		}
 	}
@@ -172,26 +196,29 @@ func (p *Project) MayBuild() bool {
 	return slices.ContainsFunc(p.services, func(s service) bool { return s.keys["build"] != nil || s.keys["extends"] != nil })
 }
 
+// MountsDotEnv reports whether a service mounts that file itself.
+func (p *Project) MountsDotEnv() bool {
+	return slices.ContainsFunc(p.services, func(s service) bool {
+		return slices.ContainsFunc(yamldoc.List(s.keys["volumes"]), func(mount any) bool {
+			source, _, _ := strings.Cut(cmp.Or(spell(mount), spell(yamldoc.Mapping(mount)["source"])), ":")
+			return path.Clean(source) == DotEnv
+		})
+	})
+}
+
 // SecretFiles are those that must not go into git in the clear.
 func (p *Project) SecretFiles() []string {
 	return slices.DeleteFunc(p.Files.Names(), func(name string) bool {
 		base := path.Base(name)
 		isExample := slices.Contains([]string{".example", ".sample", ".template", ".dist"}, path.Ext(base))
 		isEnvFile := path.Ext(base) == DotEnv || strings.HasPrefix(base, DotEnv+".") && !isExample
-		return !isEnvFile && !slices.Contains(p.named, name)
+		return !isEnvFile && !slices.ContainsFunc(p.named, func(pattern string) bool {
+			// A variable may stand for a folder, or for none.
+			matches, _ := path.Match(pattern, name) // a bad pattern matches nothing
+			rest, isAnywhere := strings.CutPrefix(pattern, "*/")
+			return path.Base(pattern) != "*" && matches || pattern == name || isAnywhere && strings.HasSuffix("/"+name, "/"+rest)
+		})
 	})
-}
-
-func mapping(value any) map[string]any {
-	m, _ := value.(map[string]any)
-	return m
-}
-
-func list(value any) []any {
-	if items, isList := value.([]any); isList || value == nil {
-		return items
-	}
-	return []any{value}
 }
 
 // spell writes a single value as text, and anything else as nothing.
@@ -205,8 +232,8 @@ func spell(value any) string {
 
 // paths reads a path, or a list of them, each of which may stand under the key path.
 func paths(value any) (found []string) {
-	for _, item := range list(value) {
-		if long := mapping(item); long != nil {
+	for _, item := range yamldoc.List(value) {
+		if long := yamldoc.Mapping(item); long != nil {
 			found = append(found, paths(long["path"])...)
 		} else {
 			found = append(found, spell(item))
@@ -220,13 +247,13 @@ type pair struct{ key, value string }
 
 // pairs reads a mapping, or a list of KEY=VALUE.
 func pairs(value any) (found []pair) {
-	if m := mapping(value); m != nil {
+	if m := yamldoc.Mapping(value); m != nil {
 		for _, key := range slices.Sorted(maps.Keys(m)) {
 			found = append(found, pair{key, spell(m[key])})
 		}
 		return found
 	}
-	for _, item := range list(value) {
+	for _, item := range yamldoc.List(value) {
 		key, value, _ := strings.Cut(spell(item), "=")
 		found = append(found, pair{key, value})
 	}

@@ -32,20 +32,24 @@ func websites(p *Project) string {
 func TestOnlyAServiceThatLooksLikeTheFrontGetsAWebsite(t *testing.T) {
 	const route = "traefik.http.services.a.loadbalancer.server.port=81"
 	for services, want := range map[string]string{
-		"web: {image: a, ports: ['8080:80']}, db: {image: mysql, ports: ['3306:3306']}": "web:80",
-		"web: {image: a, ports: ['22:22', '${PORT:-3000}:${PORT:-3000}']}":              "web:3000",
-		"web: {image: a, ports: [{target: 81, published: 80}]}":                         "web:81",
-		"proxy: {ports: [80], depends_on: [api]}, api: {ports: [3000]}":                 "proxy:80",
-		"web: {ports: [80]}, admin: {image: adminer, ports: [8080]}":                    "web:80",
-		"web: {labels: [" + route + "]}, other: {ports: [80]}":                          "web:81",
-		"search: {image: 'elasticsearch:8', ports: ['9200:9200']}":                      "",
-		"store: {image: 'clickhouse/clickhouse-server', ports: ['8123:8123']}":          "",
-		"my-db: {image: own, ports: [8080]}":                                            "",
-		"store: {image: own, ports: [7000]}, worker: {depends_on: [store]}":             "",
-		"web: {ports: ['127.0.0.1:80:80']}":                                             "",
-		"web: {ports: ['53:53/udp']}":                                                   "",
-		"web: {ports: [80]}, other: {ports: [81]}":                                      "",
-		"web: {labels: [" + route + ", traefik.http.routers.a.middlewares=authelia]}":   "",
+		"web: {image: a, ports: ['8080:80']}, db: {image: mysql, ports: ['3306:3306']}":  "web:80",
+		"web: {image: a, ports: ['22:22', '${PORT:-3000}:${PORT:-3000}']}":               "web:3000",
+		"web: {image: a, ports: [{target: 81, published: 80}]}":                          "web:81",
+		"proxy: {ports: [80], depends_on: [api]}, api: {ports: [3000]}":                  "proxy:80",
+		"web: {ports: [80]}, admin: {image: adminer, ports: [8080]}":                     "web:80",
+		"web: {labels: [" + route + "]}, other: {ports: [80]}":                           "web:81",
+		"search: {image: 'elasticsearch:8', ports: ['9200:9200']}":                       "",
+		"store: {image: 'clickhouse/clickhouse-server', ports: ['8123:8123']}":           "",
+		"my-db: {image: own, ports: [8080]}":                                             "",
+		"store: {image: own, ports: [7000]}, worker: {depends_on: [store]}":              "",
+		"web: {ports: ['127.0.0.1:80:80']}":                                              "",
+		"web: {ports: ['${BIND:-127.0.0.1}:80:80', '192.168.1.5:81:81', '[::1]:82:82']}": "",
+		"web: {ports: ['0.0.0.0:80:80']}":                                                "web:80",
+		"search: {image: '${IMAGE:-getmeili/meilisearch}', ports: [7700]}":               "",
+		"mail: {image: mailhog/mailhog, ports: [8025]}":                                  "",
+		"web: {ports: ['53:53/udp']}":                                                    "",
+		"web: {ports: [80]}, other: {ports: [81]}":                                       "",
+		"web: {labels: [" + route + ", traefik.http.routers.a.middlewares=authelia]}":    "",
 	} {
 		expect.Equal(t, services, websites(open(t, "services: {"+services+"}")), want)
 	}
@@ -80,6 +84,36 @@ services:
 	provided := p.Provided(Place{HostOf: hostOf}, nil)
 	expect.Equal(t, "the addresses", provided["SERVICE_URL_SHOP"]+" "+provided["SERVICE_FQDN_FILES"],
 		"https://shop.test files.test")
+}
+
+func TestATemplatesMailIsNotOpenToAll(t *testing.T) {
+	const mail = "mail: {image: axllent/mailpit, environment: [SERVICE_URL_MAIL_8025]}"
+	beside := open(t, "services: {web: {environment: [SERVICE_URL_WEB]}, "+mail+"}")
+	expect.Equal(t, "it is closed beside an app", beside.Websites[1].Closed, true)
+	expect.Equal(t, "alone it needs sign-in", open(t, "services: {"+mail+"}").NeedsSignIn, true)
+}
+
+func TestAReasonIsNeverAPassword(t *testing.T) {
+	p := open(t, "# slogan: A shop\nservices: {a: {environment: ['A=${DB_PASSWORD:?set one}']}}")
+	expect.Equal(t, "the defaults", p.Defaults, map[string]string{})
+}
+
+func TestSecretFilesBehindVariablesAndBases(t *testing.T) {
+	p := open(t, `services: {a: {env_file: ["${F:-prod.conf}", "$STAGE.vars"], extends: {file: base.yaml, service: b}}}
+secrets: {s: {file: "${DIR}/db.txt"}, t: {file: $PWD/t.txt}}`,
+		"base.yaml", "services: {b: {env_file: login, environment: [A=$SERVICE_PASSWORD_A]}}",
+		"prod.conf", "", "test.vars", "", "keys/db.txt", "", "t.txt", "", "login", "", "site.conf", "")
+	expect.Equal(t, "the files", p.SecretFiles(), []string{"keys/db.txt", "login", "prod.conf", "t.txt", "test.vars"})
+	expect.Equal(t, "what is generated", p.variable("SERVICE_PASSWORD_A").Generate, "letters-32")
+}
+
+func TestTooManyServicesAreRefusedAtOnce(t *testing.T) {
+	source := "services:\n"
+	for i := range 2000 {
+		source += fmt.Sprintf("  s%d: {ports: [80]}\n", i)
+	}
+	_, err := Open(folder.Files{"compose.yaml": {Data: []byte(source)}})
+	expect.Refused(t, err, errs.Limit, "limit of 100 services")
 }
 
 func TestAPlainFileSharesNoDefault(t *testing.T) {

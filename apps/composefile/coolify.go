@@ -15,6 +15,7 @@ import (
 var (
 	coolifyHeader  = regexp.MustCompile(`(?m)^# (?:(slogan|documentation|category): *(.*?)\s*$|(port): *(\d+))`)
 	coolifyAddress = regexp.MustCompile(`^SERVICE_(URL|FQDN)_(.+?)(?:_(\d{1,5}))?$`)
+	secretName     = regexp.MustCompile(`(?i)pass|secret|token|key|pw`)
 	coolifySecret  = regexp.MustCompile(
 		`^SERVICE_(PASSWORD(?:WITHSYMBOLS)?|BASE64|REALBASE64|HEX|USER|LOWERCASEUSER)_(?:(32|64|128)_)?\w`)
 )
@@ -73,13 +74,16 @@ func (p *Project) readCoolify() {
 	p.dropVariables(func(name string) bool {
 		return coolifyAddress.MatchString(name) || strings.HasPrefix(name, "SERVICE_NAME_") || supabaseRoles[name] != ""
 	})
-	p.shareDefaults()
+	p.shareDefaults(header["slogan"]+header["category"] != "")
+	if len(p.Websites) == 0 && len(p.services) == 1 && header["port"] != "" && !p.services[0].isDatabase(header["port"]) {
+		p.Websites = []Website{{Service: p.services[0].name, Port: header["port"]}}
+	}
 }
 
 // addAddress gives a service a website, if a variable is one of Coolify's for an address.
 func (p *Project) addAddress(variable string, s service, value, firstPort string) {
 	m := coolifyAddress.FindStringSubmatch(variable)
-	if m == nil {
+	if m == nil || len(p.Websites) == maxServices {
 		return
 	}
 	site := Website{Service: s.name, Port: m[3], Label: text.Label(m[2])}
@@ -93,7 +97,7 @@ func (p *Project) addAddress(variable string, s service, value, firstPort string
 		return other.Label == site.Label && other.Path == site.Path
 	})
 	if i < 0 {
-		site.Port = cmp.Or(site.Port, s.firstPort(), "80")
+		site.Port = cmp.Or(site.Port, s.firstPort(), s.usualPort())
 		i, p.Websites = len(p.Websites), append(p.Websites, site)
 	}
 	if _, isKnown := p.addresses[variable]; !isKnown {
@@ -105,7 +109,7 @@ func (p *Project) addAddress(variable string, s service, value, firstPort string
 // none, of the first that uses it.
 func (p *Project) addNamedAddress(variable, firstPort string) {
 	m := coolifyAddress.FindStringSubmatch(variable)
-	if m == nil {
+	if m == nil || len(p.addresses) > maxServices {
 		return
 	}
 	i := slices.IndexFunc(p.services, func(s service) bool { return text.Label(s.name) == text.Label(m[2]) })
@@ -122,8 +126,8 @@ func (p *Project) addNamedAddress(variable, firstPort string) {
 }
 
 // shareDefaults does as Coolify, which keeps one value of each variable for all services: its first default, or what
-// a service sets it to. There, the text after :? is a default too.
-func (p *Project) shareDefaults() {
+// a service sets it to. In its own templates, the text after :? is a default too.
+func (p *Project) shareDefaults(isTemplate bool) {
 	set := map[string]string{}
 	for _, s := range p.services {
 		for _, env := range pairs(s.keys["environment"]) {
@@ -131,14 +135,16 @@ func (p *Project) shareDefaults() {
 		}
 	}
 	for i, v := range p.Variables {
-		p.Variables[i].Default = cmp.Or(v.Default, v.demanded)
+		if isTemplate && !secretName.MatchString(v.Name) {
+			p.Variables[i].Default = cmp.Or(v.Default, v.demanded)
+		}
 		if value := cmp.Or(p.Variables[i].Default, set[v.Name]); value != "" {
 			p.Defaults[v.Name] = value
 		}
 	}
 }
 
-func (p *Project) provideCoolify(provided map[string]string, at Place, given map[string]string) {
+func (p *Project) provideCoolify(provided map[string]string, at Place) {
 	for variable, i := range p.addresses {
 		provided[variable] = at.HostOf(p.Websites[i])
 		if strings.HasPrefix(variable, "SERVICE_URL_") {
@@ -148,11 +154,17 @@ func (p *Project) provideCoolify(provided map[string]string, at Place, given map
 	for _, s := range p.services {
 		provided["SERVICE_NAME_"+strings.ToUpper(strings.ReplaceAll(text.Label(s.name), "-", "_"))] = s.name
 	}
-	if key := given[supabaseKey]; key != "" {
-		for variable, role := range supabaseRoles {
-			provided[variable] = supabaseToken(key, role)
+}
+
+// Tokens are the variables that are signed with one of those that an app has been given.
+func (p *Project) Tokens(given map[string]string) map[string]string {
+	tokens := map[string]string{}
+	for variable, role := range supabaseRoles {
+		if key := given[supabaseKey]; key != "" {
+			tokens[variable] = supabaseToken(key, role)
 		}
 	}
+	return tokens
 }
 
 // supabaseToken has fixed times, so that it stays the same for as long as its key does.

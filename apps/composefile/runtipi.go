@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"dodo/store/util/text"
+	"dodo/store/util/yamldoc"
 )
 
 // Runtipi's apps share a media folder, which is below runtipiRoot on their host.
@@ -29,11 +31,12 @@ type runtipiConfig struct {
 		Encoding string `json:"encoding"`
 	} `json:"form_fields"`
 	Version int `json:"tipi_version"`
+	Port    int `json:"port"`
 }
 
-func runtipiVariables(at Place, host string) map[string]string {
+func runtipiVariables(at Place, host, port string) map[string]string {
 	return map[string]string{
-		"APP_ID": at.App, "APP_DATA_DIR": ".", "ROOT_FOLDER_HOST": runtipiRoot, "APP_PORT": "443",
+		"APP_ID": at.App, "APP_DATA_DIR": ".", "ROOT_FOLDER_HOST": runtipiRoot, "APP_PORT": port,
 		"APP_PROTOCOL": "https", "APP_EXPOSED": "true", "APP_DOMAIN": host, "APP_HOST": host,
 		"APP_EXPOSED_DOMAIN": host, "APP_LOCAL_DOMAIN": host, "INTERNAL_IP": host, "LOCAL_DOMAIN": at.Domain,
 		"TIPI_UID": "1000", "TIPI_GID": "1000", "DNS_IP": "",
@@ -54,20 +57,21 @@ func (p *Project) readRuntipi() {
 	if !p.isRuntipi {
 		return
 	}
-	own := runtipiVariables(Place{}, "")
+	own := runtipiVariables(Place{}, "", "")
 	p.dropVariables(func(name string) bool {
 		_, isOwn := own[name]
 		return isOwn
 	})
 	p.Description, p.Defaults["TZ"] = config.Description, "UTC"
+	p.port = strconv.Itoa(cmp.Or(config.Port, 8080))
 	p.readForm(config)
 	p.SharedFolders = map[string]string{runtipiRoot + "/media": runtipiMedia, runtipiRoot + "/data/storage": runtipiMedia}
 	if strings.Contains(p.source, "${ROOT_FOLDER_HOST}/media") || strings.Contains(p.source, "${UMBREL_ROOT}/data/storage") {
 		p.SharedVolumes = append(p.SharedVolumes, runtipiMedia)
 	}
 	for _, s := range p.services {
-		marked := mapping(s.keys["x-runtipi"])
-		port := spell(marked["internal_port"])
+		marked := yamldoc.Mapping(s.keys["x-runtipi"])
+		port := strings.ReplaceAll(spell(marked["internal_port"]), "${APP_PORT}", p.port)
 		if marked["is_main"] == true && isNumber.MatchString(port) && !config.NoGUI && !s.isDatabase(port) {
 			p.Websites = []Website{{Service: s.name, Port: port}}
 		}

@@ -58,6 +58,15 @@ func (p *Project) addReference(name, operator, rest string) {
 	}
 }
 
+var simpleReference = regexp.MustCompile(`\$\w+|\$\{\w+(?::?-([^{}]*)|:?\?[^{}]*)?\}`)
+
+// withDefaults fills in each variable's default, or else some text.
+func withDefaults(value, otherwise string) string {
+	return simpleReference.ReplaceAllStringFunc(value, func(found string) string {
+		return cmp.Or(simpleReference.FindStringSubmatch(found)[1], otherwise)
+	})
+}
+
 // untilBrace returns the text before the brace that ends a variable.
 func untilBrace(rest string) string {
 	depth := 0
@@ -108,9 +117,10 @@ func (p *Project) Provided(at Place, given map[string]string) map[string]string 
 	provided := map[string]string{
 		"COMPOSE_PROJECT_NAME": at.App, "PWD": ".", "HOME": "~", "DODO_HOST": host, "DODO_URL": "https://" + host,
 	}
-	p.provideCoolify(provided, at, given)
+	p.provideCoolify(provided, at)
+	maps.Copy(provided, p.Tokens(given))
 	if p.isRuntipi {
-		maps.Copy(provided, runtipiVariables(at, host))
+		maps.Copy(provided, runtipiVariables(at, host, p.port))
 	}
 	return provided
 }

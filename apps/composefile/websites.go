@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"dodo/store/util/yamldoc"
 )
 
 // Website is a port of a service that the file wants served.
@@ -13,13 +15,16 @@ type Website struct {
 	Service, Port, Path string
 	// Label tells the hosts of an app's websites apart.
 	Label string
+	// Closed means that it is not served until the app's user asks for that.
+	Closed bool
 }
 
 var (
 	isNumber = regexp.MustCompile(`^[1-9]\d{0,4}$`)
-	// shortPort has the number within the container last, which may be a variable's default.
-	shortPort = regexp.MustCompile(`(?:^|:|:-)([1-9]\d{0,4})\}?(?:/tcp)?$`)
-	loopback  = regexp.MustCompile(`^\[?(127\.|::1\b|localhost)`)
+	// shortPort has the number within the container last.
+	shortPort = regexp.MustCompile(`(?:^|:)([1-9]\d{0,4})(?:/tcp)?$`)
+	// oneAddress finds a port that Docker would open at some address of its host, and not at all of them.
+	oneAddress = regexp.MustCompile(`^(localhost|[1-9]\d*\.\d+\.|\[?[0-9a-f]*:[0-9a-f:]*:[0-9a-f]+\]|::1\b)`)
 
 	traefikPort = regexp.MustCompile(`^traefik\.http\.services\..+\.loadbalancer\.server\.port$`)
 	// traefikGuard finds the middlewares that keep visitors out, by their kinds and by their usual names.
@@ -31,9 +36,10 @@ var (
 		`clickhouse|influxdb|questdb|elasticsearch|opensearch|solr|meilisearch|typesense|qdrant|weaviate|chroma|milvus|` +
 		`neo4j|arangodb|surrealdb|rethinkdb|etcd|rabbitmq|kafka|nats|minio)(-server|-stack(-server)?|-oss)?([:@/]|$)`)
 	databaseName = regexp.MustCompile(`(?i)(^|[-_])(db|database|cache|queue|broker)$`)
-	// adminTool shows a database to whoever opens it.
+	// adminTool shows a database or an app's mail to whoever opens it, or lets them use the machine.
 	adminTool = regexp.MustCompile(
-		`(?i)adminer|phpmyadmin|pgadmin|pgweb|mongo-express|redis-?(commander|insight)|kibana|kafka-ui`)
+		`(?i)adminer|phpmyadmin|pgadmin|pgweb|mongo-express|redis-?(commander|insight)|kibana|kafka-ui|cloudbeaver|` +
+			`mailpit|mailhog|maildev|mailcatcher|ollama/ollama`)
 	// notHTTP are the usual ports of databases, and of other protocols.
 	notHTTP = strings.Fields(`21 22 25 53 110 143 389 443 465 587 636 993 995 1433 1521 1883 2379 3306 4222 5432 5672
 		5984 6333 6379 6667 6881 7687 8443 8883 9042 9092 9200 9300 11211 25565 26257 27017 51413`)
@@ -42,12 +48,13 @@ var (
 
 // openPorts are the TCP ports in the container that Docker would open to other machines.
 func (s service) openPorts() (ports []string) {
-	for _, item := range list(s.keys["ports"]) {
+	for _, item := range yamldoc.List(s.keys["ports"]) {
 		short := spell(item)
-		if long := mapping(item); long != nil {
+		if long := yamldoc.Mapping(item); long != nil {
 			short = spell(long["host_ip"]) + ":" + spell(long["target"]) + "/" + cmp.Or(spell(long["protocol"]), "tcp")
 		}
-		if m := shortPort.FindStringSubmatch(short); m != nil && !loopback.MatchString(short) {
+		short = withDefaults(short, "x")
+		if m := shortPort.FindStringSubmatch(short); m != nil && !oneAddress.MatchString(short) {
 			ports = append(ports, m[1])
 		}
 	}
@@ -57,7 +64,7 @@ func (s service) openPorts() (ports []string) {
 // firstPort is the first that may serve HTTP, of all that the service declares.
 func (s service) firstPort() string {
 	ports := s.openPorts()
-	for _, exposed := range list(s.keys["expose"]) {
+	for _, exposed := range yamldoc.List(s.keys["expose"]) {
 		ports = append(ports, strings.TrimSuffix(spell(exposed), "/tcp"))
 	}
 	return firstHTTP(ports)
@@ -72,14 +79,33 @@ func firstHTTP(ports []string) string {
 	return ""
 }
 
+func (s service) image() string { return withDefaults(spell(s.keys["image"]), "") }
+
+// usualPort is for a service that declares none.
+func (s service) usualPort() string {
+	if strings.Contains(s.image(), "minio") {
+		return "9000"
+	}
+	return "80"
+}
+
+// closeOpenTools is for a template that asks for the website of such a tool. If that is the app, visitors sign in.
+func (p *Project) closeOpenTools() {
+	for i, site := range p.Websites {
+		isTool := slices.ContainsFunc(p.services, func(s service) bool { return s.name == site.Service && adminTool.MatchString(s.image()) })
+		p.NeedsSignIn = p.NeedsSignIn || isTool && i == 0
+		p.Websites[i].Closed = isTool && i > 0
+	}
+}
+
 func (s service) isDatabase(port string) bool {
-	return databaseImage.MatchString(spell(s.keys["image"])) || databaseName.MatchString(s.name) ||
+	return databaseImage.MatchString(s.image()) || databaseName.MatchString(s.name) ||
 		slices.Contains(notHTTP, port)
 }
 
 func (s service) dependsOn(other string) bool {
-	names := slices.Collect(maps.Keys(mapping(s.keys["depends_on"])))
-	for _, name := range list(s.keys["depends_on"]) {
+	names := slices.Collect(maps.Keys(yamldoc.Mapping(s.keys["depends_on"])))
+	for _, name := range yamldoc.List(s.keys["depends_on"]) {
 		names = append(names, spell(name))
 	}
 	return slices.Contains(names, other)
@@ -89,12 +115,13 @@ func (s service) dependsOn(other string) bool {
 func (p *Project) guessWebsite() {
 	var routed, opened []Website
 	for _, s := range p.services {
-		port, isGuarded := s.traefikRoute()
+		port, isGuarded := s.traefikRoute(p.port)
 		switch {
 		case isGuarded:
 			return
-		case s.keys["profiles"] != nil || adminTool.MatchString(spell(s.keys["image"])):
-		case port != "" && !s.isDatabase(port):
+		case s.keys["profiles"] != nil || adminTool.MatchString(s.image()):
+		// The label says that the port speaks HTTP.
+		case port != "" && !s.isDatabase(""):
 			routed = append(routed, Website{Service: s.name, Port: port})
 		case p.mayBeFront(s):
 			opened = append(opened, Website{Service: s.name, Port: firstHTTP(s.openPorts())})
@@ -115,10 +142,11 @@ func (p *Project) guessWebsite() {
 }
 
 // traefikRoute returns the port to which a service's labels lead Traefik, and whether they keep visitors out.
-func (s service) traefikRoute() (port string, isGuarded bool) {
+func (s service) traefikRoute(appPort string) (port string, isGuarded bool) {
 	for _, label := range pairs(s.keys["labels"]) {
-		if traefikPort.MatchString(label.key) && isNumber.MatchString(label.value) {
-			port = cmp.Or(port, label.value)
+		value := withDefaults(strings.ReplaceAll(label.value, "${APP_PORT}", appPort), "")
+		if traefikPort.MatchString(label.key) && isNumber.MatchString(value) {
+			port = cmp.Or(port, value)
 		}
 		isGuarded = isGuarded || traefikGuard.MatchString(label.key+"="+label.value) && !isRedirect(label)
 	}

@@ -40,12 +40,11 @@ var (
 	dataFile = regexp.MustCompile(`(?i)[^/]\.(db|sqlite3?|log)$`)
 )
 
-// preparedFolder is a path in a volume, which must be there before the service starts.
+// preparedFolder is one in a volume, which must be there before the service starts.
 type preparedFolder struct {
 	volume, path string
-	// files, if it is set, is the folder of the bundle that it gets.
-	files  string
-	isFile bool
+	// files, if it is set, is the folder of the bundle that it gets for the sake of the path that is mounted.
+	files, mounted string
 }
 
 func (t *translation) addBind(s *service, dir string, m mount) {
@@ -67,36 +66,61 @@ func (t *translation) addBind(s *service, dir string, m mount) {
 	case !path.IsAbs(source) && !strings.HasPrefix(source, "~") && fs.ValidPath(within):
 		t.addFromFolder(s, within, m)
 	default:
-		t.addKept(s, hostClaim, path.Clean("./"+strings.TrimPrefix(path.Clean("/"+source), "/")), m, nil)
+		t.addKept(s, hostClaim, pathOnHost(source, within), m, nil)
 	}
 }
 
-// addFromFolder mounts a path of the app's folder. A file that was sent is configuration, and a folder a volume.
+// pathOnHost is that of a source in the volume for the host. within is the same from the app's folder.
+func pathOnHost(source, within string) string {
+	if path.IsAbs(source) || strings.HasPrefix(source, "~") {
+		return strings.TrimPrefix(source, "/")
+	}
+	return strings.TrimSuffix(strings.ReplaceAll(within+"/", "../", "up/"), "/")
+}
+
+// addFromFolder mounts a path of the app's folder. What was sent, and what no service can write to, is a mere copy.
 func (t *translation) addFromFolder(s *service, name string, m mount) {
 	t.fillTemplates(name)
-	file, isFile := t.Files[name]
 	files := t.Files.Below(name)
 	// These only keep a folder in git.
 	maps.DeleteFunc(files, func(name string, _ folder.File) bool {
 		return slices.Contains([]string{".gitkeep", ".keep", ".gitignore"}, path.Base(name))
 	})
-	switch {
-	case isFile && !m.ReadOnly && (len(file.Data) == 0 || dataFile.MatchString(name)):
-		t.addKept(s, folderClaim, name, m, folder.Files{".": file})
-	case isFile:
-		s.addBundled(m.Target, m.ReadOnly, folder.Files{".": file})
-		s.describe("has a copy of a file at %s", m.Target)
-	case len(files) > 0 && m.ReadOnly:
-		s.addBundled(m.Target, true, files)
-		s.describe("has a copy of %s at %s", name, m.Target)
-	default:
-		t.addKept(s, folderClaim, name, m, files)
+	file, isFile := t.Files[name]
+	if isFile {
+		files = folder.Files{".": file}
 	}
+	isInline := strings.Contains("/"+name, "/"+inlineDir)
+	if len(files) == 0 || !isInline && !file.Executable && t.isWritten(name) {
+		t.addKept(s, folderClaim, name, m, files)
+		return
+	}
+	s.addBundled(m.Target, m.ReadOnly, files)
+	if isInline {
+		name = "its content"
+	}
+	s.describe("has a copy of %s at %s", name, m.Target)
+}
+
+// isWritten reports whether any service can write to a path of the app's folder, or below it.
+func (t *translation) isWritten(name string) bool {
+	for _, s := range t.services {
+		for _, m := range s.Volumes {
+			other := path.Join(s.file.dir, m.Source)
+			overlaps := other == "." || name == "." || isBelowAny(name, other) || isBelowAny(other, name)
+			if m.Type == types.VolumeTypeBind && !m.ReadOnly && !path.IsAbs(m.Source) && overlaps {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // addKept mounts a path of one of the two volumes. files go there at the start, and again when they have changed.
 func (t *translation) addKept(s *service, claimName, name string, m mount, files folder.Files) {
-	isFile := files.Has(".") || len(files) == 0 && dataFile.MatchString(name) && dataFile.MatchString(m.Target)
+	if len(files) == 0 && dataFile.MatchString(name) && dataFile.MatchString(m.Target) {
+		files = folder.Files{".": {}}
+	}
 	if len(files) == 0 && settingsFile.MatchString(path.Base(name)) && settingsFile.MatchString(path.Base(m.Target)) {
 		hint := sendFolder
 		if claimName == hostClaim {
@@ -105,7 +129,10 @@ func (t *translation) addKept(s *service, claimName, name string, m mount, files
 		t.refuse(s, "the file "+text.Shorten(m.Source, 100)+" is not in the app's folder", hint, m.keys...)
 		return
 	}
-	prepared := preparedFolder{volume: t.useClaim(s, claimName, claim{origin: "the mounted folders"}), path: name, isFile: isFile}
+	prepared := preparedFolder{volume: t.useClaim(s, claimName, "the mounted folders"), path: name, mounted: name}
+	if file, isFile := files["."]; isFile {
+		prepared.path, files = path.Dir(name), folder.Files{path.Base(name): file}
+	}
 	if len(files) > 0 {
 		prepared.files = s.addToBundle(files)
 	}

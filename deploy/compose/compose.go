@@ -101,8 +101,8 @@ type translation struct {
 	volumes  map[string]declaredVolume
 	// configs and secrets are the files that the top-level keys of these names declare.
 	configs, secrets map[string]declaredFile
-	// claims are the app's own volumes, by their names within it.
-	claims map[string]*claim
+	// claims have what each of the app's own volumes stands for, to tell apart two that would get one name.
+	claims map[string]string
 	// unset are the variables that had no value, and expanding those whose default is being filled in.
 	unset, expanding map[string]bool
 	// missing are those that the file demands, with its reasons.
@@ -119,7 +119,7 @@ type translation struct {
 func Translate(in Input) (objects []any, report Report, err error) {
 	t := &translation{
 		Input: in, services: map[string]*service{}, volumes: map[string]declaredVolume{},
-		configs: map[string]declaredFile{}, secrets: map[string]declaredFile{}, claims: map[string]*claim{},
+		configs: map[string]declaredFile{}, secrets: map[string]declaredFile{}, claims: map[string]string{},
 		unset: map[string]bool{}, expanding: map[string]bool{}, noEffect: map[string]bool{},
 		missing: map[string]string{},
 	}

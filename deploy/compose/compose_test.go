@@ -228,7 +228,21 @@ volumes: {media: {external: true}}
 
 	in = web("volumes: ['zed:/z']")
 	in.Images = map[string]Image{"web": {Config: store.ImageConfig{Volumes: []string{"/a", "/tmp", "/z/"}}}}
-	expect.Equal(t, "the claims", translate(t, in).claims(), []string{"app--zed", "app--web-a"})
+	expect.Equal(t, "the claims", translate(t, in).claims(), []string{"app--web-a", "app--zed"})
+}
+
+func TestWhatAServiceCanWriteToLasts(t *testing.T) {
+	r := translate(t, input(`services:
+  a: {image: a, volumes: ["./html:/out", "./acme.json:/acme.json", "../up:/x", "/up:/y"]}
+  b: {image: a, volumes: ["./html/site:/in:ro", "./b.conf:/b.conf:ro"]}
+-- html/site/index.html --
+-- acme.json --
+{}
+-- b.conf --
+`))
+	expect.Contains(t, strings.Join(slices.Concat(r.Services[0].Becomes, r.Services[1].Becomes), "\n"),
+		"/acme.json in the volume folder/acme.json", "/in in the volume folder/html/site", "a copy of b.conf",
+		"/x in the volume host/up/up", "/y in the volume host/up")
 }
 
 func TestServicesWaitAndRunOnce(t *testing.T) {
@@ -242,11 +256,15 @@ func TestServicesWaitAndRunOnce(t *testing.T) {
   db: {image: a, restart: "no", healthcheck: {test: exit $$A, start_period: 1h}}
   cache: {image: a, healthcheck: {test: [CMD, ping]}}
   migrate: {image: a}
-  seed: {image: a, restart: "no"}
+  chown: {image: a, restart: "no"}
+  minio-init: {image: a, restart: on-failure}
+  store: {image: "postgres:16", restart: "no"}
 `))
 	expect.Equal(t, "what it waits for", startVariable(r.pod(t, "web"), "DODO_AWAIT"),
 		"cache=cache.app db=app--db migrate=app--migrate")
-	for name, want := range map[string]string{"migrate": "dodo-done", "seed": "dodo-done", "db": "db", "web": "web"} {
+	for name, want := range map[string]string{
+		"migrate": "dodo-done", "chown": "dodo-done", "minio-init": "dodo-done", "db": "db", "store": "store", "web": "web",
+	} {
 		expect.Equal(t, name+"'s container", r.pod(t, name).Spec.Containers[0].Name, want)
 	}
 	db := r.pod(t, "db").Spec.Containers[0]

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"dodo/store/util/yamldoc"
 )
 
 // Every key of a service is in one of these lists, or is refused. Keys below deploy and build have theirs before them.
@@ -59,7 +61,7 @@ func (t *translation) checkKeys(s *service) {
 		t.checkKey(s, s.keys[key], key)
 	}
 	for _, parent := range []string{"build", "deploy"} {
-		below := asMap(s.keys[parent])
+		below := yamldoc.Mapping(s.keys[parent])
 		for _, key := range sortedKeys(below) {
 			t.checkKey(s, below[key], parent, key)
 		}

@@ -63,7 +63,7 @@ func (t *translation) load(names, above []string) {
 		t.parse(f, name)
 	}
 	for _, model := range f.models {
-		for i, item := range asList(model["include"]) {
+		for i, item := range yamldoc.List(model["include"]) {
 			t.include(f, []string{"include", strconv.Itoa(i)}, item, append(slices.Clip(above), names[0]))
 		}
 		delete(model, "include")
@@ -102,7 +102,7 @@ func (t *translation) parse(f *source, name string) {
 }
 
 func (t *translation) include(f *source, keys []string, item any, above []string) {
-	if long := asMap(item); long != nil {
+	if long := yamldoc.Mapping(item); long != nil {
 		if len(long) > 1 {
 			t.refuseAt(f, keys, "dodo takes only the path of an included file", "leave out the other keys")
 			return
@@ -110,7 +110,7 @@ func (t *translation) include(f *source, keys []string, item any, above []string
 		item = long["path"]
 	}
 	var names []string
-	for _, name := range asList(item) {
+	for _, name := range yamldoc.List(item) {
 		names = append(names, path.Join(f.dir, fmt.Sprint(name)))
 	}
 	missing := func(name string) bool { return !t.Files.Has(name) }
@@ -196,11 +196,11 @@ func loaderWords(err error) string {
 // partsOf lists the path of each key of each service, and of each other thing that a file declares.
 func partsOf(model map[string]any) (parts [][]string) {
 	for _, top := range sortedKeys(model) {
-		if asMap(model[top]) == nil {
+		if yamldoc.Mapping(model[top]) == nil {
 			parts = append(parts, []string{top})
 		}
-		for _, name := range sortedKeys(asMap(model[top])) {
-			keys := asMap(asMap(model[top])[name])
+		for _, name := range sortedKeys(yamldoc.Mapping(model[top])) {
+			keys := yamldoc.Mapping(yamldoc.Mapping(model[top])[name])
 			if top != "services" || keys == nil {
 				parts = append(parts, []string{top, name})
 				continue
@@ -220,7 +220,7 @@ func only(model map[string]any, keys []string) map[string]any {
 	if len(keys) == 1 {
 		return map[string]any{keys[0]: model[keys[0]]}
 	}
-	return map[string]any{keys[0]: only(asMap(model[keys[0]]), keys[1:])}
+	return map[string]any{keys[0]: only(yamldoc.Mapping(model[keys[0]]), keys[1:])}
 }
 
 func (t *translation) take(f *source, project *types.Project, model map[string]any) {
@@ -246,26 +246,14 @@ func (t *translation) take(f *source, project *types.Project, model map[string]a
 	}
 	for _, name := range sortedKeys(project.Services) {
 		if !strings.HasPrefix(name, borrowedPrefix) {
-			t.addService(f, project.Services[name], asMap(asMap(model["services"])[name]))
+			t.addService(f, project.Services[name], yamldoc.Mapping(yamldoc.Mapping(model["services"])[name]))
 		}
 	}
 }
 
-func asMap(value any) map[string]any {
-	m, _ := value.(map[string]any)
-	return m
-}
-
-func asList(value any) []any {
-	if items, isList := value.([]any); isList || value == nil {
-		return items
-	}
-	return []any{value}
-}
-
 func deleteAt(model map[string]any, keys []string) {
 	for _, key := range keys[:len(keys)-1] {
-		model = asMap(model[key])
+		model = yamldoc.Mapping(model[key])
 	}
 	delete(model, keys[len(keys)-1])
 }

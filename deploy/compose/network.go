@@ -101,9 +101,31 @@ func (t *translation) readPorts(s *service) {
 		t.note(s, fmt.Sprintf("only the environment's apps reach %s; to open one, use --expose %s:%s or --publish %s:%[2]s:%[3]s",
 			strings.Join(closed[:min(len(closed), 5)], ", "), s.Name, number, protocol), "ports")
 	}
+	s.hasPorts = len(s.ports) > 0
+	t.noteNetworks(s)
 	if !t.runsOnce(s) {
 		for _, typed := range s.image.Config.Ports[:min(len(s.image.Config.Ports), maxPorts)] {
 			s.addDeclaredPort(typed)
+		}
+	}
+}
+
+func (t *translation) noteNetworks(s *service) {
+	if s.Hostname != "" && s.Hostname != s.label {
+		t.note(s, "its host name is "+s.label+"; other services still find it as "+s.Hostname, "hostname")
+	}
+	for _, name := range sortedKeys(s.Networks) {
+		if network := s.Networks[name]; network != nil && network.Ipv4Address+network.Ipv6Address != "" {
+			t.note(s, "it gets no fixed address; others must use its name", "networks", name)
+		}
+	}
+	for _, other := range t.services {
+		isShared := func(name string) bool {
+			_, has := other.Networks[name]
+			return has
+		}
+		if len(s.Networks) > 0 && len(other.Networks) > 0 && !slices.ContainsFunc(sortedKeys(s.Networks), isShared) {
+			t.notef("networks keep no services apart here: all apps of an environment reach one another")
 		}
 	}
 }

@@ -27,13 +27,13 @@ func (t *translation) prepareModel(f *source, model map[string]any) {
 				"remove it, or indent it below a service")
 		}
 	}
-	services := asMap(model["services"])
+	services := yamldoc.Mapping(model["services"])
 	for _, name := range t.Omitted {
 		delete(services, name)
 		t.notef("%s is left out, as dodo's website and sign-in take its place", name)
 	}
 	for _, name := range sortedKeys(services) {
-		keys := asMap(services[name])
+		keys := yamldoc.Mapping(services[name])
 		// These are Coolify's own, and what only `docker compose watch` reads.
 		for _, key := range []string{"exclude_from_hc", "develop"} {
 			if _, has := keys[key]; has {
@@ -44,14 +44,16 @@ func (t *translation) prepareModel(f *source, model map[string]any) {
 		if keys["restart"] == false {
 			keys["restart"] = "no"
 		}
-		for i, volume := range asList(keys["volumes"]) {
-			t.takeInlineFile(f, asMap(volume), fmt.Sprintf(".inline/%s/%d", text.Label(name), i))
+		for i, volume := range yamldoc.List(keys["volumes"]) {
+			t.takeInlineFile(f, yamldoc.Mapping(volume), fmt.Sprintf("%s%s/%d", inlineDir, text.Label(name), i))
 		}
-		if extends := asMap(keys["extends"]); extends["file"] != nil {
+		if extends := yamldoc.Mapping(keys["extends"]); extends["file"] != nil {
 			t.borrowBase(f, services, name)
 		}
 	}
 }
+
+const inlineDir = ".inline/"
 
 // takeInlineFile puts into the folder a file whose content stands in a mount, as Coolify allows.
 func (t *translation) takeInlineFile(f *source, mount map[string]any, name string) {
@@ -79,8 +81,8 @@ const borrowedPrefix = "dodo.base."
 func (t *translation) borrowBase(f *source, services map[string]any, name string) {
 	at := []string{"services", name, "extends"}
 	for depth := 0; ; depth++ {
-		keys := asMap(services[name])
-		extends := asMap(keys["extends"])
+		keys := yamldoc.Mapping(services[name])
+		extends := yamldoc.Mapping(keys["extends"])
 		if extends["file"] == nil {
 			return
 		}
@@ -94,7 +96,7 @@ func (t *translation) borrowBase(f *source, services map[string]any, name string
 			t.refuseAt(f, at, err.Error(), "mend that file")
 			return
 		}
-		base := asMap(asMap(doc.Plain()["services"])[fmt.Sprint(extends["service"])])
+		base := yamldoc.Mapping(yamldoc.Mapping(doc.Plain()["services"])[fmt.Sprint(extends["service"])])
 		if base == nil || depth > maxIncludes {
 			t.refuseAt(f, at, file+" has no such service, or that extends itself", "name one that it has")
 			return

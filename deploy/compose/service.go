@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ type service struct {
 	build *Build
 	env   map[string]string
 	ports []corev1.ServicePort
+	// hasPorts means that the file or the app's settings name one, and not only its image.
+	hasPorts bool
 	// probed is the port that must be open for it to count as ready, if it has no check of its own.
 	probed int32
 	storage
@@ -142,7 +145,7 @@ func (t *translation) runsOnce(s *service) bool {
 	if s.settings.Once != nil {
 		return *s.settings.Once
 	}
-	isServer := len(s.ports) > 0
+	isServer := s.hasPorts
 	for _, other := range t.services {
 		switch other.DependsOn[s.Name].Condition {
 		case types.ServiceConditionCompletedSuccessfully:
@@ -151,5 +154,13 @@ func (t *translation) runsOnce(s *service) bool {
 			isServer = true
 		}
 	}
-	return s.Restart == types.RestartPolicyNo && !isServer
+	if isServer || s.Restart == types.RestartPolicyAlways || s.Restart == types.RestartPolicyUnlessStopped {
+		return false
+	}
+	runsItsOwn := len(s.Command)+len(s.Entrypoint) > 0
+	isServer = s.HealthCheck != nil && len(s.HealthCheck.Test) > 1 ||
+		!runsItsOwn && (len(s.image.Config.Ports) > 0 || databaseFolder(s.Image) != "")
+	return taskName.MatchString(s.label) || s.Restart == types.RestartPolicyNo && !isServer
 }
+
+var taskName = regexp.MustCompile(`(^|-)(init|migrat(e|or|ions?)|setup|seed|bootstrap|create-?buckets?)(-|$)`)

@@ -62,7 +62,7 @@ func (t *translation) checkSettings() {
 		ofImage := slices.ContainsFunc(slices.Collect(maps.Values(t.services)), func(s *service) bool {
 			return strings.HasPrefix(name, s.label+"-")
 		})
-		if t.claims[name] == nil && !ofImage {
+		if t.claims[name] == "" && !ofImage {
 			t.refuseSetting(fmt.Sprintf("the app has no volume %q", name),
 				"it has "+cmp.Or(strings.Join(sortedKeys(t.claims), ", "), "none")+
 					"; drop the setting with --unset volumes."+name)

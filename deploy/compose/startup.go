@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"dodo/deploy/kube"
+	"dodo/deploy/object"
 	"dodo/store/util/text"
 )
 
@@ -105,11 +106,7 @@ func ownerOf(c *corev1.Container) string {
 
 func (s *service) folderArgs() (args []string) {
 	for _, f := range s.folders {
-		kind := "folder"
-		if f.isFile {
-			kind = "file"
-		}
-		args = append(args, kind, volumesDir+f.volume, f.path, f.files)
+		args = append(args, volumesDir+f.volume, f.path, f.files, object.Digest([]byte(f.mounted)))
 	}
 	return args
 }

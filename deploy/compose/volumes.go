@@ -26,14 +26,6 @@ type declaredVolume struct {
 	file *source
 }
 
-// claim is a volume of the app's own.
-type claim struct {
-	// origin is what it stands for, to tell apart two that would get one name.
-	origin string
-	// ofImage means that only an image has asked for it.
-	ofImage bool
-}
-
 // storage is what a service mounts.
 type storage struct {
 	volumes []corev1.Volume
@@ -76,20 +68,16 @@ func claimSource(name string) corev1.VolumeSource {
 }
 
 // useClaim returns the name within a service's pod of one of the app's volumes, which it makes if it is new.
-func (t *translation) useClaim(s *service, name string, wanted claim) string {
-	if t.claims[name] == nil {
-		t.claims[name] = &wanted
-	}
-	if have := t.claims[name].origin; have != wanted.origin || name == "" {
-		t.refuse(s, fmt.Sprintf("%s and %s would be the same volume", have, wanted.origin), "rename one", "volumes")
+func (t *translation) useClaim(s *service, name, origin string) string {
+	t.claims[name] = cmp.Or(t.claims[name], origin)
+	if have := t.claims[name]; have != origin || name == "" {
+		t.refuse(s, fmt.Sprintf("%s and %s would be the same volume", have, origin), "rename one", "volumes")
 	}
 	s.hasClaims = true
 	return s.addVolume("volume-"+name, claimSource(t.App+"--"+name))
 }
 
-// claimObjects has those of images last, as a backup finds a volume by its place among them.
-func (t *translation) claimObjects() []any {
-	var ofFile, ofImages []any
+func (t *translation) claimObjects() (objects []any) {
 	for _, name := range sortedKeys(t.claims) {
 		size := t.amount(cmp.Or(t.settings.Volumes[name].Size, defaultVolumeSize), "volumes."+name+".size")
 		made := &corev1.PersistentVolumeClaim{
@@ -99,13 +87,9 @@ func (t *translation) claimObjects() []any {
 				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
 			},
 		}
-		if t.claims[name].ofImage {
-			ofImages = append(ofImages, made)
-		} else {
-			ofFile = append(ofFile, made)
-		}
+		objects = append(objects, made)
 	}
-	return append(ofFile, ofImages...)
+	return objects
 }
 
 // mount is one line of a service's volumes.
@@ -124,6 +108,7 @@ func (t *translation) readMounts(s *service) {
 			continue
 		}
 		t.addMountsOf(s, t.services[name], mode == "ro")
+		t.addImageVolumes(s, t.services[name], mode == "ro")
 	}
 	for _, typed := range s.Tmpfs {
 		target, _, _ := strings.Cut(typed, ":")
@@ -133,9 +118,13 @@ func (t *translation) readMounts(s *service) {
 		s.addMemory("/dev/shm", int64(s.ShmSize))
 	}
 	t.addDeclaredFiles(s)
-	for _, target := range imageVolumes(s) {
+	t.addImageVolumes(s, s, false)
+}
+
+func (t *translation) addImageVolumes(s, owner *service, readOnly bool) {
+	for _, target := range imageVolumes(owner) {
 		if !s.isMounted(target) {
-			t.addAnonymous(s, s, types.ServiceVolumeConfig{Target: target}, true)
+			t.addAnonymous(s, owner, types.ServiceVolumeConfig{Target: target, ReadOnly: readOnly})
 		}
 	}
 }
@@ -159,7 +148,7 @@ func (t *translation) addMountsOf(s, owner *service, readOnly bool) {
 		case m.Type != types.VolumeTypeVolume:
 			t.refuse(s, "dodo has no mounts of the type "+m.Type, "use a volume", m.keys...)
 		case m.Source == "":
-			t.addAnonymous(s, owner, m.ServiceVolumeConfig, false)
+			t.addAnonymous(s, owner, m.ServiceVolumeConfig)
 		default:
 			t.addNamed(s, m)
 		}
@@ -181,19 +170,26 @@ func (t *translation) addNamed(s *service, m mount) {
 	} else if len(declared.DriverOpts) > 0 {
 		t.notef("%s: the volume %s is one of the cluster's, and starts empty", declared.file.place("volumes", m.Source), m.Source)
 	}
-	name, origin := text.Label(m.Source), m.Source
+	origin := m.Source
+	// Two that are given one name are one volume.
+	for _, key := range slices.Backward(sortedKeys(t.volumes)) {
+		if other := t.volumes[key]; declared.Name != "" && other.Name == declared.Name {
+			origin = key
+		}
+	}
+	name := text.Label(origin)
 	// Coolify declares a template's volumes itself, and takes a_b and a-b for one.
 	if declared.file == nil {
 		origin = name
 	}
 	t.addClaimMount(s, name, corev1.VolumeMount{
-		Name: t.useClaim(s, name, claim{origin: origin}), MountPath: m.Target, SubPath: subpath, ReadOnly: m.ReadOnly,
+		Name: t.useClaim(s, name, origin), MountPath: m.Target, SubPath: subpath, ReadOnly: m.ReadOnly,
 	}, !options.NoCopy && subpath == "")
 }
 
-func (t *translation) addAnonymous(s, owner *service, m types.ServiceVolumeConfig, ofImage bool) {
+func (t *translation) addAnonymous(s, owner *service, m types.ServiceVolumeConfig) {
 	name := fitName(text.Label(owner.label + m.Target))
-	volume := t.useClaim(s, name, claim{origin: owner.Name + "'s " + m.Target, ofImage: ofImage})
+	volume := t.useClaim(s, name, owner.Name+"'s "+m.Target)
 	t.addClaimMount(s, name, corev1.VolumeMount{Name: volume, MountPath: m.Target, ReadOnly: m.ReadOnly}, true)
 }
 
@@ -258,12 +254,19 @@ func imageVolumes(s *service) (folders []string) {
 			folders = append(folders, declared)
 		}
 	}
-	for _, known := range databaseFolders {
-		if len(folders) == 0 && known.image.MatchString(s.Image) {
-			return []string{known.folder}
-		}
+	if known := databaseFolder(s.Image); len(folders) == 0 && known != "" {
+		return []string{known}
 	}
 	return folders
+}
+
+func databaseFolder(image string) string {
+	for _, known := range databaseFolders {
+		if known.image.MatchString(image) {
+			return known.folder
+		}
+	}
+	return ""
 }
 
 func isBelowAny(name string, folders ...string) bool {

@@ -104,15 +104,12 @@ func (a adaptation) adaptIngress(obj manifest.Object) (isLeftOut bool) {
 	}
 	annotations, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "annotations")
 	own, _ := annotations.(map[string]any)
-	for key := range own {
+	const resolver = "traefik.ingress.kubernetes.io/router.tls.certresolver"
+	if hasOwn || own[resolver] != nil {
 		// cert-manager would write its certificate over dodo's.
-		asksForOne := strings.Contains(key, "cert-manager.io/") || key == "kubernetes.io/tls-acme"
-		if hasOwn && asksForOne || strings.HasSuffix(key, "/router.tls.certresolver") {
-			delete(own, key)
-			hasOwn = true
-		}
-	}
-	if hasOwn {
+		maps.DeleteFunc(own, func(key string, _ any) bool {
+			return strings.Contains(key, "cert-manager.io/") || key == "kubernetes.io/tls-acme" || key == resolver
+		})
 		a.remark(obj, "served with dodo's certificate, in place of its own")
 	}
 	return false

@@ -27,13 +27,35 @@ type appUser struct {
 	// id is UID:GID. It is empty if only the container's image can tell.
 	id     string
 	groups []string
+	// inFolder means that it mounts only a part of the volume.
+	inFolder bool
 }
 
 // defaultUser is for a volume that no pod mounts. It is the first user of a usual machine, and of most images.
 const defaultUser = "1000:1000"
 
-// findUser looks first at the pods that mount a volume now, which may be other apps', and then at its release.
+// findUser returns the one who can work with all of a volume's files.
 func (c *Client) findUser(ctx context.Context, v Volume) (appUser, error) {
+	user, err := c.firstUser(ctx, v)
+	if isParted(volume.PodsOf(v.Release, v.Claim), v.Claim) {
+		user.id = "0:0"
+	}
+	return user, err
+}
+
+// isParted reports whether services that may be different users have folders of their own in a volume.
+func isParted(pods []*corev1.PodSpec, claim string) bool {
+	users, hasFolders := map[string]bool{}, false
+	for _, pod := range pods {
+		if user, found := userIn(pod, claim); found {
+			users[cmp.Or(user.id, user.container.Image)], hasFolders = true, hasFolders || user.inFolder
+		}
+	}
+	return hasFolders && len(users) > 1
+}
+
+// firstUser looks first at the pods that mount a volume now, which may be other apps', and then at its release.
+func (c *Client) firstUser(ctx context.Context, v Volume) (appUser, error) {
 	ns := v.Release.Namespace
 	live, err := c.conn.Admin.Core.Pods(ns.Name()).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running"})
 	if err != nil {
@@ -67,9 +89,9 @@ func userIn(pod *corev1.PodSpec, claim string) (user appUser, found bool) {
 		return user, false
 	}
 	for _, c := range slices.Backward(slices.Concat(pod.Containers, pod.InitContainers)) {
-		mounts := func(m corev1.VolumeMount) bool { return m.Name == pod.Volumes[i].Name }
-		if slices.ContainsFunc(c.VolumeMounts, mounts) && !strings.HasPrefix(c.Name, kube.OwnPrefix) {
-			user, found = appUser{pod: pod, container: c}, true
+		at := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == pod.Volumes[i].Name })
+		if at >= 0 && !strings.HasPrefix(c.Name, kube.OwnPrefix) {
+			user, found = appUser{pod: pod, container: c, inFolder: c.VolumeMounts[at].SubPath != ""}, true
 		}
 	}
 	if !found {

@@ -2,6 +2,7 @@ package volume
 
 import (
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,8 +43,14 @@ func (c *Client) Claim(
 // claimFor returns the claim of app that takes a volume of the app named from.
 func claimFor(m *manifest.Manifest, app, from string, v Volume) (*unstructured.Unstructured, error) {
 	claims := m.Claims(app)
+	part, isPart := strings.CutPrefix(v.Name, from+"--")
+	if isPart {
+		v.Name = app + "--" + part
+	}
+	// The volumes of a compose file have such names, and their number depends on what its images declare.
+	byName := isPart && m.Services != nil
 	i := position(claims, v.Name)
-	if from != app && v.Position < len(claims) {
+	if from != app && (i < 0 || !isPart) && !byName && v.Position < len(claims) {
 		i = v.Position
 	}
 	if i >= 0 {
@@ -54,12 +61,16 @@ func claimFor(m *manifest.Manifest, app, from string, v Volume) (*unstructured.U
 	if err != nil {
 		return nil, err
 	}
-	if from != app {
+	if from != app && !isPart {
 		v.Name = app + "--" + v.Name
 	}
 	room := coreac.VolumeResourceRequirements().WithRequests(corev1.ResourceList{corev1.ResourceStorage: size})
 	spec := coreac.PersistentVolumeClaimSpec().WithAccessModes(corev1.ReadWriteOnce).WithResources(room)
-	return object.FromConfigs(coreac.PersistentVolumeClaim(v.Name, m.Namespace.Name()).WithSpec(spec))[0], nil
+	spare := object.FromConfigs(coreac.PersistentVolumeClaim(v.Name, m.Namespace.Name()).WithSpec(spec))[0]
+	if byName {
+		manifest.MarkForHelm(spare, m.Namespace, app) // a later release may have it
+	}
+	return spare, nil
 }
 
 func ensureClaim(ctx context.Context, installer apply.Applier, claim *unstructured.Unstructured) error {

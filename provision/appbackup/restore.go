@@ -103,6 +103,10 @@ func (s *Service) replaceData(
 	if err := r.pause(ctx); err != nil {
 		return err
 	}
+	// A file transfer or a one-off command would write into what is being replaced.
+	if err := r.cluster.OneOffs.RemoveAll(ctx, r.Namespace(), spec.Name); err != nil {
+		return err
+	}
 	opts := helm.PreviewOptions{Cluster: r.cluster.Kube, Lookup: true}
 	preview, err := helm.Preview(ctx, s.Renderer, spec.Release(r.Record.Ports), opts)
 	if err != nil {

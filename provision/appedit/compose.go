@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -39,17 +40,32 @@ func (e *Editor) keepSentSecrets(ctx context.Context, s ImageSettings) error {
 	}
 	e.draft.Notef("these files are kept as secrets, and not in %s: %s", e.Source, strings.Join(e.sentSecrets.Names(), ", "))
 	for _, name := range e.sentSecrets.Names() {
-		var err error
-		if data := e.sentSecrets[name].Data; name == composefile.DotEnv {
-			err = e.setEnvFile(ctx, ImageSettings{EnvFile: data, ExpandEnv: true, Env: s.Env})
-		} else {
-			err = e.setSecretFile(name, data)
+		keep := e.setSecretFile
+		if name == composefile.DotEnv {
+			keep = func(_ string, data []byte) error { return e.replaceDotEnv(ctx, data, s.Env) }
 		}
-		if err != nil {
+		if err := keep(name, e.sentSecrets[name].Data); err != nil {
 			return errs.CodeOf(err).Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+// replaceDotEnv drops the variables that an earlier one has brought. given stand for those of a shell.
+func (e *Editor) replaceDotEnv(ctx context.Context, file []byte, given []string) error {
+	sent := e.SentSecrets()
+	for key, secret := range e.Secrets {
+		if slices.Contains(sent, secret) && strings.HasPrefix(key, "env.") {
+			e.Doc.Delete("secrets", key)
+		}
+	}
+	if err := e.setEnvFile(ctx, ImageSettings{EnvFile: file, ExpandEnv: true, Env: given}); err != nil {
+		return err
+	}
+	if !e.Chart.Compose.MountsDotEnv() {
+		return nil
+	}
+	return e.setSecretFile(composefile.DotEnv, file)
 }
 
 func (e *Editor) setSecretFile(name string, data []byte) error {

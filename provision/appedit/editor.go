@@ -150,6 +150,9 @@ func (e *Editor) TakeBack(ctx context.Context, earlier *repo.Tree, revision stor
 		}
 	}
 	tree.Take(earlier, e.ownPath())
+	for _, secret := range old.SentSecrets() {
+		tree.Take(earlier, secretfile.Path(secret))
+	}
 	needsPin := !old.IsOwn() && old.Digest == "" && old.Chart.Digest != e.Chart.Digest
 	if !needsPin && old.Stopped == e.Stopped {
 		return nil

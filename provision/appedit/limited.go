@@ -1,7 +1,9 @@
 package appedit
 
 import (
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"dodo/apps"
@@ -26,9 +28,14 @@ func CheckLimited(draft *change.Draft, name string) error {
 	if what := guardedChange(name, before.Spec, after.Spec); what != "" {
 		return BeyondOneApp(name, what)
 	}
+	// A compose file's variables can name any image and any shared volume.
+	others := slices.DeleteFunc(draft.Tree.Changed(draft.Head), func(changed string) bool { return changed == path })
+	if draft.Apps[name].Desired.Compose && (len(others) > 0 || !maps.Equal(before.Secrets, after.Secrets)) {
+		return BeyondOneApp(name, "compose file or variables")
+	}
 	// A chart's templates can mount any Secret or volume of the environment.
-	for _, changed := range draft.Tree.Changed(draft.Head) {
-		if changed != path && !strings.HasPrefix(changed, "secrets/"+apps.GeneratedName(name, "")) {
+	for _, changed := range others {
+		if !strings.HasPrefix(changed, "secrets/"+apps.GeneratedName(name, "")) {
 			return BeyondOneApp(name, "chart")
 		}
 	}

@@ -179,6 +179,13 @@ func (a *App) hashRevision(tree *repo.Tree) {
 	if a.Image != nil || r.Built {
 		r.SpecHash = hashOf([]any{r.SpecHash, a.Image, r.Built})
 	}
+	var sent []string
+	for _, secret := range a.SentSecrets() {
+		sent = append(sent, tree.Hash(secretfile.Path(secret)))
+	}
+	if len(sent) > 0 {
+		r.SpecHash = hashOf([]any{r.SpecHash, sent})
+	}
 	if len(a.Mounts) > 0 {
 		r.SpecHash = hashOf([]any{r.SpecHash, a.Mounts})
 	}

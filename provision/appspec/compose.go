@@ -32,6 +32,19 @@ func (a *App) completeCompose() error {
 	return nil
 }
 
+// SentSecrets name those that have come with a compose file, from its .env file or its folder. They may hold an image's
+// tag or a path, so they are a part of its version.
+func (a *App) SentSecrets() (names []string) {
+	for key, name := range a.Secrets {
+		isOwn := strings.HasPrefix(name, apps.GeneratedName(a.Name, "env.")) || strings.HasPrefix(name, apps.GeneratedName(a.Name, "file."))
+		if a.Chart.Compose != nil && isOwn && a.Chart.Generate[key] == "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // readVariables gathers those of a compose file, once the app's secrets are among its values.
 func (a *App) readVariables() error {
 	project := a.Chart.Compose
@@ -49,6 +62,9 @@ func (a *App) readVariables() error {
 	a.variables = map[string]string{}
 	maps.Copy(a.variables, file.Variables)
 	maps.Copy(a.variables, given)
+	for _, token := range project.Tokens(a.variables) {
+		a.Hide.Add(token)
+	}
 	a.secretFiles, err = a.textsAt("files")
 	for _, content := range a.secretFiles {
 		inside, _ := dotenv.Read([]byte(content)) // any other file is hidden whole
@@ -132,7 +148,9 @@ func (a *App) composeInput(env store.Env) *compose.Input {
 		in.Provided["DODO_OIDC_CLIENT_SECRET"] = a.clientSecret
 	}
 	for name, content := range a.secretFiles {
-		in.Files[name] = folder.File{Data: []byte(content)}
+		if !slices.Contains(project.Main, name) {
+			in.Files[name] = folder.File{Data: []byte(content)}
+		}
 	}
 	for _, site := range a.Sites {
 		in.Targets = append(in.Targets, compose.Target{Service: site.Service, Port: site.Port, Protocol: "TCP"})

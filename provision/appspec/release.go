@@ -30,6 +30,8 @@ func (a *App) Release(public map[string]int) helm.Release {
 	}
 	env, isEnv := a.Target.(target.Env)
 	release.Domains, release.Allowed = a.Target.Domains(), env.Record.Allowed
+	// An app can still be stopped when its pods may no longer read from the API server.
+	release.Allowed.ReadAPI = release.Allowed.ReadAPI || a.Stopped
 	switch {
 	case isEnv && a.Chart.Compose != nil:
 		release.Compose = a.composeInput(env.Record)

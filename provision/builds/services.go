@@ -152,7 +152,7 @@ func (w *serviceImages) build(ctx context.Context, c *clusters.Cluster, service 
 		return err
 	}
 	return w.record(store.ServiceImage{
-		Service: service.Name, From: b.Hash, Digest: built.Digest, Arch: built.Arch, Config: built.Config,
+		Service: service.Name, From: b.Hash, Digest: built.Digest, Arch: built.Arch, Config: built.Config, Replaced: same.Digest,
 	})
 }
 

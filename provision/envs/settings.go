@@ -101,6 +101,9 @@ func (s *Service) checkSettings(
 		if err := req.check(tx, actor); err != nil {
 			return err
 		}
+		if err := req.checkGroupsUnused(tx, env); err != nil {
+			return err
+		}
 		leaving, err = checkRemovable(tx, env, req.RemoveDomains)
 		if err != nil {
 			return err
@@ -165,6 +168,23 @@ func (g Granted) sources() []string {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(*g.Sources), func(host string) bool { return host == "" })
+}
+
+// checkGroupsUnused refuses to take back one of which an app has objects, as nothing could then change or remove them.
+func (g Granted) checkGroupsUnused(tx *store.Tx, env store.Env) error {
+	if g.Groups == nil {
+		return nil
+	}
+	for _, app := range target.Apps(tx, target.OfEnv(env)) {
+		for _, o := range app.Release {
+			group, _, _ := strings.Cut(o.APIVersion, "/")
+			if slices.Contains(env.Allowed.Groups, group) && !slices.Contains(g.groups(), group) {
+				return errs.Conflict.Errorf("%s has %s, which is of %s", app.Name, o, group).
+					Hint("remove that app first, or name the group again with --allow-kinds")
+			}
+		}
+	}
+	return nil
 }
 
 func (g Granted) groups() []string {

@@ -15,7 +15,6 @@ import (
 	"dodo/deploy/transfer"
 	"dodo/deploy/volume"
 	"dodo/deploy/workload"
-	"dodo/provision/appdata"
 	"dodo/provision/authz"
 	"dodo/provision/clusters"
 	"dodo/provision/target"
@@ -126,8 +125,9 @@ func (s *Service) run(
 	if err != nil {
 		return 0, err
 	}
-	if !record.DataAllows(store.DataRun) {
-		return 0, errs.Conflict.Errorf("the files of %s are not whole: %w", v.App, appdata.MissingError(at, record))
+	if !record.DataAllows(store.DataRun) || !record.DataAllows(store.DataChange) {
+		return 0, errs.Conflict.Errorf("the files of %s are being restored or deleted, or are not whole", v.App).
+			Hint("see what to do with: %s %s", at.Command("status"), v.App)
 	}
 	if env, ok := at.(target.Env); ok {
 		actor.RelyOnPods(env.Record)

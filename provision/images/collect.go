@@ -111,7 +111,7 @@ func (s *Service) wanted(tx *store.Tx, at target.Env, withHistory bool) (digests
 	}
 	for _, services := range store.ServiceImages.List(tx, at.RepositoryApps()) {
 		for _, service := range services {
-			digests = append(digests, service.Digest)
+			digests = append(digests, service.Digest, service.Replaced)
 		}
 	}
 	return digests, nil

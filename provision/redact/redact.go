@@ -28,6 +28,9 @@ func (r *Redactor) Add(secret string) {
 	quoted := strconv.Quote(secret)
 	encoded := base64.StdEncoding.EncodeToString([]byte(secret))
 	*r = append(*r, term{text: secret}, term{text: quoted[1 : len(quoted)-1]}, term{text: encoded})
+	if strings.Contains(secret, "$") {
+		*r = append(*r, term{text: strings.ReplaceAll(secret, "$", "$$")}) // as in a container's command
+	}
 	for line := range strings.Lines(secret) {
 		if line := strings.TrimSpace(line); len(line) >= 8 {
 			*r = append(*r, term{text: line})

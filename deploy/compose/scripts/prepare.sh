@@ -22,31 +22,40 @@ make_folder() {
 # only_in A B prints the files that only the first of two lists of hashes has, or has with another hash.
 only_in() { awk 'FILENAME == ARGV[1] { other[$0]; next } !($0 in other) { print substr($0, 67) }' "$2" "$1"; }
 
-# update FOLDER FILES LIST brings the files that have changed since LIST was written. Others stay as the program has them.
+# is_untouched FOLDER NAME LIST... succeeds if a file is missing, or is as one of the lists has it.
+is_untouched() {
+	[ -e "$1/$2" ] || return 0
+	hashed=$(cd "$1" && sha256sum "$2") && shift 2 && grep -qxF "$hashed" "$@"
+}
+
+# update FOLDER FILES LIST brings the files that have changed since LIST was written. It never replaces or deletes one
+# that the program, or its user, has written to; the new version then goes beside it.
 update() {
 	mkdir -p "$(dirname "$3")" && touch "$3"
 	own=$(cat /proc/sys/kernel/random/uuid)
 	(cd "$2" && find . -type f -exec sha256sum {} +) >/tmp/new
-	only_in "$3" /tmp/new | while IFS= read -r name; do rm -f "$1/$name"; done
+	only_in "$3" /tmp/new | while IFS= read -r name; do
+		if [ ! -e "$2/$name" ] && is_untouched "$1" "$name" "$3"; then rm -f "$1/$name"; fi
+	done
 	only_in /tmp/new "$3" | while IFS= read -r name; do
-		make_folder "$(dirname "$1/$name")"
+		to=$1/$name
+		if ! is_untouched "$1" "$name" "$3" /tmp/new; then
+			[ -s "$2/$name" ] || continue
+			to=$to.sent
+		fi
+		make_folder "$(dirname "$to")"
 		# Another service may be doing the same, or reading it already.
-		cp -p "$2/$name" "$1/$name.$own"
-		mv "$1/$name.$own" "$1/$name"
+		cp -p "$2/$name" "$to.$own"
+		[ -s "$to.$own" ] || chmod 666 "$to.$own"
+		mv "$to.$own" "$to"
 	done
 	cp /tmp/new "$3"
 }
 
-# The arguments come in fours: folder or file, a volume, a path in it, and what of the bundle goes there.
+# The arguments come in fours: a volume, a folder in it, what of the bundle goes there, and a name for that mount.
 while [ $# -gt 0 ]; do
-	if [ "$1" = folder ]; then
-		make_folder "$2/$3"
-		[ -z "$4" ] || update "$2/$3" "/.dodo/files/$4" "$2/.dodo-sent/$(echo "$3" | sha256sum | cut -c1-16)"
-	elif [ ! -e "$2/$3" ]; then
-		make_folder "$(dirname "$2/$3")"
-		if [ -n "$4" ]; then cp "/.dodo/files/$4" "$2/$3"; else touch "$2/$3"; fi
-		chmod 666 "$2/$3" && chown "$OWNER" "$2/$3"
-	fi
+	make_folder "$1/$2"
+	[ -z "$3" ] || update "$1/$2" "/.dodo/files/$3" "$1/.dodo-sent/$4"
 	shift 4
 done
 

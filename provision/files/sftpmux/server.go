@@ -94,7 +94,7 @@ func (s *Session) passAnswers(from *server, number byte, out io.Reader) (err err
 		case p.kind() == fxpVersion || p.id() == ownID:
 			select {
 			case from.answers <- slices.Clone(p):
-			default: // the client has used that ID
+			default: // nobody has asked
 			}
 		case p.kind() == fxpHandle:
 			handle, _, _ := cutString(p.fields()) // a bad one is refused when it is used

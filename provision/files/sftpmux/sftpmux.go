@@ -117,6 +117,9 @@ const (
 )
 
 func (s *Session) handle(p packet) error {
+	if p.id() == ownID {
+		return errs.Invalid.Errorf("the highest ID of a request is dodo's own")
+	}
 	switch p.kind() {
 	case fxpInit:
 		s.send(newPacket(fxpVersion, version, extensions...))

@@ -68,8 +68,12 @@ func (files Files) WriteTar(w io.Writer, prefix string) error {
 	return archive.Close()
 }
 
-// ReadTar reads the files of a tar file, but for those that are skipped. It takes none that is larger than maxFile.
-func ReadTar(from io.Reader, maxFile int, skip func(name string) bool) (Files, error) {
+// ErrTooLarge means that a folder's files are, together.
+var ErrTooLarge = errors.New("the folder is too large")
+
+// ReadTar reads the files of a tar file, but for those that are skipped. It takes none that is larger than maxFile,
+// and up to maxAll bytes.
+func ReadTar(from io.Reader, maxFile, maxAll int, skip func(name string) bool) (Files, error) {
 	files := Files{}
 	for entries := tar.NewReader(from); ; {
 		header, err := entries.Next()
@@ -85,6 +89,10 @@ func ReadTar(from io.Reader, maxFile int, skip func(name string) bool) (Files, e
 		}
 		if err := checkEntry(name, header, maxFile); err != nil {
 			return nil, err
+		}
+		// A sparse file is larger than its part of the archive.
+		if maxAll -= int(header.Size); maxAll < 0 {
+			return nil, ErrTooLarge
 		}
 		data, err := io.ReadAll(entries)
 		if err != nil {

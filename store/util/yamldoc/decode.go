@@ -243,3 +243,17 @@ func (d *Doc) Text(key string) string {
 	}
 	return ""
 }
+
+// Mapping returns a value of Plain as one, or nil.
+func Mapping(value any) map[string]any {
+	m, _ := value.(map[string]any)
+	return m
+}
+
+// List returns a value of Plain as one. A single value is a list of one.
+func List(value any) []any {
+	if items, isList := value.([]any); isList || value == nil {
+		return items
+	}
+	return []any{value}
+}
