@@ -117,7 +117,8 @@ func loadFolder(fsys fs.FS, dir string) (*Chart, error) {
 func (c *Catalog) List(kind Kind) []*Chart {
 	byName := func(a, b *Chart) int { return strings.Compare(a.Name, b.Name) }
 	list := slices.SortedFunc(maps.Values(c.charts[kind]), byName)
-	return slices.DeleteFunc(list, func(chart *Chart) bool { return chart.Name == ImageChart || chart.Name == VolumeChart })
+	return slices.DeleteFunc(list,
+		func(chart *Chart) bool { return chart.Name == ImageChart || chart.Name == VolumeChart })
 }
 
 // Find returns an app of a kind.

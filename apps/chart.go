@@ -126,7 +126,8 @@ func (c *Chart) Readme() (string, error) {
 		return "", err
 	}
 	for _, name := range files.Names() {
-		if slices.Contains([]string{"readme.md", "readme.txt", "readme", "metadata/description.md"}, strings.ToLower(name)) {
+		if slices.Contains([]string{"readme.md", "readme.txt", "readme", "metadata/description.md"},
+			strings.ToLower(name)) {
 			return text.Decode(files[name].Data)
 		}
 	}

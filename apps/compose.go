@@ -40,7 +40,8 @@ func PackCompose(files folder.Files) (*Chart, error) {
 }
 
 var errFolderTooLarge = errs.Limit.
-	Errorf("the folder is larger than the limit of %s, or of %s packed", text.Size(MaxUnpackedSize), text.Size(MaxChartSize)).
+	Errorf("the folder is larger than the limit of %s, or of %s packed",
+		text.Size(MaxUnpackedSize), text.Size(MaxChartSize)).
 	Hint("leave out its data, and copy that into the app's volumes with sftp or rsync")
 
 // ArchiveOfUpload returns what OpenChart takes, for a chart's archive, a compose file, or the tar file of its folder.

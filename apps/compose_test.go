@@ -78,7 +78,8 @@ func TestGeneratedValuesHaveTheirForm(t *testing.T) {
 }
 
 func TestSparseFilesCountAtTheirFullSize(t *testing.T) {
-	pack := exec.Command("sh", "-c", "touch compose.yaml && truncate -s 5M $(seq 11) && tar -cz --sparse --format=posix .")
+	pack := exec.Command("sh", "-c",
+		"touch compose.yaml && truncate -s 5M $(seq 11) && tar -cz --sparse --format=posix .")
 	pack.Dir = t.TempDir()
 	sent, err := pack.Output()
 	expect.Must(t, err)

@@ -204,7 +204,9 @@ func (s *Server) wireApps() {
 	}
 	s.Builds.Register()
 	s.releases.PrepareServices = s.Builds.PrepareServices
-	s.Files = &files.Service{Store: s.store, Clusters: s.clusters, Image: cmp.Or(s.config.FilesImage, files.DefaultImage)}
+	s.Files = &files.Service{
+		Store: s.store, Clusters: s.clusters, Image: cmp.Or(s.config.FilesImage, files.DefaultImage),
+	}
 	s.AppStatus = &appstatus.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader, Hosts: s.Hosts,
 	}

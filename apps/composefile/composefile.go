@@ -1,6 +1,6 @@
 // Package composefile reads from a folder with a compose file what dodo must know before it runs anything: the
-// variables to ask for or to generate, the websites, and the files that hold secrets. It knows the templates of Coolify,
-// Runtipi, Umbrel and CasaOS. It fills in no variable; deploy/compose does that, in a child process.
+// variables to ask for or to generate, the websites, and the files that hold secrets. It knows the templates of
+// Coolify, Runtipi, Umbrel and CasaOS. It fills in no variable; deploy/compose does that, in a child process.
 package composefile
 
 import (
@@ -177,7 +177,8 @@ func (p *Project) findExternalVolumes(volumes map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(volumes)) {
 		volume := yamldoc.Mapping(volumes[key])
 		name := cmp.Or(spell(yamldoc.Mapping(volume["external"])["name"]), spell(volume["name"]), key)
-		if external := volume["external"]; external != nil && external != false && !strings.Contains(name, "$") && len(p.SharedVolumes) < maxServices {
+		if external := volume["external"]; external != nil && external != false && !strings.Contains(name, "$") &&
+			len(p.SharedVolumes) < maxServices {
 			p.SharedVolumes = append(p.SharedVolumes, text.Label(name))
 		}
 	}
@@ -193,7 +194,8 @@ func (p *Project) ServiceNames() (names []string) {
 
 // MayBuild reports whether a service has a build, or may take one from another file.
 func (p *Project) MayBuild() bool {
-	return slices.ContainsFunc(p.services, func(s service) bool { return s.keys["build"] != nil || s.keys["extends"] != nil })
+	return slices.ContainsFunc(p.services,
+		func(s service) bool { return s.keys["build"] != nil || s.keys["extends"] != nil })
 }
 
 // MountsDotEnv reports whether a service mounts that file itself.
@@ -216,7 +218,8 @@ func (p *Project) SecretFiles() []string {
 			// A variable may stand for a folder, or for none.
 			matches, _ := path.Match(pattern, name) // a bad pattern matches nothing
 			rest, isAnywhere := strings.CutPrefix(pattern, "*/")
-			return path.Base(pattern) != "*" && matches || pattern == name || isAnywhere && strings.HasSuffix("/"+name, "/"+rest)
+			return path.Base(pattern) != "*" && matches || pattern == name ||
+				isAnywhere && strings.HasSuffix("/"+name, "/"+rest)
 		})
 	})
 }

@@ -122,9 +122,11 @@ func TestAPlainFileSharesNoDefault(t *testing.T) {
 }
 
 func TestRuntipisForm(t *testing.T) {
-	p := open(t, `services: {a: {volumes: ["${ROOT_FOLDER_HOST}/media/x:/x"], x-runtipi: {is_main: true, internal_port: 81}}}`,
+	p := open(t, `services: {a: {volumes: ["${ROOT_FOLDER_HOST}/media/x:/x"],
+  x-runtipi: {is_main: true, internal_port: 81}}}`,
 		"config.json", `{"form_fields": [{"type": "random", "min": 20, "env_variable": "A"},
-		{"type": "text", "default": "$5", "env_variable": "B"}, {"type": "email", "required": true, "env_variable": "C"}]}`)
+		{"type": "text", "default": "$5", "env_variable": "B"}, {"type": "email", "required": true,
+			"env_variable": "C"}]}`)
 	expect.Equal(t, "the variables", p.Variables,
 		[]Variable{{Name: "A", Generate: "hex-20"}, {Name: "B", Default: "$5"}, {Name: "C", Required: true}})
 	expect.Equal(t, "the rest", fmt.Sprint(websites(p), p.SharedVolumes, p.Defaults["B"]), "a:81[media]$$5")
@@ -139,7 +141,9 @@ func TestSecretFiles(t *testing.T) {
 	p := open(t, "include: [db/c.yaml]\nservices: {a: {env_file: [{path: ./vars}]}}\nsecrets: {s: {file: key.txt}}",
 		".env", "", ".env.example", "", "api/.env.production", "", "key.txt", "", "vars", "", "site.conf", "",
 		"db/c.yaml", "services: {b: {env_file: login}}", "db/login", "")
-	expect.Equal(t, "the files", p.SecretFiles(), []string{".env", "api/.env.production", "db/login", "key.txt", "vars"})
+	expect.Equal(t, "the files", p.SecretFiles(), []string{
+		".env", "api/.env.production", "db/login", "key.txt", "vars",
+	})
 }
 
 func TestWhatIsNoComposeFileIsRefused(t *testing.T) {

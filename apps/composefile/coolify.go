@@ -75,7 +75,8 @@ func (p *Project) readCoolify() {
 		return coolifyAddress.MatchString(name) || strings.HasPrefix(name, "SERVICE_NAME_") || supabaseRoles[name] != ""
 	})
 	p.shareDefaults(header["slogan"]+header["category"] != "")
-	if len(p.Websites) == 0 && len(p.services) == 1 && header["port"] != "" && !p.services[0].isDatabase(header["port"]) {
+	if len(p.Websites) == 0 && len(p.services) == 1 && header["port"] != "" &&
+		!p.services[0].isDatabase(header["port"]) {
 		p.Websites = []Website{{Service: p.services[0].name, Port: header["port"]}}
 	}
 }

@@ -65,8 +65,11 @@ func (p *Project) readRuntipi() {
 	p.Description, p.Defaults["TZ"] = config.Description, "UTC"
 	p.port = strconv.Itoa(cmp.Or(config.Port, 8080))
 	p.readForm(config)
-	p.SharedFolders = map[string]string{runtipiRoot + "/media": runtipiMedia, runtipiRoot + "/data/storage": runtipiMedia}
-	if strings.Contains(p.source, "${ROOT_FOLDER_HOST}/media") || strings.Contains(p.source, "${UMBREL_ROOT}/data/storage") {
+	p.SharedFolders = map[string]string{
+		runtipiRoot + "/media": runtipiMedia, runtipiRoot + "/data/storage": runtipiMedia,
+	}
+	if strings.Contains(p.source, "${ROOT_FOLDER_HOST}/media") ||
+		strings.Contains(p.source, "${UMBREL_ROOT}/data/storage") {
 		p.SharedVolumes = append(p.SharedVolumes, runtipiMedia)
 	}
 	for _, s := range p.services {

@@ -34,7 +34,8 @@ func (p *Project) readUmbrel() {
 	}
 }
 
-// readCasaOS fills the variables that CasaOS would. Its AppID is in the paths of data, so it is the same under any name.
+// readCasaOS fills the variables that CasaOS would. Its AppID is in the paths of data, so it is the same under any
+// name.
 func (p *Project) readCasaOS() {
 	if strings.Contains(p.source, "x-casaos") {
 		maps.Copy(p.Defaults, map[string]string{"AppID": "app", "PUID": "1000", "PGID": "1000", "TZ": "UTC"})

@@ -33,8 +33,9 @@ var (
 	// Many databases speak HTTP, and ask for no password.
 	databaseImage = regexp.MustCompile(`(?i)(^|/)(postgres\w*|postgis|pgvector|pgvecto-rs|timescaledb|mysql|mariadb|` +
 		`percona|mssql|mongo(db)?|redis|valkey|keydb|dragonfly|memcached|couch(db|base)|cassandra|scylla|cockroach|` +
-		`clickhouse|influxdb|questdb|elasticsearch|opensearch|solr|meilisearch|typesense|qdrant|weaviate|chroma|milvus|` +
-		`neo4j|arangodb|surrealdb|rethinkdb|etcd|rabbitmq|kafka|nats|minio)(-server|-stack(-server)?|-oss)?([:@/]|$)`)
+		`clickhouse|influxdb|questdb|elasticsearch|opensearch|solr|meilisearch|typesense|qdrant|weaviate|chroma|` +
+		`milvus|neo4j|arangodb|surrealdb|rethinkdb|etcd|rabbitmq|kafka|nats|minio)` +
+		`(-server|-stack(-server)?|-oss)?([:@/]|$)`)
 	databaseName = regexp.MustCompile(`(?i)(^|[-_])(db|database|cache|queue|broker)$`)
 	// adminTool shows a database or an app's mail to whoever opens it, or lets them use the machine.
 	adminTool = regexp.MustCompile(
@@ -92,7 +93,8 @@ func (s service) usualPort() string {
 // closeOpenTools is for a template that asks for the website of such a tool. If that is the app, visitors sign in.
 func (p *Project) closeOpenTools() {
 	for i, site := range p.Websites {
-		isTool := slices.ContainsFunc(p.services, func(s service) bool { return s.name == site.Service && adminTool.MatchString(s.image()) })
+		isTool := slices.ContainsFunc(p.services,
+			func(s service) bool { return s.name == site.Service && adminTool.MatchString(s.image()) })
 		p.NeedsSignIn = p.NeedsSignIn || isTool && i == 0
 		p.Websites[i].Closed = isTool && i > 0
 	}

@@ -35,8 +35,8 @@ var (
 	machineTops = strings.Fields("/ /etc /usr /var /home")
 
 	// settingsFile is a name that is surely a file's, and dataFile one that a program writes itself.
-	settingsFile = regexp.MustCompile(`(?i)(^Caddyfile|[^/]\.(conf|cnf|cfg|ini|json|jsonc|ya?ml|toml|xml|sh|sql|js|php|` +
-		`py|rb|txt|pem|crt|key|properties|html|template)|\.env)$`)
+	settingsFile = regexp.MustCompile(`(?i)(^Caddyfile|[^/]\.(conf|cnf|cfg|ini|json|jsonc|ya?ml|toml|xml|sh|sql|` +
+		`js|php|py|rb|txt|pem|crt|key|properties|html|template)|\.env)$`)
 	dataFile = regexp.MustCompile(`(?i)[^/]\.(db|sqlite3?|log)$`)
 )
 
@@ -51,7 +51,8 @@ func (t *translation) addBind(s *service, dir string, m mount) {
 	source := path.Clean(m.Source)
 	for _, host := range sortedKeys(t.SharedFolders) {
 		if rest, ok := strings.CutPrefix(source+"/", host+"/"); ok {
-			s.addShared(Mount{Volume: t.SharedFolders[host], Folder: strings.TrimSuffix(rest, "/"), Path: m.Target, ReadOnly: m.ReadOnly})
+			s.addShared(Mount{Volume: t.SharedFolders[host], Folder: strings.TrimSuffix(rest, "/"), Path: m.Target,
+				ReadOnly: m.ReadOnly})
 			return
 		}
 	}

@@ -47,7 +47,8 @@ func (t *translation) buildOf(s *service) *Build {
 	parts := [][]byte{object.JSON(b)}
 	context := t.Files.Below(b.Context)
 	for _, name := range context.Names() {
-		parts = append(parts, object.JSON([]any{name, context[name].Executable, len(context[name].Data)}), context[name].Data)
+		parts = append(parts, object.JSON([]any{name, context[name].Executable, len(context[name].Data)}),
+			context[name].Data)
 	}
 	b.Hash = object.Digest(parts...)
 	for _, secret := range config.Secrets {

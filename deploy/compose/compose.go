@@ -156,7 +156,8 @@ func (t *translation) notef(format string, args ...any) {
 
 func (t *translation) allNotes() []string {
 	if len(t.unset) > 0 {
-		t.notef("these variables are not set, and count as empty: %s; set one with --env NAME=VALUE or --secret NAME=SECRET",
+		t.notef("these variables are not set, and count as empty: %s; "+
+			"set one with --env NAME=VALUE or --secret NAME=SECRET",
 			strings.Join(sortedKeys(t.unset), ", "))
 	}
 	if len(t.noEffect) > 0 {

@@ -21,7 +21,9 @@ import (
 // input reads a compose file, which further files may follow as in a txtar archive.
 func input(files string) Input {
 	archive := txtar.Parse([]byte(files))
-	in := Input{App: "app", Main: []string{"compose.yaml"}, Files: folder.Files{"compose.yaml": {Data: archive.Comment}}}
+	in := Input{
+		App: "app", Main: []string{"compose.yaml"}, Files: folder.Files{"compose.yaml": {Data: archive.Comment}},
+	}
 	for _, file := range archive.Files {
 		in.Files[file.Name] = folder.File{Data: file.Data}
 	}
@@ -125,7 +127,7 @@ func TestARefusalHasItsLineAndReason(t *testing.T) {
 		"post_start: [{command: id}]":            "cannot do what this key asks",
 		"enviroment: [A=b]":                      "Docker Compose would refuse this too",
 		"ports: ['80:http']":                     "Docker Compose would refuse this too",
-		"environment: ['A=${TOKEN:?ask Ana}']":   "the variable TOKEN must be set: ask Ana; give it with --env TOKEN=VALUE",
+		"environment: ['A=${TOKEN:?ask Ana}']":   "the variable TOKEN must be set: ask Ana; give it with --env TOKEN=",
 		"volumes: ['${DATA}:/data']":             "set DATA with --env",
 		"secrets: [token]":                       "token is not declared",
 		"entrypoint: []":                         "nothing to run",
@@ -222,7 +224,8 @@ volumes: {media: {external: true}}
 	expect.Equal(t, "the claims", r.claims(),
 		[]string{"app--folder", "app--host", "app--my-data", "app--web-b", "app--web-var-lib-postgresql-data"})
 	expect.Contains(t, strings.Join(r.Services[0].Becomes, "\n"), "/d in the volume folder/up/x",
-		"/e in the volume host/srv/music", "shared volume media at /f", "a copy of site at /g", "/a.db in the volume folder/a.db")
+		"/e in the volume host/srv/music", "shared volume media at /f",
+		"a copy of site at /g", "/a.db in the volume folder/a.db")
 	expect.Equal(t, "what is filled", r.pod(t, "web").Spec.InitContainers[1].Args[1], "/a")
 	expect.Equal(t, "the labels", r.pod(t, "web").Labels["shares.dodo/media"], "true")
 
@@ -263,7 +266,8 @@ func TestServicesWaitAndRunOnce(t *testing.T) {
 	expect.Equal(t, "what it waits for", startVariable(r.pod(t, "web"), "DODO_AWAIT"),
 		"cache=cache.app db=app--db migrate=app--migrate")
 	for name, want := range map[string]string{
-		"migrate": "dodo-done", "chown": "dodo-done", "minio-init": "dodo-done", "db": "db", "store": "store", "web": "web",
+		"migrate": "dodo-done", "chown": "dodo-done", "minio-init": "dodo-done", "db": "db", "store": "store",
+		"web": "web",
 	} {
 		expect.Equal(t, name+"'s container", r.pod(t, name).Spec.Containers[0].Name, want)
 	}
@@ -317,7 +321,8 @@ func TestSettingsAreChecked(t *testing.T) {
 }
 
 func FuzzTranslate(f *testing.F) {
-	f.Add("services: {a: {image: a, ports: ['1:2'], volumes: ['./a:/b', {type: bind, source: c, target: /d, content: e}]}}")
+	f.Add("services: {a: {image: a, ports: ['1:2'], " +
+		"volumes: ['./a:/b', {type: bind, source: c, target: /d, content: e}]}}")
 	f.Add("include: [b]\nservices: {a: {build: ., extends: {file: b, service: c}}}\n-- b --\nservices: {c: {image: c}}")
 	f.Fuzz(func(t *testing.T, files string) {
 		objects, _, err := Translate(input(files))

@@ -13,8 +13,8 @@ import (
 var translatedKeys = strings.Fields(`
 	name image build command entrypoint environment env_file working_dir user group_add tty stdin_open init read_only
 	cap_add cap_drop security_opt sysctls platform pull_policy stop_grace_period extra_hosts
-	healthcheck depends_on restart profiles scale deploy ports expose links networks network_mode container_name hostname
-	volumes volumes_from tmpfs shm_size configs secrets mem_limit mem_reservation cpus
+	healthcheck depends_on restart profiles scale deploy ports expose links networks network_mode container_name
+	hostname volumes volumes_from tmpfs shm_size configs secrets mem_limit mem_reservation cpus
 	deploy.replicas deploy.resources
 	build.context build.dockerfile build.dockerfile_inline build.args build.target build.secrets build.no_cache`)
 

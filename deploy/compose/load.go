@@ -118,7 +118,8 @@ func (t *translation) include(f *source, keys []string, item any, above []string
 	case len(names) == 0 || slices.ContainsFunc(names, missing):
 		t.refuseAt(f, keys, "that file is not in the app's folder", sendFolder)
 	case slices.Contains(above, names[0]) || len(above) > maxIncludes:
-		t.refuseAt(f, keys, fmt.Sprintf("the files include one another, or more than %d deep", maxIncludes), "remove this one")
+		t.refuseAt(f, keys, fmt.Sprintf("the files include one another, or more than %d deep",
+			maxIncludes), "remove this one")
 	default:
 		t.load(names, above)
 	}
@@ -181,7 +182,8 @@ func (t *translation) explainPart(f *source, model map[string]any, keys []string
 	switch {
 	case err == nil || len(t.missing) > 0:
 	case len(t.unset) > 0 && keys[len(keys)-1] != "environment":
-		t.refuseAt(f, keys, loaderWords(err), "set "+strings.Join(sortedKeys(t.unset), " and ")+" with --env NAME=VALUE")
+		t.refuseAt(f, keys, loaderWords(err),
+			"set "+strings.Join(sortedKeys(t.unset), " and ")+" with --env NAME=VALUE")
 	default:
 		t.refuseAt(f, keys, loaderWords(err), mendKey)
 	}

@@ -37,7 +37,8 @@ func (t *translation) appObjects() []any {
 	}
 	return append(objects, &corev1.Secret{
 		TypeMeta: core("Secret"), ObjectMeta: metav1.ObjectMeta{Name: t.pullSecretName()},
-		Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(t.PullSecret)},
+		Type: corev1.SecretTypeDockerConfigJson,
+		Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(t.PullSecret)},
 	})
 }
 
@@ -46,9 +47,10 @@ func (t *translation) readyName(s *service) string { return fitName(t.App + "--"
 
 func (t *translation) serviceObject(s *service) *corev1.Service {
 	return &corev1.Service{
-		TypeMeta:   core("Service"),
-		ObjectMeta: metav1.ObjectMeta{Name: t.readyName(s), Annotations: map[string]string{kube.ServiceAnnotation: s.Name}},
-		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.selector(s), Ports: s.ports},
+		TypeMeta: core("Service"),
+		ObjectMeta: metav1.ObjectMeta{Name: t.readyName(s),
+			Annotations: map[string]string{kube.ServiceAnnotation: s.Name}},
+		Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.selector(s), Ports: s.ports},
 	}
 }
 
@@ -98,7 +100,8 @@ func (t *translation) readPorts(s *service) {
 	}
 	if len(closed) > 0 {
 		number, protocol, _ := strings.Cut(closed[0], "/")
-		t.note(s, fmt.Sprintf("only the environment's apps reach %s; to open one, use --expose %s:%s or --publish %s:%[2]s:%[3]s",
+		t.note(s, fmt.Sprintf("only the environment's apps reach %s; "+
+			"to open one, use --expose %s:%s or --publish %s:%[2]s:%[3]s",
 			strings.Join(closed[:min(len(closed), 5)], ", "), s.Name, number, protocol), "ports")
 	}
 	s.hasPorts = len(s.ports) > 0
@@ -148,7 +151,8 @@ func (t *translation) addTarget(s *service, target Target) int32 {
 			inside, isDeclared = int(port.Target), true
 		}
 	}
-	isDeclared = isDeclared || slices.ContainsFunc(s.ports, func(p corev1.ServicePort) bool { return int(p.Port) == asked })
+	isDeclared = isDeclared ||
+		slices.ContainsFunc(s.ports, func(p corev1.ServicePort) bool { return int(p.Port) == asked })
 	if target.Service != s.Name && (target.Service != "" || !isDeclared && len(t.services) > 1) {
 		return 0
 	}

@@ -124,7 +124,8 @@ func (t *translation) setImage(s *service, pod *corev1.PodSpec, c *corev1.Contai
 		s.build = t.buildOf(s)
 		c.Image, arch = cmp.Or(s.image.Reference, notBuilt), s.image.Arch
 		pod.ImagePullSecrets = []corev1.LocalObjectReference{named(t.pullSecretName())}
-		s.becomes = slices.Insert(s.becomes, 0, fmt.Sprintf("Deployment/%s, built from %s", s.workload, s.Build.Context))
+		s.becomes = slices.Insert(s.becomes, 0, fmt.Sprintf("Deployment/%s, built from %s",
+			s.workload, s.Build.Context))
 	} else {
 		if _, err := reference.ParseNormalizedNamed(s.Image); err != nil {
 			t.refuse(s, fmt.Sprintf("%q is no image's name", text.Shorten(s.Image, 100)),
@@ -167,7 +168,8 @@ var leastRequests = corev1.ResourceList{
 
 func (t *translation) setResources(s *service, c *corev1.Container) {
 	resources := cmp.Or(s.Deploy, new(types.DeployConfig)).Resources
-	limits, reserved := cmp.Or(resources.Limits, new(types.Resource)), cmp.Or(resources.Reservations, new(types.Resource))
+	limits, reserved := cmp.Or(resources.Limits, new(types.Resource)), cmp.Or(resources.Reservations,
+		new(types.Resource))
 	if len(reserved.Devices)+len(reserved.GenericResources) > 0 {
 		t.refuse(s, hostKeys["devices"], onItsOwn, "deploy", "resources")
 	}

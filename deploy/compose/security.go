@@ -68,7 +68,8 @@ func (t *translation) capabilities(s *service) *corev1.Capabilities {
 		case slices.Contains(usualCapabilities, name):
 			list.Add = append(list.Add, corev1.Capability(name))
 		case slices.Contains(tuningCapabilities, name):
-			t.note(s, "the capability "+name+" is left out; programs use it for speed, and as a rule run without it", "cap_add")
+			t.note(s, "the capability "+name+" is left out; programs use it for speed, and as a rule run without it",
+				"cap_add")
 		default:
 			t.refuse(s, "the capability "+text.Shorten(name, 40)+" reaches beyond the environment", onItsOwn,
 				"cap_add", strconv.Itoa(i))

@@ -46,7 +46,8 @@ type service struct {
 
 func (t *translation) addService(f *source, config types.ServiceConfig, keys map[string]any) {
 	s := &service{
-		ServiceConfig: config, file: f, keys: keys, settings: t.settings.Services[config.Name], image: t.Images[config.Name],
+		ServiceConfig: config, file: f, keys: keys, settings: t.settings.Services[config.Name],
+		image: t.Images[config.Name],
 		label: text.Label(config.Name), bundle: folder.Files{},
 	}
 	s.workload = t.App + "." + s.label
@@ -135,7 +136,8 @@ func (t *translation) inOrderOfStart() (ordered []*service) {
 		visit(t.services[name], nil)
 	}
 	if len(ordered) == 0 {
-		t.refuseSetting("the compose file has no service to run", "add one, or turn on a profile with --env COMPOSE_PROFILES=NAME")
+		t.refuseSetting("the compose file has no service to run",
+			"add one, or turn on a profile with --env COMPOSE_PROFILES=NAME")
 	}
 	return ordered
 }

@@ -64,12 +64,15 @@ func (t *translation) addStartup(s *service, pod *corev1.PodSpec, main *corev1.C
 
 	prepare := helper("prepare", lookupScript+prepareScript, s.folderArgs()...)
 	prepare.Env = append(slices.Clone(env),
-		corev1.EnvVar{Name: "OWNER", Value: ownerOf(main)}, corev1.EnvVar{Name: kube.AwaitVariable, Value: t.awaited(s)})
+		corev1.EnvVar{
+			Name: "OWNER", Value: ownerOf(main)}, corev1.EnvVar{Name: kube.AwaitVariable, Value: t.awaited(s)})
 	for _, f := range s.folders {
 		mountWhole(&prepare, f.volume)
 	}
 	if len(s.bundle) > 0 {
-		prepare.VolumeMounts = append(prepare.VolumeMounts, corev1.VolumeMount{Name: t.addBundle(s), MountPath: "/bundle"})
+		prepare.VolumeMounts = append(prepare.VolumeMounts, corev1.VolumeMount{
+			Name: t.addBundle(s), MountPath: "/bundle",
+		})
 	}
 	pod.InitContainers = []corev1.Container{prepare}
 	if len(s.filled) > 0 {
@@ -84,7 +87,9 @@ func (t *translation) addStartup(s *service, pod *corev1.PodSpec, main *corev1.C
 	}
 	for _, name := range own {
 		if !s.isMounted("/etc/" + name) {
-			s.mounts = append(s.mounts, corev1.VolumeMount{Name: scratchVolume, MountPath: "/etc/" + name, SubPath: name})
+			s.mounts = append(s.mounts, corev1.VolumeMount{
+				Name: scratchVolume, MountPath: "/etc/" + name, SubPath: name,
+			})
 		}
 	}
 	// A folder is mounted before what is mounted within it.
@@ -140,12 +145,16 @@ func (t *translation) addBundle(s *service) string {
 	_ = zipped.Close()
 	t.bundled += packed.Len()
 	if t.bundled > maxBundle {
-		t.refuse(s, "the files that the services mount from the app's folder pack to more than the limit of "+text.Size(maxBundle),
-			"leave the large ones out, and copy them to "+path.Join("dodo:ENV", t.App, folderClaim)+" with rsync; or build them into an image", "volumes")
+		t.refuse(s, "the files that the services mount from the app's folder "+
+			"pack to more than the limit of "+text.Size(maxBundle),
+			"leave the large ones out, and copy them to "+path.Join("dodo:ENV", t.App,
+				folderClaim)+" with rsync; or build them into an image", "volumes")
 	}
 	name := s.workload + ".files"
 	s.addSecret(name, map[string][]byte{"files.tgz": packed.Bytes()})
-	return s.addVolume(kube.OwnPrefix+"files", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}})
+	return s.addVolume(kube.OwnPrefix+"files", corev1.VolumeSource{
+		Secret: &corev1.SecretVolumeSource{SecretName: name},
+	})
 }
 
 // filler copies from the service's own image, which may have no shell, so it runs a copy of busybox.

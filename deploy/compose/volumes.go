@@ -84,7 +84,9 @@ func (t *translation) claimObjects() (objects []any) {
 			TypeMeta: core("PersistentVolumeClaim"), ObjectMeta: metav1.ObjectMeta{Name: t.App + "--" + name},
 			Spec: corev1.PersistentVolumeClaimSpec{
 				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
+				Resources: corev1.VolumeResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceStorage: size},
+				},
 			},
 		}
 		objects = append(objects, made)
@@ -165,10 +167,12 @@ func (t *translation) addNamed(s *service, m mount) {
 	}
 	isOnHost := slices.Contains([]string{"", "none", "bind", "tmpfs"}, declared.DriverOpts["type"])
 	if cmp.Or(declared.Driver, "local") != "local" || !isOnHost {
-		t.refuseAt(declared.file, []string{"volumes", m.Source}, "a volume comes from the cluster's storage, and from no other server or driver",
+		t.refuseAt(declared.file, []string{"volumes", m.Source},
+			"a volume comes from the cluster's storage, and from no other server or driver",
 			"remove driver and driver_opts, or put a shared volume in its place with --mount VOLUME:"+m.Target)
 	} else if len(declared.DriverOpts) > 0 {
-		t.notef("%s: the volume %s is one of the cluster's, and starts empty", declared.file.place("volumes", m.Source), m.Source)
+		t.notef("%s: the volume %s is one of the cluster's, and starts empty",
+			declared.file.place("volumes", m.Source), m.Source)
 	}
 	origin := m.Source
 	// Two that are given one name are one volume.
@@ -203,7 +207,9 @@ func (t *translation) addClaimMount(s *service, name string, m corev1.VolumeMoun
 
 func (s *service) addShared(m Mount) {
 	volume := s.addVolume("shared-"+m.Volume, claimSource(m.Volume))
-	s.mounts = append(s.mounts, corev1.VolumeMount{Name: volume, MountPath: m.Path, SubPath: m.Folder, ReadOnly: m.ReadOnly})
+	s.mounts = append(s.mounts, corev1.VolumeMount{
+		Name: volume, MountPath: m.Path, SubPath: m.Folder, ReadOnly: m.ReadOnly,
+	})
 	s.folders = append(s.folders, preparedFolder{volume: volume, path: cmp.Or(m.Folder, ".")})
 	s.shared = append(s.shared, m.Volume)
 	s.describe("has the shared volume %s at %s", path.Join(m.Volume, m.Folder), m.Path)

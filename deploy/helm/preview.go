@@ -70,7 +70,9 @@ func forTemplates(ctx context.Context, conn *kube.Conn, ns kube.Namespace, looku
 // manifestOf returns a release's objects as its environment is to have them, and writes those back into rendered.
 func manifestOf(r Release, req render.Request, rendered *render.Result) (*manifest.Manifest, error) {
 	cluster := req.Cluster
-	m := &manifest.Manifest{Namespace: r.Namespace, Allowed: r.Allowed, Notes: rendered.Compose.Notes, Services: rendered.Compose.Services}
+	m := &manifest.Manifest{
+		Namespace: r.Namespace, Allowed: r.Allowed, Notes: rendered.Compose.Notes, Services: rendered.Compose.Services,
+	}
 	for i, o := range slices.Concat(rendered.Objects, rendered.CRDs) {
 		list, err := decodeAll([]render.Object{o})
 		if err != nil {

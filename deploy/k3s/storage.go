@@ -22,6 +22,7 @@ func (c *Client) AllowGrowth(ctx context.Context) error {
 	if err != nil || object.StringAt(class.Object, "provisioner") != "rancher.io/local-path" {
 		return err
 	}
-	_, err = classes.Patch(ctx, class.GetName(), types.MergePatchType, []byte(`{"allowVolumeExpansion":true}`), metav1.PatchOptions{})
+	patch := []byte(`{"allowVolumeExpansion":true}`)
+	_, err = classes.Patch(ctx, class.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

@@ -40,7 +40,8 @@ type Object struct {
 // Subchart names the one that has made the object, as a path such as redis/common, or nothing.
 func (o Object) Subchart() string {
 	var names []string
-	for rest, found := strings.CutPrefix(o.Template, "charts/"); found; rest, found = strings.CutPrefix(rest, "charts/") {
+	for rest, found := strings.CutPrefix(o.Template, "charts/"); found; rest, found = strings.CutPrefix(rest,
+		"charts/") {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		names = append(names, name)

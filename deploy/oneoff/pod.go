@@ -86,7 +86,8 @@ func takeMain(pod *corev1.PodSpec, process string) corev1.Container {
 		main, pod.InitContainers = pod.InitContainers[last], pod.InitContainers[:last]
 	}
 	for i, c := range pod.InitContainers {
-		pod.InitContainers[i].Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == kube.AwaitVariable })
+		pod.InitContainers[i].Env = slices.DeleteFunc(c.Env,
+			func(v corev1.EnvVar) bool { return v.Name == kube.AwaitVariable })
 	}
 	return main
 }

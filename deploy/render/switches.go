@@ -22,7 +22,9 @@ var valueReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
 
 // switchesOf lists those of a chart's templates, and of its subcharts'. The chart is in the folder dir, has its values
 // at path, and is turned on by some conditions.
-func switchesOf(ch *chart.Chart, all chartutil.Values, dir string, path []string, conditions []Switch) map[string][]Switch {
+func switchesOf(
+	ch *chart.Chart, all chartutil.Values, dir string, path []string, conditions []Switch,
+) map[string][]Switch {
 	find := func(key string) (Switch, bool) {
 		whole := slices.Concat(path, strings.Split(strings.Trim(key, ". "), "."))
 		value, _ := all.PathValue(strings.Join(whole, ".")) // what is not there is no switch
@@ -49,7 +51,8 @@ func switchesOf(ch *chart.Chart, all chartutil.Values, dir string, path []string
 				own = slices.Insert(own, 0, found)
 			}
 		}
-		maps.Copy(switches, switchesOf(sub, all, dir+"charts/"+sub.Name()+"/", append(slices.Clip(path), sub.Name()), own))
+		maps.Copy(switches, switchesOf(sub, all, dir+"charts/"+sub.Name()+"/", append(slices.Clip(path), sub.Name()),
+			own))
 	}
 	return switches
 }

@@ -39,12 +39,15 @@ func Adapt(m *manifest.Manifest, domains []string, values []byte) (templates []s
 	if m.Namespace == kube.System {
 		return nil
 	}
-	a := adaptation{Manifest: m, domains: domains, values: values, changed: map[string]bool{}, remarks: map[string][]string{}}
+	a := adaptation{
+		Manifest: m, domains: domains, values: values, changed: map[string]bool{}, remarks: map[string][]string{},
+	}
 	a.adaptClusterRoles()
 	m.Objects = slices.DeleteFunc(m.Objects, func(obj manifest.Object) (isLeftOut bool) {
 		switch obj.GetKind() {
 		case "NetworkPolicy":
-			a.remark(obj, "left out, as the environment has dodo's network policy, by which its apps all reach one another")
+			a.remark(obj, "left out, as the environment has dodo's network policy, "+
+				"by which its apps all reach one another")
 			return true
 		case "Ingress":
 			return a.adaptIngress(obj)
@@ -88,11 +91,13 @@ func (a adaptation) adaptIngress(obj manifest.Object) (isLeftOut bool) {
 	spec, _ := obj.Object["spec"].(map[string]any)
 	isMeant := func(rule map[string]any) bool {
 		host := object.StringAt(rule, "host")
-		isOwn := slices.ContainsFunc(a.domains, func(domain string) bool { return strings.HasSuffix("."+host, "."+domain) })
+		isOwn := slices.ContainsFunc(a.domains,
+			func(domain string) bool { return strings.HasSuffix("."+host, "."+domain) })
 		return isOwn || !placeholder.MatchString(host) || host != "" && bytes.Contains(a.values, []byte(host))
 	}
 	if rules := object.MapsIn(spec["rules"]); spec["defaultBackend"] == nil && !slices.ContainsFunc(rules, isMeant) {
-		a.remark(obj, "left out, as it has no host of yours; serve the app with --expose, or set the host in its values")
+		a.remark(obj, "left out, as it has no host of yours; "+
+			"serve the app with --expose, or set the host in its values")
 		return true
 	}
 	hasOwn := false
@@ -123,7 +128,8 @@ func (a adaptation) adaptService(obj manifest.Object) {
 	spec := object.MapAt(obj.Object, "spec")
 	spec["type"] = string(corev1.ServiceTypeClusterIP)
 	maps.DeleteFunc(spec, func(key string, _ any) bool {
-		return strings.Contains(strings.ToLower(key), "loadbalancer") || key == "externalTrafficPolicy" || key == "healthCheckNodePort"
+		return strings.Contains(strings.ToLower(key), "loadbalancer") || key == "externalTrafficPolicy" ||
+			key == "healthCheckNodePort"
 	})
 	for _, port := range object.MapsIn(spec["ports"]) {
 		delete(port, "nodePort")
@@ -168,7 +174,8 @@ func (a adaptation) adaptPod(obj manifest.Object) {
 func tunesKernel(container any) bool {
 	fields, _ := container.(map[string]any)
 	isPrivileged, _, _ := unstructured.NestedBool(fields, "securityContext", "privileged")
-	return isPrivileged && bytes.Contains(object.JSON([]any{fields["command"], fields["args"]}), []byte("vm.max_map_count"))
+	return isPrivileged && bytes.Contains(object.JSON([]any{fields["command"], fields["args"]}),
+		[]byte("vm.max_map_count"))
 }
 
 // adaptClusterRoles leaves out one that grants nothing, with its bindings. Where pods may read from the API server,
@@ -182,7 +189,8 @@ func (a adaptation) adaptClusterRoles() {
 		role, err := object.As[rbacv1.ClusterRole](obj.Object)
 		if err == nil && role.AggregationRule == nil {
 			empty[role.Name] = len(role.Rules) == 0
-			narrowed[role.Name] = a.Allowed.ReadAPI && isNarrowable(obj.Unstructured, a.Allowed.Groups) && !a.has("Role", role.Name)
+			narrowed[role.Name] = a.Allowed.ReadAPI && isNarrowable(obj.Unstructured, a.Allowed.Groups) &&
+				!a.has("Role", role.Name)
 		}
 	}
 	a.Objects = slices.DeleteFunc(a.Objects, func(obj manifest.Object) (isLeftOut bool) {
@@ -208,7 +216,8 @@ func (a adaptation) adaptClusterRoles() {
 }
 
 func (a adaptation) has(kind, name string) bool {
-	return slices.ContainsFunc(a.Objects, func(obj manifest.Object) bool { return obj.GetKind() == kind && obj.GetName() == name })
+	return slices.ContainsFunc(a.Objects,
+		func(obj manifest.Object) bool { return obj.GetKind() == kind && obj.GetName() == name })
 }
 
 // isNarrowable reports whether an object is a ClusterRole that only reads, and only what a Role may.

@@ -38,12 +38,13 @@ func TestOnlyAnIngressThatNobodyHasAskedForIsLeftOut(t *testing.T) {
 }
 
 func TestWhatWouldGiveANewRightIsNotAdapted(t *testing.T) {
-	const rbac = "apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: a}, "
+	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: a}, "
+	const service = "{apiVersion: v1, kind: Service, metadata: {name: a}, "
 	for document, cause := range map[string]string{
-		"{" + rbac + "kind: ClusterRole, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}": "cluster-wide",
-		"{" + rbac + "kind: ClusterRole, aggregationRule: {}}":                                            "cluster-wide",
-		"{" + rbac + "kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: cluster-admin}}":       "cluster-wide",
-		"{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {type: NodePort, externalIPs: [a]}}":  "externalIPs",
+		rbac + "kind: ClusterRole, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}": "cluster-wide",
+		rbac + "kind: ClusterRole, aggregationRule: {}}":                                            "cluster-wide",
+		rbac + "kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: cluster-admin}}":       "cluster-wide",
+		service + "spec: {type: NodePort, externalIPs: [a]}}":                                       "externalIPs",
 		"{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, " +
 			"command: [vm.max_map_count], securityContext: {privileged: true}}]}}": "privileged",
 	} {

@@ -39,12 +39,12 @@ func checkObject(m *manifest.Manifest, obj *unstructured.Unstructured) error {
 	switch named := obj.GetNamespace(); {
 	case CheckGroup(resource.Group) == nil && !slices.Contains(m.Allowed.Groups, resource.Group):
 		return errs.Invalid.Errorf("an environment's charts may not make this kind, which is an operator's").
-			Hint("turn it off in the chart's values, or have a server admin allow it: ssh dodo env set %s --allow-kinds %s",
-				ns.Env, resource.Group)
+			Hint("turn it off in the chart's values, or have a server admin allow it: "+
+				"ssh dodo env set %s --allow-kinds %s", ns.Env, resource.Group)
 	case !m.Allowed.ReadAPI && isNarrowable(obj, m.Allowed.Groups):
 		return errs.Invalid.Errorf("an environment's charts may not make this kind, which is cluster-wide").
-			Hint("turn it off in the chart's values. If the app must watch its own namespace, a server admin can allow "+
-				"that: ssh dodo env set %s --allow-api read", ns.Env)
+			Hint("turn it off in the chart's values. If the app must watch its own namespace, "+
+				"a server admin can allow that: ssh dodo env set %s --allow-api read", ns.Env)
 	case !isWritable(resource) && !slices.Contains(m.Allowed.Groups, resource.Group):
 		return errs.Invalid.Errorf("an environment's charts may not make this kind, " +
 			"which is cluster-wide or reaches outside the environment").Hint("turn it off in the chart's values")

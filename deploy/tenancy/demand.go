@@ -72,7 +72,9 @@ type Cost struct {
 // CostOf returns that of a release.
 func CostOf(m *manifest.Manifest) Cost {
 	d, whole := demandOf(m), func(amount float64) int64 { return int64(min(amount, 1<<62)) }
-	return Cost{Pods: int(whole(d.pods)), MilliCPU: whole(d.milliCPU), Memory: whole(d.memory), Storage: whole(d.storage)}
+	return Cost{
+		Pods: int(whole(d.pods)), MilliCPU: whole(d.milliCPU), Memory: whole(d.memory), Storage: whole(d.storage),
+	}
 }
 
 func (c Cost) String() string {

@@ -98,7 +98,8 @@ var closedGroups = regexp.MustCompile(
 // CheckGroup refuses an API group that no environment can be allowed.
 func CheckGroup(group string) error {
 	if len(validation.IsDNS1123Subdomain(group)) > 0 || closedGroups.MatchString(group) {
-		return errs.Invalid.Errorf("%q is no operator's API group, or its kinds reach outside an environment", text.Shorten(group, 80)).
+		return errs.Invalid.Errorf("%q is no operator's API group, or its kinds reach outside an environment",
+			text.Shorten(group, 80)).
 			Hint("give the part of its objects' apiVersion before the slash, such as postgresql.cnpg.io")
 	}
 	return nil

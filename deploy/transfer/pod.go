@@ -97,7 +97,8 @@ func userIn(pod *corev1.PodSpec, claim string) (user appUser, found bool) {
 	if !found {
 		return user, false
 	}
-	own, shared := cmp.Or(user.container.SecurityContext, new(corev1.SecurityContext)), cmp.Or(pod.SecurityContext, new(corev1.PodSecurityContext))
+	own, shared := cmp.Or(user.container.SecurityContext, new(corev1.SecurityContext)), cmp.Or(pod.SecurityContext,
+		new(corev1.PodSecurityContext))
 	if uid := cmp.Or(own.RunAsUser, shared.RunAsUser); uid != nil {
 		user.id = fmt.Sprint(*uid, ":", *cmp.Or(own.RunAsGroup, shared.RunAsGroup, shared.FSGroup, uid))
 	}
@@ -127,8 +128,9 @@ func (c *Client) askUser(ctx context.Context, ns kube.Namespace, pod, container 
 
 func podFor(v Volume, user appUser) *corev1.Pod {
 	resources := corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("8Mi")},
-		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"),
+			corev1.ResourceMemory: resource.MustParse("8Mi")},
+		Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
 	}
 	scratch := corev1.VolumeMount{Name: "scratch", MountPath: "/.dodo"}
 	// It starts as root, to become whichever user turns out to be the app's.
@@ -164,7 +166,8 @@ func podFor(v Volume, user appUser) *corev1.Pod {
 			}},
 		}
 		for i := range pod.Spec.InitContainers {
-			pod.Spec.InitContainers[i].VolumeMounts, pod.Spec.InitContainers[i].Resources = []corev1.VolumeMount{scratch}, resources
+			pod.Spec.InitContainers[i].VolumeMounts = []corev1.VolumeMount{scratch}
+			pod.Spec.InitContainers[i].Resources = resources
 		}
 	}
 	return pod

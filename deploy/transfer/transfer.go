@@ -94,7 +94,9 @@ func (c *Client) Run(ctx context.Context, v Volume, p Program, progress kube.Pro
 	if err != nil {
 		return 0, err
 	}
-	script := []string{"sh", "-c", runScript, "sh", fmt.Sprint(p.Reads), fmt.Sprint(p.FollowsLinks), fmt.Sprint(len(p.Paths))}
+	script := []string{
+		"sh", "-c", runScript, "sh", fmt.Sprint(p.Reads), fmt.Sprint(p.FollowsLinks), fmt.Sprint(len(p.Paths)),
+	}
 	p.Args = append(append(script, p.Paths...), p.Args...)
 	return c.workloads.ExecIn(ctx, key.ns, name, filesContainer, p.Command)
 }
@@ -137,7 +139,8 @@ func (c *Client) release(key podKey, held *heldPod) {
 // remove passes over an error, as the pod also ends by itself within a day, or at dodo's next start.
 func (c *Client) remove(ctx context.Context, held *heldPod) {
 	if held.request.Release != nil {
-		_ = c.conn.BestEffort(context.WithoutCancel(ctx), func(ctx context.Context) error { return c.oneOffs.Remove(ctx, held.request) })
+		_ = c.conn.BestEffort(context.WithoutCancel(ctx),
+			func(ctx context.Context) error { return c.oneOffs.Remove(ctx, held.request) })
 	}
 	held.request, held.name = oneoff.Request{}, ""
 }

@@ -68,9 +68,13 @@ func usersIn(obj *unstructured.Unstructured) (users []placement) {
 		claims, own := slices.Clone(shared), pod.DeepCopy()
 		for _, template := range object.ClaimTemplates(obj) {
 			name := object.StringAt(template, "metadata", "name")
-			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: fmt.Sprintf("%s-%s-%d", name, obj.GetName(), ordinal)}
+			source := &corev1.PersistentVolumeClaimVolumeSource{
+				ClaimName: fmt.Sprintf("%s-%s-%d", name, obj.GetName(), ordinal),
+			}
 			claims = append(claims, source.ClaimName)
-			own.Volumes = append(own.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
+			own.Volumes = append(own.Volumes, corev1.Volume{
+				Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source},
+			})
 		}
 		users = append(users, placement{claims: claims, pods: []*corev1.PodSpec{own}})
 	}

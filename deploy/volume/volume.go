@@ -75,7 +75,9 @@ type Claim struct{ App, Name, Size string }
 
 // Claims returns those of an environment's apps, in order of name.
 func (c *Client) Claims(ctx context.Context, ns kube.Namespace) (claims []Claim, err error) {
-	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, metav1.ListOptions{LabelSelector: kube.AppLabel})
+	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, metav1.ListOptions{
+		LabelSelector: kube.AppLabel,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,8 @@ func chartOfNew(ctx context.Context, draft *change.Draft, settings Settings) (*a
 func chooseName(draft *change.Draft, given string, chart *apps.Chart) (string, error) {
 	name := cmp.Or(given, chart.Name)
 	if name == "" {
-		return "", errs.Usage.Errorf("the compose file does not say what the app is called").Hint("give it a name with --name")
+		return "", errs.Usage.Errorf("the compose file does not say what the app is called").
+			Hint("give it a name with --name")
 	}
 	if err := apps.CheckName("app", name); err != nil {
 		if given == "" {

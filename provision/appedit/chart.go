@@ -125,9 +125,12 @@ func (e *Editor) ChangeChart(ctx context.Context, s Settings) error {
 		return nil
 	}
 	// A newer dodo may have an app of its own under the name of an operator's template.
-	if s.Source == "" && s.Archive == nil && e.Chart.Archive != nil && (chart.Compose == nil) != (e.Chart.Compose == nil) {
-		return errs.Conflict.Errorf("the catalogue's %s is now another kind of app, which would not find the data of %s", e.Source, e.Name).
-			Hint("name the source that you mean, such as: %s %s %s-compose", e.Target.Command("update"), e.Name, e.Source)
+	if s.Source == "" && s.Archive == nil && e.Chart.Archive != nil &&
+		(chart.Compose == nil) != (e.Chart.Compose == nil) {
+		return errs.Conflict.Errorf("the catalogue's %s is now another kind of app, "+
+			"which would not find the data of %s", e.Source, e.Name).
+			Hint("name the source that you mean, such as: %s %s %s-compose",
+				e.Target.Command("update"), e.Name, e.Source)
 	}
 	e.Chart = chart
 	return pin(e.App)

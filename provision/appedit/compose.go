@@ -38,7 +38,8 @@ func (e *Editor) keepSentSecrets(ctx context.Context, s ImageSettings) error {
 	if len(e.sentSecrets) == 0 {
 		return nil
 	}
-	e.draft.Notef("these files are kept as secrets, and not in %s: %s", e.Source, strings.Join(e.sentSecrets.Names(), ", "))
+	e.draft.Notef("these files are kept as secrets, and not in %s: %s",
+		e.Source, strings.Join(e.sentSecrets.Names(), ", "))
 	for _, name := range e.sentSecrets.Names() {
 		keep := e.setSecretFile
 		if name == composefile.DotEnv {
@@ -93,7 +94,8 @@ func (e *Editor) setSecretFile(name string, data []byte) error {
 // setComposeInputs takes those of an image's flags that fit a compose file.
 func (e *Editor) setComposeInputs(ctx context.Context, s ImageSettings) error {
 	rest := s
-	rest.Env, rest.Secrets, rest.EnvFile, rest.ExpandEnv, rest.Scale, rest.Links, rest.Unlink = nil, nil, nil, false, nil, nil, nil
+	rest.Env, rest.Secrets, rest.EnvFile, rest.ExpandEnv = nil, nil, nil, false
+	rest.Scale, rest.Links, rest.Unlink = nil, nil, nil
 	if !reflect.ValueOf(rest).IsZero() {
 		return errs.Invalid.Errorf("%s is a compose file, and that flag is for an app made with `app run`", e.Name).
 			Hint("change the file, and send it with: %s %s - < compose.yaml", e.Target.Command("update"), e.Name)
@@ -104,7 +106,8 @@ func (e *Editor) setComposeInputs(ctx context.Context, s ImageSettings) error {
 		name, number, _ := strings.Cut(typed, "=")
 		count, err := strconv.Atoi(number)
 		if err != nil || count < 0 {
-			return errs.Invalid.Errorf("%q is no service with a number", text.Shorten(typed, 60)).Hint("write it like worker=2")
+			return errs.Invalid.Errorf("%q is no service with a number", text.Shorten(typed, 60)).
+				Hint("write it like worker=2")
 		}
 		mistakes = append(mistakes, e.set([]string{"services", name, "replicas"}, count))
 	}

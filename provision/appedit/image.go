@@ -24,7 +24,8 @@ func (e *Editor) setImage(ctx context.Context, s ImageSettings) error {
 		return e.setComposeInputs(ctx, s)
 	}
 	if e.Source != apps.ImageChart {
-		return errs.Invalid.Errorf("%s comes from a chart, and those flags are for an app made with `app run` or from a compose file", e.Name).
+		return errs.Invalid.Errorf("%s comes from a chart, "+
+			"and those flags are for an app made with `app run` or from a compose file", e.Name).
 			Hint("change its inputs with --set")
 	}
 	// All mistakes are reported at once.

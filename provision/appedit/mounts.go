@@ -43,7 +43,8 @@ func (e *Editor) addSharedVolumes(ctx context.Context) error {
 		if _, err := e.service.Add(ctx, e.draft, name, Settings{Source: apps.VolumeChart}); err != nil {
 			return err
 		}
-		e.draft.Notef("%s had no shared volume %s, so that is made too; copy files to dodo:%[1]s/%[2]s with rsync", e.Target, name)
+		e.draft.Notef("%s had no shared volume %s, so that is made too; copy files to dodo:%[1]s/%[2]s with rsync",
+			e.Target, name)
 	}
 	return nil
 }

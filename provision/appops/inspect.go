@@ -20,7 +20,9 @@ type Inspect struct {
 }
 
 // ReadFile returns what pick takes from it.
-func (s *Service) ReadFile(ctx context.Context, actor *authz.Actor, req Inspect, pick func(*apps.Chart) (string, error)) (content string, err error) {
+func (s *Service) ReadFile(
+	ctx context.Context, actor *authz.Actor, req Inspect, pick func(*apps.Chart) (string, error),
+) (content string, err error) {
 	err = s.inspect(ctx, actor, req, func(draft *change.Draft, name string) error {
 		app, err := s.Editors.Open(ctx, draft, name, draft.Apps[name].Desired)
 		if err != nil {

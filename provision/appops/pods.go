@@ -173,10 +173,12 @@ func (s *Service) checkProcess(ctx context.Context, at target.Target, app, proce
 	}
 	if project := a.Chart.Compose; project != nil {
 		names := project.ServiceNames()
-		if slices.Contains(names, process) || slices.ContainsFunc(record.Desired.Processes, func(p store.Process) bool { return p.Name == process }) {
+		isNamed := func(p store.Process) bool { return p.Name == process }
+		if slices.Contains(names, process) || slices.ContainsFunc(record.Desired.Processes, isNamed) {
 			return nil
 		}
-		return errs.NotFound.Errorf("%s has no service %q%s", app, text.Shorten(process, 40), text.Suggest(process, names)).
+		return errs.NotFound.Errorf("%s has no service %q%s",
+			app, text.Shorten(process, 40), text.Suggest(process, names)).
 			Hint("it has %s", strings.Join(names, ", "))
 	}
 	if !a.RunsImage() {

@@ -36,7 +36,8 @@ func (a *App) completeCompose() error {
 // tag or a path, so they are a part of its version.
 func (a *App) SentSecrets() (names []string) {
 	for key, name := range a.Secrets {
-		isOwn := strings.HasPrefix(name, apps.GeneratedName(a.Name, "env.")) || strings.HasPrefix(name, apps.GeneratedName(a.Name, "file."))
+		isOwn := strings.HasPrefix(name, apps.GeneratedName(a.Name, "env.")) ||
+			strings.HasPrefix(name, apps.GeneratedName(a.Name, "file."))
 		if a.Chart.Compose != nil && isOwn && a.Chart.Generate[key] == "" {
 			names = append(names, name)
 		}
@@ -138,7 +139,8 @@ func (l *Loader) locateServiceImages(a *App) error {
 func (a *App) composeInput(env store.Env) *compose.Input {
 	project := a.Chart.Compose
 	in := &compose.Input{
-		App: a.Name, Files: maps.Clone(project.Files), Main: project.Main, Omitted: project.Omitted, Notes: a.composeNotes(),
+		App: a.Name, Files: maps.Clone(project.Files), Main: project.Main, Omitted: project.Omitted,
+		Notes: a.composeNotes(),
 		Given: a.variables, Defaults: project.Defaults, SharedFolders: project.SharedFolders,
 		Provided: project.Provided(composefile.Place{App: a.Name, Domain: env.Domain, HostOf: a.hostOf}, a.variables),
 		Images:   a.serviceImages, PullSecret: a.kept.pullSecret,
@@ -156,7 +158,9 @@ func (a *App) composeInput(env store.Env) *compose.Input {
 		in.Targets = append(in.Targets, compose.Target{Service: site.Service, Port: site.Port, Protocol: "TCP"})
 	}
 	for _, p := range a.Published {
-		in.Targets = append(in.Targets, compose.Target{Service: p.Service, Port: string(p.Port), Protocol: p.Transport()})
+		in.Targets = append(in.Targets, compose.Target{
+			Service: p.Service, Port: string(p.Port), Protocol: p.Transport(),
+		})
 	}
 	for _, m := range a.Mounts {
 		in.Mounts = append(in.Mounts, compose.Mount(m))

@@ -12,7 +12,8 @@ func (a *App) checkMounts() error {
 	case len(a.Mounts) > 0 && !a.RunsImage() && a.Chart.Compose == nil:
 		cause := errs.Invalid.Errorf("a chart decides itself what it mounts")
 		return a.Doc.Wrap([]string{"mounts"},
-			cause.Hint("give it the shared volume's name as a claim that exists, often with --set persistence.existingClaim=NAME"))
+			cause.Hint("give it the shared volume's name as a claim that exists, "+
+				"often with --set persistence.existingClaim=NAME"))
 	}
 	for i, m := range a.Mounts {
 		if err := m.Check(); err != nil {
@@ -25,7 +26,9 @@ func (a *App) checkMounts() error {
 // mountValues are those for the image chart.
 func (a *App) mountValues() (values []any) {
 	for _, m := range a.Mounts {
-		values = append(values, map[string]any{"volume": m.Volume, "folder": m.Folder, "path": m.Path, "readOnly": m.ReadOnly})
+		values = append(values, map[string]any{
+			"volume": m.Volume, "folder": m.Folder, "path": m.Path, "readOnly": m.ReadOnly,
+		})
 	}
 	return values
 }

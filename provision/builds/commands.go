@@ -32,7 +32,8 @@ func (s *Service) Rebuild(ctx context.Context, actor *authz.Actor, req Rebuild) 
 	if err != nil {
 		return job, "", err
 	}
-	if record, _, _ := store.Apps.Read(s.Store, target.RefToApp(target.OfEnv(env), req.App).Key()); record.Desired.Compose {
+	if record, _, _ := store.Apps.Read(s.Store,
+		target.RefToApp(target.OfEnv(env), req.App).Key()); record.Desired.Compose {
 		job, err = s.rebuildServices(ctx, actor, req)
 		return job, req.App, err
 	}

@@ -119,10 +119,11 @@ func (w *serviceImages) lookAtOne(ctx context.Context, service compose.Service) 
 		return found
 	}
 	req := fetch.Request{Source: service.Image, Rule: fetch.Rule{Allowed: w.at.Record.Sources}}
-	err := fetch.Image(ctx, req, func(root ocispec.Descriptor, open func(ocispec.Descriptor) (io.ReadCloser, error)) (err error) {
+	read := func(root ocispec.Descriptor, open func(ocispec.Descriptor) (io.ReadCloser, error)) (err error) {
 		found.Config, err = image.ReadConfig(root, open)
 		return err
-	})
+	}
+	err := fetch.Image(ctx, req, read)
 	if err != nil {
 		// A volume must not go because a registry is down.
 		before, _ := w.latest(func(known store.ServiceImage) bool { return known.Service == service.Name })
@@ -143,7 +144,8 @@ func (w *serviceImages) build(ctx context.Context, c *clusters.Cluster, service 
 	in, done := w.Images.BeginImport(ctx, w.at.Record)
 	defer done()
 	built, err := w.runBuilder(ctx, w.run, c, w.at, deploy{AppRef: w.subject.Ref}, builder.Request{
-		App: w.app.Name + "." + service.Name, Dockerfile: b.Dockerfile, Target: b.Target, Args: b.Args, Secrets: b.Secrets,
+		App: w.app.Name + "." + service.Name, Dockerfile: b.Dockerfile, Target: b.Target, Args: b.Args,
+		Secrets:   b.Secrets,
 		NoCache:   b.NoCache || same.NoCache,
 		WriteCode: func(to io.Writer) error { return context.WriteTar(to, "") },
 		Print:     func(line string) { w.run.Print(w.app.Hide.Text(line)) },
@@ -152,7 +154,8 @@ func (w *serviceImages) build(ctx context.Context, c *clusters.Cluster, service 
 		return err
 	}
 	return w.record(store.ServiceImage{
-		Service: service.Name, From: b.Hash, Digest: built.Digest, Arch: built.Arch, Config: built.Config, Replaced: same.Digest,
+		Service: service.Name, From: b.Hash, Digest: built.Digest, Arch: built.Arch, Config: built.Config,
+		Replaced: same.Digest,
 	})
 }
 
@@ -177,7 +180,7 @@ func (w *serviceImages) record(images ...store.ServiceImage) error {
 
 // rebuildServices releases a compose file again, with new builds of its images.
 func (s *Service) rebuildServices(ctx context.Context, actor *authz.Actor, req Rebuild) (jobs.Job, error) {
-	return s.Changes.Apply(ctx, actor, change.Command{Target: req.Target, Options: req.Options, Edit: func(draft *change.Draft) error {
+	edit := func(draft *change.Draft) error {
 		if !draft.Apps[req.App].Desired.BuildsServices || req.Preview != "" {
 			return errs.Conflict.Errorf("%s is a compose file that builds nothing, and has no previews", req.App).
 				Hint("to take a newer image, change its tag in the file")
@@ -192,5 +195,6 @@ func (s *Service) rebuildServices(ctx context.Context, actor *authz.Actor, req R
 			return nil
 		}
 		return nil
-	}})
+	}
+	return s.Changes.Apply(ctx, actor, change.Command{Target: req.Target, Options: req.Options, Edit: edit})
 }

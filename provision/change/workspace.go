@@ -38,7 +38,9 @@ func (ws *Workspace) Draft(opts Options) *Draft {
 func (ws *Workspace) KeepCharts() error { return ws.charts.Keep(ws.service.Store) }
 
 func (ws *Workspace) input(tree *repo.Tree, intent plan.Intent) plan.Input {
-	return plan.Input{Snapshot: ws.Snapshot, Tree: tree, Intent: intent, Role: ws.role, Charts: ws.charts, DryRun: ws.isDryRun}
+	return plan.Input{
+		Snapshot: ws.Snapshot, Tree: tree, Intent: intent, Role: ws.role, Charts: ws.charts, DryRun: ws.isDryRun,
+	}
 }
 
 // Open locks a repository whose main is not held, for dodo itself.

@@ -45,7 +45,8 @@ func envView(env store.Env) Env {
 		Name: env.Name, Domain: env.Domain, Cluster: env.Cluster, Namespace: clusters.EnvNamespace(env).Name(),
 		Revision: env.Revision, State: env.State, Domains: env.Domains(), Owner: env.Owner,
 		RepairPaused: env.RepairPaused, RawSockets: env.RawSockets, Range: env.Range.String(), Quota: quota,
-		Allowed: env.Allowed, Sources: append([]string{}, env.Sources...), Created: env.Created, Portal: auth.Issuer(env),
+		Allowed: env.Allowed, Sources: append([]string{}, env.Sources...), Created: env.Created,
+		Portal: auth.Issuer(env),
 	}
 }
 

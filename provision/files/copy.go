@@ -44,7 +44,8 @@ func (s *Service) copy(ctx context.Context, actor *authz.Actor, program transfer
 			return 0, err
 		case place.Volume == "":
 			return 0, errs.Invalid.Errorf("%q is not in a volume", text.Shorten(typed, 100)).
-				Hint("give a path like ENV/APP/VOLUME/; here there is %s", text.Shorten(strings.Join(place.Children, ", "), 300))
+				Hint("give a path like ENV/APP/VOLUME/; here there is %s",
+					text.Shorten(strings.Join(place.Children, ", "), 300))
 		case volume != "" && volume != place.Volume:
 			return 0, errs.Invalid.Errorf("one command copies from one volume").Hint("run it for each")
 		}
@@ -63,13 +64,14 @@ var (
 	rsyncLetters = regexp.MustCompile(`^-([a-df-zA-Z0-9]*)(e\d*\.\w*)?$`)
 	rsyncNumber  = regexp.MustCompile(`^-[B@]-?\d+$`)
 	// rsyncOptions are the long ones that name no file, and follow no link.
-	rsyncOptions = strings.Fields(`sender append bwlimit checksum-choice checksum-seed compress-choice compress-level
-		debug delay-updates delete delete-after delete-before delete-delay delete-during delete-excluded
-		delete-missing-args existing fake-super force from0 fsync groupmap iconv ignore-errors ignore-existing
-		ignore-missing-args info inplace list-only log-format max-alloc max-delete max-size min-size mkpath modify-window
-		new-compress no-W no-implied-dirs no-r no-relative no-specials numeric-ids old-compress open-noatime partial
-		preallocate remove-sent-files remove-source-files safe-links size-only skip-compress specials stats suffix timeout
-		usermap msgs2stderr no-msgs2stderr block-size`)
+	rsyncOptions = strings.Fields(`
+		sender append bwlimit checksum-choice checksum-seed compress-choice compress-level debug delay-updates delete
+		delete-after delete-before delete-delay delete-during delete-excluded delete-missing-args existing fake-super
+		force from0 fsync groupmap iconv ignore-errors ignore-existing ignore-missing-args info inplace list-only
+		log-format max-alloc max-delete max-size min-size mkpath modify-window new-compress no-W no-implied-dirs no-r
+		no-relative no-specials numeric-ids old-compress open-noatime partial preallocate remove-sent-files
+		remove-source-files safe-links size-only skip-compress specials stats suffix timeout usermap msgs2stderr
+		no-msgs2stderr block-size`)
 	// rsyncFolders are followed by a folder, which must be below the one that is copied to.
 	rsyncFolders = strings.Fields("--backup-dir --partial-dir --temp-dir")
 )
@@ -92,7 +94,8 @@ func parseRsync(args []string) (p transfer.Program, err error) {
 			option == "--files-from" && args[i+1] == "-":
 			i++
 		default:
-			return p, errs.Denied.Errorf("the options %s of rsync could lead out of the volume", text.Shorten(option, 60)).
+			return p, errs.Denied.Errorf("the options %s of rsync could lead out of the volume",
+				text.Shorten(option, 60)).
 				Hint("leave out -L, -k, -K and -s, and those that name a further file or folder")
 		}
 	}
@@ -110,7 +113,8 @@ func parseSCP(args []string) (p transfer.Program, err error) {
 	count := max(slices.IndexFunc(args, func(arg string) bool { return !scpOption.MatchString(arg) }), 0)
 	letters := strings.Join(args[:count], "")
 	if !strings.ContainsAny(letters, "tf") {
-		return p, errs.Usage.Errorf("this is for scp's own use").Hint("run on your machine: scp -r dist/. dodo:ENV/APP/VOLUME/")
+		return p, errs.Usage.Errorf("this is for scp's own use").
+			Hint("run on your machine: scp -r dist/. dodo:ENV/APP/VOLUME/")
 	}
 	p.Args, p.Paths = append([]string{"scp"}, args[:count]...), args[count:]
 	p.Reads = strings.Contains(letters, "f")

@@ -15,7 +15,8 @@ func TestRsyncGetsNoOptionThatLeadsElsewhere(t *testing.T) {
 		return err
 	}
 	for _, options := range []string{
-		"-vlogDtprze.iLsfxCIvu", "--sender -r --list-only", "-re.s --delete --partial-dir .part", "-B700 --files-from -",
+		"-vlogDtprze.iLsfxCIvu", "--sender -r --list-only", "-re.s --delete --partial-dir .part",
+		"-B700 --files-from -",
 	} {
 		expect.Must(t, parse(options))
 	}
@@ -37,7 +38,8 @@ func TestSCPOnlyServes(t *testing.T) {
 }
 
 func TestAVolumeIsNamedWithoutItsApp(t *testing.T) {
-	for claim, want := range map[string]string{"db": "data", "db--logs": "logs", "db-logs": "logs", "data-db-0": "data-db-0"} {
+	for claim, want := range map[string]string{"db": "data", "db--logs": "logs", "db-logs": "logs",
+		"data-db-0": "data-db-0"} {
 		expect.Equal(t, claim, shortName(volume.Claim{App: "db", Name: claim}), want)
 	}
 }

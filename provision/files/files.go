@@ -151,7 +151,9 @@ func (s *Service) run(
 		if err != nil {
 			return err
 		}
-		held := transfer.Volume{App: v.App, Claim: v.claim, Release: release, Image: s.Image, Server: s.Clusters.ServerID}
+		held := transfer.Volume{
+			App: v.App, Claim: v.claim, Release: release, Image: s.Image, Server: s.Clusters.ServerID,
+		}
 		code, err = c.Transfers.Run(ctx, held, program, progress)
 		return err
 	})

@@ -44,7 +44,9 @@ func (s *Service) SFTP(ctx context.Context, actor *authz.Actor, client Client) e
 			actor.Refused(cause)
 		}
 	}
-	session := sftpmux.Session{Tree: &tree{Service: s, actor: actor, client: client}, Root: transfer.Root, Explain: explain}
+	session := sftpmux.Session{
+		Tree: &tree{Service: s, actor: actor, client: client}, Root: transfer.Root, Explain: explain,
+	}
 	return session.Serve(ctx, client.Stream)
 }
 

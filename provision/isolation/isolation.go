@@ -39,7 +39,9 @@ func PolicyOf(d *domains.Service, env store.Env) (tenancy.Policy, error) {
 	if err != nil {
 		return tenancy.Policy{}, err
 	}
-	policy := tenancy.Policy{Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota, ForeignHosts: foreign, Allowed: env.Allowed}
+	policy := tenancy.Policy{
+		Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota, ForeignHosts: foreign, Allowed: env.Allowed,
+	}
 	err = d.Store.View(func(tx *store.Tx) error {
 		policy.ProvedHosts = domains.ProvedHosts(tx, env)
 		return nil

@@ -21,12 +21,14 @@ func (p *planning) checkMounts(a *appspec.App, preview *manifest.Manifest) error
 			a.Revision.Mounts = append(a.Revision.Mounts, name)
 		case a.RunsImage() || a.Revision.Compose:
 			cause := errs.NotFound.Errorf("%s has no shared volume %s", p.Target, name)
-			return a.Doc.Wrap([]string{"mounts"}, cause.Hint("make one with: ssh dodo volume create %s %s", p.Target, name))
+			return a.Doc.Wrap([]string{"mounts"}, cause.Hint("make one with: ssh dodo volume create %s %s",
+				p.Target, name))
 		}
 	}
 	if len(a.Mounts) > 0 && len(a.Revision.Mounts) == 0 && !a.Revision.AwaitsCode() {
 		cause := errs.Invalid.Errorf("version %s of the image chart has no mounts", a.Chart.Version)
-		return a.Doc.Wrap([]string{"mounts"}, cause.Hint("remove the lines version and digest, to take the current one"))
+		return a.Doc.Wrap([]string{"mounts"},
+			cause.Hint("remove the lines version and digest, to take the current one"))
 	}
 	return nil
 }

@@ -29,7 +29,8 @@ const (
 )
 
 // likelySwitch finds the names that charts give to what reaches beyond a namespace.
-var likelySwitch = regexp.MustCompile(`(?i)rbac|cluster|namespace|sysctl|privileg|host|crd|webhook|monitor|role|chown|init`)
+var likelySwitch = regexp.MustCompile(
+	`(?i)rbac|cluster|namespace|sysctl|privileg|host|crd|webhook|monitor|role|chown|init`)
 
 // refusalsOf holds a release against the rules of its environment, with no cluster to ask.
 func refusalsOf(m *manifest.Manifest, app string, policy tenancy.Policy) []tenancy.Refusal {
@@ -122,7 +123,8 @@ func narrowness(s render.Switch) int {
 func (r *remedy) dropNeedless(ctx context.Context) {
 	for i := len(r.flips) - 2; i >= 0; i-- {
 		fewer := slices.Delete(slices.Clone(r.flips), i, i+1)
-		if preview, err := r.previewWith(ctx, fewer); err == nil && len(refusalsOf(preview, r.app.Name, r.policy)) <= len(r.refusals) {
+		if preview, err := r.previewWith(ctx, fewer); err == nil &&
+			len(refusalsOf(preview, r.app.Name, r.policy)) <= len(r.refusals) {
 			r.flips = fewer
 		}
 	}

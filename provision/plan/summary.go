@@ -80,7 +80,8 @@ func (p *Planner) Render(ctx context.Context, in Input, charts source.Finder, na
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(p.Loader.GenerateSecrets(a, in.Tree), p.Loader.GenerateLinks(ctx, charts, in.Apps, a)); err != nil {
+	if err := errors.Join(p.Loader.GenerateSecrets(a, in.Tree),
+		p.Loader.GenerateLinks(ctx, charts, in.Apps, a)); err != nil {
 		return "", err
 	}
 	if err := p.Loader.Complete(a, in.Tree); err != nil {

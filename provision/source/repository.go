@@ -43,7 +43,8 @@ func (f Finder) OwnChart(path string) (*apps.Chart, error) {
 	pack, hasName := f.pack, func(name string) bool { return f.Tree.Has(dir + name) }
 	switch isCompose := strings.HasPrefix(dir, apps.ComposeDir); {
 	case isCompose && !slices.ContainsFunc(composefile.Names, hasName):
-		return nil, errs.NotFound.Errorf("the repository has no %scompose.yaml", dir).Hint("push the compose file first")
+		return nil, errs.NotFound.Errorf("the repository has no %scompose.yaml", dir).
+			Hint("push the compose file first")
 	case isCompose:
 		pack = f.packCompose
 	case !hasName("Chart.yaml"):

@@ -105,7 +105,8 @@ func (f Finder) FromSource(ctx context.Context, spec apps.Spec) (*apps.Chart, er
 type localPathSource struct{}
 
 func (localPathSource) Matches(spec apps.Spec) bool {
-	return strings.Contains(spec.Source, "/") || slices.Contains([]string{".tgz", ".yaml", ".yml"}, path.Ext(spec.Source))
+	return strings.Contains(spec.Source, "/") ||
+		slices.Contains([]string{".tgz", ".yaml", ".yml"}, path.Ext(spec.Source))
 }
 
 func (localPathSource) Resolve(_ context.Context, _ Finder, spec apps.Spec) (Resolved, error) {

@@ -45,7 +45,8 @@ func (s *Session) onFolder(p packet, folder Place) error {
 	case p.kind() == fxpStat || p.kind() == fxpLstat:
 		s.send(newPacket(fxpAttrs, p.id(), folderAttributes))
 	case p.kind() != fxpOpendir:
-		return errs.Denied.Errorf("only what is in a volume can be read or changed").Hint("give a path like ENV/APP/VOLUME/FILE")
+		return errs.Denied.Errorf("only what is in a volume can be read or changed").
+			Hint("give a path like ENV/APP/VOLUME/FILE")
 	case len(s.listings) == maxListings:
 		return errs.Limit.Errorf("up to %d folders above the volumes can be open", maxListings)
 	default:
@@ -75,7 +76,8 @@ func (s *Session) onListing(p packet, handle string) error {
 		count := min(len(names), namesAtOnce)
 		fields := []any{uint32(count)}
 		for _, name := range names[:count] {
-			fields = append(fields, name, "dr-xr-xr-x    1 dodo     dodo            0 Jan  1  1970 "+name, folderAttributes)
+			fields = append(fields, name, "dr-xr-xr-x    1 dodo     dodo            0 Jan  1  1970 "+name,
+				folderAttributes)
 		}
 		s.listings[handle] = names[count:]
 		s.send(newPacket(fxpName, p.id(), fields...))

@@ -61,7 +61,8 @@ func (s *Session) serverOf(volume string) (*server, error) {
 	go func() {
 		var err error
 		defer func() {
-			_ = answers.CloseWithError(cmp.Or[error](err, errs.Failed.Errorf("the SFTP server of %s has ended", volume)))
+			_ = answers.CloseWithError(cmp.Or[error](err, errs.Failed.Errorf("the SFTP server of %s has ended",
+				volume)))
 			_ = requests.Close()
 		}()
 		defer guard.Catch(&err)

@@ -11,7 +11,8 @@ import (
 	"dodo/store/util/expect"
 )
 
-// The end-to-end tests have the real client and server. These have a client that misbehaves, and a cluster that is down.
+// The end-to-end tests have the real client and server. These have a client that misbehaves, and a cluster that is
+// down.
 
 type downTree struct{}
 

@@ -159,7 +159,8 @@ func printRemoved(c *command.Call, noun string, req appops.Remove) {
 	if req.Purge {
 		c.Printf("%s is removed, with its data.", req.App)
 	} else {
-		c.Printf("%s is removed. Any data stays until: ssh dodo %s remove %s %[1]s --purge", req.App, noun, req.Target.Text)
+		c.Printf("%s is removed. Any data stays until: ssh dodo %s remove %s %[1]s --purge",
+			req.App, noun, req.Target.Text)
 	}
 }
 

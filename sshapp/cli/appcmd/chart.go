@@ -49,7 +49,9 @@ func chartVerb(c *command.Call, verb, about string, read inspection) (*cobra.Com
 			if err != nil {
 				return err
 			}
-			content, err := read(appops.Inspect{Request: appops.Request{Target: target.EnvNamed(args[0]), App: name}, Settings: settings})
+			content, err := read(appops.Inspect{
+				Request: appops.Request{Target: target.EnvNamed(args[0]), App: name}, Settings: settings,
+			})
 			if err != nil {
 				return err
 			}

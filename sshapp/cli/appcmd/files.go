@@ -16,8 +16,9 @@ const SFTPCommand = "sftp"
 // Files returns the commands that sftp, rsync and scp run over SSH.
 func Files(c *command.Call) []*cobra.Command {
 	sftp := command.New(command.Verb{
-		Use: SFTPCommand, About: "Serve sftp and scp", Example: SFTPCommand, Hidden: true, BinaryInput: "a file transfer",
-		Run: func([]string) error { return c.Services.Files.SFTP(c.Ctx, c.Actor, fileClient(c)) },
+		Use: SFTPCommand, About: "Serve sftp and scp", Example: SFTPCommand, Hidden: true,
+		BinaryInput: "a file transfer",
+		Run:         func([]string) error { return c.Services.Files.SFTP(c.Ctx, c.Actor, fileClient(c)) },
 	})
 	return []*cobra.Command{
 		sftp,

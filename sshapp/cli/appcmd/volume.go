@@ -34,8 +34,11 @@ func volumeList(c *command.Call) *cobra.Command {
 			}
 			term.Columns[files.Volume]{
 				Header: "PATH SIZE SHARED-WITH",
-				Row:    func(v files.Volume) []string { return []string{v.Path, v.Size, strings.Join(v.MountedBy, ", ")} },
-				Empty:  fmt.Sprintf("No volumes yet. Make a shared one with: ssh dodo volume create %s media", args[0]),
+				Row: func(v files.Volume) []string {
+					return []string{v.Path, v.Size,
+						strings.Join(v.MountedBy, ", ")}
+				},
+				Empty: fmt.Sprintf("No volumes yet. Make a shared one with: ssh dodo volume create %s media", args[0]),
 			}.Result(c.Console, list)
 			return nil
 		},
@@ -56,7 +59,9 @@ It is an app with no pods, so app backup and app restore take its name.`,
 		Example: "volume create home media --size 100Gi",
 		Run: func(args []string) error {
 			settings := appedit.Settings{Source: apps.VolumeChart, SetString: []string{"size=" + size}}
-			job, err := c.Services.Apps.Install(c.Ctx, c.Actor, appops.Install{Request: volumeRequest(c, &flags, args), Settings: settings})
+			job, err := c.Services.Apps.Install(c.Ctx, c.Actor, appops.Install{
+				Request: volumeRequest(c, &flags, args), Settings: settings,
+			})
 			if err != nil {
 				return err
 			}

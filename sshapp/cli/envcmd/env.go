@@ -186,7 +186,8 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 			AddDomains:    slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
 			RemoveDomains: slices.DeleteFunc(leaving, func(d string) bool { return d == "" }),
 			Granted: envs.Granted{
-				Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets(), Groups: groups(), API: api(),
+				Owner: owner(), Quota: quota, Sources: sources(), RawSockets: rawSockets(), Groups: groups(),
+				API: api(),
 			},
 		}
 	}
