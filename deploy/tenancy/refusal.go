@@ -37,7 +37,7 @@ func checkEach(list []*unstructured.Unstructured, check func(*unstructured.Unstr
 
 // RefusalsIn returns those that an error of a check joins, the first for each object.
 func RefusalsIn(err error) (list []Refusal) {
-	joined, isJoined := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the top is meant
+	joined, isJoined := err.(interface{ Unwrap() []error })
 	if !isJoined {
 		if refusal, ok := errors.AsType[Refusal](err); ok {
 			return []Refusal{refusal}

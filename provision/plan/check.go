@@ -103,7 +103,7 @@ func explain(a *appspec.App, fault *render.Error) error {
 // atSource places each line of a refusal at the app's source, without the app's secrets.
 func atSource(a *appspec.App, refusal error) error {
 	var mistakes []error
-	if joined, ok := refusal.(interface{ Unwrap() []error }); ok { //nolint:errorlint // each part keeps its own hint
+	if joined, ok := refusal.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			mistakes = append(mistakes, atSource(a, part))
 		}
