@@ -94,8 +94,9 @@ func TestATemplatesMailIsNotOpenToAll(t *testing.T) {
 }
 
 func TestAReasonIsNeverAPassword(t *testing.T) {
-	p := open(t, "# slogan: A shop\nservices: {a: {environment: ['A=${DB_PASSWORD:?set one}']}}")
+	p := open(t, "# slogan: A shop\nservices: {a: {environment: ['A=${DB_PASSWORD:?set one} ${OWN_KEY:?sample}']}}")
 	expect.Equal(t, "the defaults", p.Defaults, map[string]string{})
+	expect.Equal(t, "what is generated", p.Variables[0].Generate+","+p.Variables[1].Generate, ",letters-32")
 }
 
 func TestSecretFilesBehindVariablesAndBases(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 var (
 	coolifyHeader  = regexp.MustCompile(`(?m)^# (?:(slogan|documentation|category): *(.*?)\s*$|(port): *(\d+))`)
 	coolifyAddress = regexp.MustCompile(`^SERVICE_(URL|FQDN)_(.+?)(?:_(\d{1,5}))?$`)
-	secretName     = regexp.MustCompile(`(?i)pass|secret|token|key|pw`)
+	secretName     = regexp.MustCompile(`(?i)pass|secret|token|key($|[^b])|pw`)
 	coolifySecret  = regexp.MustCompile(
 		`^SERVICE_(PASSWORD(?:WITHSYMBOLS)?|BASE64|REALBASE64|HEX|USER|LOWERCASEUSER)_(?:(32|64|128)_)?\w`)
 )
@@ -136,8 +136,13 @@ func (p *Project) shareDefaults(isTemplate bool) {
 		}
 	}
 	for i, v := range p.Variables {
-		if isTemplate && !secretName.MatchString(v.Name) {
-			p.Variables[i].Default = cmp.Or(v.Default, v.demanded)
+		switch {
+		case !isTemplate || v.Default != "" || v.demanded == "":
+		case !secretName.MatchString(v.Name):
+			p.Variables[i].Default = v.demanded
+		case !strings.Contains(v.demanded, " "):
+			// With a sample in the template, it is the app's own password, and all would know it.
+			p.Variables[i].Generate = cmp.Or(v.Generate, "letters-32")
 		}
 		if value := cmp.Or(p.Variables[i].Default, set[v.Name]); value != "" {
 			p.Defaults[v.Name] = value
@@ -150,6 +155,11 @@ func (p *Project) provideCoolify(provided map[string]string, at Place) {
 		provided[variable] = at.HostOf(p.Websites[i])
 		if strings.HasPrefix(variable, "SERVICE_URL_") {
 			provided[variable] = "https://" + provided[variable]
+		}
+	}
+	for _, v := range p.Variables {
+		if name, isVolume := strings.CutPrefix(v.Name, "COOLIFY_VOLUME_"); isVolume {
+			provided[v.Name] = "./" + text.Label(name)
 		}
 	}
 	for _, s := range p.services {

@@ -16,8 +16,8 @@ var (
 	// usualCapabilities are those that Pod Security's baseline allows.
 	usualCapabilities = strings.Fields(`AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP
 		SETGID SETPCAP SETUID SYS_CHROOT`)
-	// tuningCapabilities only let a program lock its memory, or raise its priority and its limits.
-	tuningCapabilities = []string{"IPC_LOCK", "SYS_NICE", "SYS_RESOURCE"}
+	// tuningCapabilities only let a program lock its memory, raise its priority and its limits, or be debugged.
+	tuningCapabilities = []string{"IPC_LOCK", "SYS_NICE", "SYS_RESOURCE", "SYS_PTRACE"}
 
 	// safeSysctls are those that the baseline allows on every version of Kubernetes that dodo runs on.
 	safeSysctls = strings.Fields(`kernel.shm_rmid_forced net.ipv4.ip_local_port_range net.ipv4.tcp_syncookies
@@ -68,8 +68,8 @@ func (t *translation) capabilities(s *service) *corev1.Capabilities {
 		case slices.Contains(usualCapabilities, name):
 			list.Add = append(list.Add, corev1.Capability(name))
 		case slices.Contains(tuningCapabilities, name):
-			t.note(s, "the capability "+name+" is left out; programs use it for speed, and as a rule run without it",
-				"cap_add")
+			t.note(s, "the capability "+name+" is left out; programs use it for speed or for debugging, "+
+				"and as a rule run without it", "cap_add")
 		default:
 			t.refuse(s, "the capability "+text.Shorten(name, 40)+" reaches beyond the environment", onItsOwn,
 				"cap_add", strconv.Itoa(i))

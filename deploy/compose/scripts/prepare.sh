@@ -14,7 +14,8 @@ fi
 make_folder() {
 	if [ ! -e "$1" ]; then
 		make_folder "$(dirname "$1")"
-		mkdir -p -m 777 "$1"
+		mkdir -p "$1"
+		chmod 777 "$1"
 		chown "$OWNER" "$1"
 	fi
 }
