@@ -48,7 +48,10 @@ var errFolderTooLarge = errs.Limit.
 func ArchiveOfUpload(data []byte) ([]byte, error) {
 	files := folder.Files{composefile.Names[0]: {Data: data}}
 	switch {
-	case isGzip(data) && !holdsComposeFile(data), len(data) == 0, checkNotPointer("", data) != nil:
+	case len(data) == 0:
+		return nil, errs.Invalid.Errorf("standard input is empty").
+			Hint("send a chart's .tgz file, a compose file, or its folder as from: tar -cz .")
+	case isGzip(data) && !holdsComposeFile(data), checkNotPointer("", data) != nil:
 		return data, nil // OpenChart says what is wrong with it
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
 		return nil, errs.Invalid.Errorf("standard input is a zip file").Hint("send a tar file, as from: tar -cz .")

@@ -53,6 +53,7 @@ func TestABadUploadIsRefused(t *testing.T) {
 	files := folder.Files{"compose.yaml": {Data: []byte(oneService)}, "data": {Data: make([]byte, 2000)}}
 	files["data"].Data[1999] = 1
 	for reason, sent := range map[string][]byte{
+		"is empty":              nil,
 		"is a zip file":         []byte("PK\x03\x04"),
 		"is not whole":          tarOf(t, "", files)[:1024],
 		"points outside":        tarOf(t, "../", files),
