@@ -86,11 +86,42 @@ func (a Applier) send(
 	if obj.GetKind() == "StatefulSet" {
 		return a.resizeSet(ctx, resource, obj, live, len(dryRun) > 0)
 	}
+	if isUnused(live) && object.ClaimSize(obj.Object) > object.ClaimSize(live.Object) {
+		return a.replaceClaim(ctx, resource, obj, live, len(dryRun) > 0)
+	}
 	grown := keepSize(obj, live)
 	if grown {
 		result, refusal = write(ctx, resource, obj, dryRun...)
 	}
 	return result, explainClaim(obj.Object, live.Object, refusal)
+}
+
+// isUnused reports whether a claim has no volume, and none is being made. So it stays until a pod first mounts it.
+func isUnused(claim *unstructured.Unstructured) bool {
+	return object.StringAt(claim.Object, "spec", "volumeName") == "" &&
+		claim.GetAnnotations()["volume.kubernetes.io/selected-node"] == ""
+}
+
+// replaceClaim makes an unused claim anew, as Kubernetes grows only one that has its volume.
+func (a Applier) replaceClaim(
+	ctx context.Context, claims dynamic.ResourceInterface, want, live *unstructured.Unstructured, dryRun bool,
+) (*unstructured.Unstructured, error) {
+	oldSize := want.DeepCopy()
+	copySize(oldSize.Object, live.Object)
+	if _, err := write(ctx, claims, oldSize, metav1.DryRunAll); err != nil || dryRun {
+		return nil, explainClaim(oldSize.Object, live.Object, err)
+	}
+	ctx, cancel := kube.WithGrace(ctx)
+	defer cancel()
+	// One that has got its volume meanwhile must stay.
+	unchanged := &metav1.Preconditions{ResourceVersion: new(live.GetResourceVersion())}
+	if err := claims.Delete(ctx, live.GetName(), metav1.DeleteOptions{Preconditions: unchanged}); err != nil {
+		return nil, err
+	}
+	if err := a.conn.AwaitGone(ctx, object.Identify(live), nil); err != nil {
+		return nil, err
+	}
+	return write(ctx, claims, want)
 }
 
 // resizeSet grows a StatefulSet's claims, and then replaces the set under its running pods.
