@@ -4,13 +4,16 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
 
 	"dodo/deploy/kube"
 	"dodo/deploy/object"
@@ -121,7 +124,14 @@ func (a Applier) replaceClaim(
 	if err := a.conn.AwaitGone(ctx, object.Identify(live), nil); err != nil {
 		return nil, err
 	}
-	return write(ctx, claims, want)
+	// The quota counts the old one for a moment more.
+	var made *unstructured.Unstructured
+	soon := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 8}
+	err := retry.OnError(soon, apierrors.IsForbidden, func() (err error) {
+		made, err = write(ctx, claims, want)
+		return err
+	})
+	return made, err
 }
 
 // resizeSet grows a StatefulSet's claims, and then replaces the set under its running pods.
