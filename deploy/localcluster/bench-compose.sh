@@ -22,7 +22,7 @@ compose() {
 	local i
 	three_services >compose.yaml
 	mkdir -p same/templates && echo '{apiVersion: v2, name: same, version: 1.0.0}' >same/Chart.yaml
-	for i in $(seq 9); do
+	for i in $(seq 21); do
 		settle && timed compose ssh -F "$DEMO_DIR/direct" dodo app install home - --name "c$i" <compose.yaml
 		helm -n env-home get manifest "c$i" >same/templates/all.yaml
 		ask app remove home "c$i" --purge >/dev/null 2>&1 && no_pods
