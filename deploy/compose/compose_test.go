@@ -321,11 +321,13 @@ func TestSettingsAreChecked(t *testing.T) {
 }
 
 func FuzzTranslate(f *testing.F) {
-	f.Add("services: {a: {image: a, ports: ['1:2'], " +
-		"volumes: ['./a:/b', {type: bind, source: c, target: /d, content: e}]}}")
-	f.Add("include: [b]\nservices: {a: {build: ., extends: {file: b, service: c}}}\n-- b --\nservices: {c: {image: c}}")
-	f.Fuzz(func(t *testing.T, files string) {
-		objects, _, err := Translate(input(files))
+	f.Add("services: {a: {image: a, ports: ['1:2'], "+
+		"volumes: ['./a:/b', {type: bind, source: c, target: /d, content: e}]}}", "")
+	f.Add("include: [b]\nservices: {a: {build: ., extends: {file: b, service: c}}}", "services: {c: {image: c}}")
+	f.Fuzz(func(t *testing.T, main, other string) {
+		in := input("")
+		in.Files["compose.yaml"], in.Files["b"] = folder.File{Data: []byte(main)}, folder.File{Data: []byte(other)}
+		objects, _, err := Translate(in)
 		if (err == nil) == (len(objects) == 0) {
 			t.Errorf("%d objects, and the error %v", len(objects), err)
 		}
