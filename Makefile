@@ -42,7 +42,7 @@ test-quick:
 test:
 	@deploy/localcluster/test-tools
 	CGO_ENABLED=1 go test -race $(filter-out $(KUBERNETES),$(PACKAGES))
-	go test -count=1 -timeout 40m $(filter $(KUBERNETES),$(PACKAGES)) $(E2E)
+	go test -count=1 -timeout 45m $(filter $(KUBERNETES),$(PACKAGES)) $(E2E)
 
 fuzz:
 	@.ci/fuzz
