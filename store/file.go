@@ -10,8 +10,13 @@ import (
 
 // WriteFile replaces a file durably: after a crash it is whole, old or new.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	return WriteFileThrough(filepath.Dir(path), path, data, mode)
+}
+
+// WriteFileThrough is WriteFile with the unfinished file in another folder of the same disk.
+func WriteFileThrough(dir, path string, data []byte, mode fs.FileMode) error {
 	// git ignores names that end in .lock, so this is safe among its refs too.
-	f, err := os.CreateTemp(filepath.Dir(path), "tmp-*.lock")
+	f, err := os.CreateTemp(dir, "tmp-*.lock")
 	if err != nil {
 		return err
 	}
@@ -76,4 +81,20 @@ func FolderSize(dir string) (size int64) {
 		return nil
 	})
 	return size
+}
+
+// SpareRoom is what backups leave free for the store and the repositories.
+const SpareRoom = 512 << 20
+
+// HasRoom reports whether the disk of a path has that many bytes free. If it cannot be asked, a write will tell.
+func HasRoom(path string, need uint64) bool {
+	free, _, err := Room(path)
+	return err != nil || uint64(free) >= need
+}
+
+// Room returns how many bytes are free and in use on the disk of a path.
+func Room(path string) (free, used int64, err error) {
+	var disk syscall.Statfs_t
+	err = syscall.Statfs(path, &disk)
+	return int64(disk.Bavail) * int64(disk.Bsize), int64(disk.Blocks-disk.Bfree) * int64(disk.Bsize), err
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Plain spells out whatever a terminal would obey, except line feeds and tabs.
@@ -58,6 +60,9 @@ func Size(n int) string {
 	}
 	return fmt.Sprintf("%d KiB", n>>10)
 }
+
+// Bytes spells a measured number of bytes: "512 B", "1.5 GiB".
+func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
 // Head keeps the start of what is written to it, where a program names its trouble.
 type Head []byte
