@@ -69,11 +69,14 @@ linters:
             - pkg: dodo/provision/dnssync$
             - pkg: dodo/provision/certificates$
             - pkg: dodo/provision/images$
+            - pkg: dodo/provision/alerts$
+            - pkg: dodo/provision/snapshots$
+            - pkg: dodo/provision/crashlogs$
         below-provision-releases:
           files:
             - *provision-engine
             - *provision-basics
-            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates,images}/*.go"
+            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates,images,alerts,snapshots,crashlogs}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/source$
@@ -84,12 +87,13 @@ linters:
             - pkg: dodo/provision/drift$
             - pkg: dodo/provision/hosts$
             - pkg: dodo/provision/links$
+            - pkg: dodo/provision/sleep$
         below-provision-changes:
           files:
             - *provision-engine
             - *provision-basics
             - *provision-services
-            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift,hosts,links}/*.go"
+            - &provision-releases "**/provision/{source,appspec,appdata,release,appbackup,drift,hosts,links,sleep}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/plan$
@@ -115,6 +119,8 @@ linters:
             - pkg: dodo/provision/backup$
             - pkg: dodo/provision/builds$
             - pkg: dodo/provision/files$
+            - pkg: dodo/provision/offsite$
+            - pkg: dodo/provision/usage$
         below-provision-views:
           files:
             - *provision-engine
@@ -122,12 +128,13 @@ linters:
             - *provision-services
             - *provision-releases
             - *provision-changes
-            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds,files}/*.go"
+            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds,files,offsite,usage}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/metrics$
             - pkg: dodo/provision/doctor$
             - pkg: dodo/provision/portal$
+            - pkg: dodo/provision/monitor$
         below-provision-root:
           files:
             - *provision-engine
@@ -136,7 +143,7 @@ linters:
             - *provision-releases
             - *provision-changes
             - *provision-commands
-            - "**/provision/{metrics,doctor,portal}/*.go"
+            - "**/provision/{metrics,doctor,portal,monitor}/*.go"
             - "!$test"
           deny: [{pkg: dodo/provision$}]
         below-deploy-connection:
@@ -173,12 +180,13 @@ linters:
             - pkg: dodo/deploy/builder$
             - pkg: dodo/deploy/oneoff$
             - pkg: dodo/deploy/transfer$
+            - pkg: dodo/deploy/meter$
         below-deploy-root:
           files:
             - *deploy-basics
             - *deploy-connection
             - *deploy-objects
-            - "**/deploy/{helm,volume,builder,oneoff,transfer}/*.go"
+            - "**/deploy/{helm,volume,builder,oneoff,transfer,meter}/*.go"
             - "!$test"
           deny: [{pkg: dodo/deploy$}]
         below-sshapp-command:

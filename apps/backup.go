@@ -43,6 +43,8 @@ type Backup struct {
 	Image string `json:"image,omitempty"`
 	// HelmNumbers says how the numbers in File are read, as in store.Revision.
 	HelmNumbers bool `json:"helmNumbers,omitempty"`
+	// Hook is set in the description of a snapshot that has a dump.
+	Hook *Hook `json:"hook,omitempty"`
 
 	File    []byte            `json:"-"`
 	Chart   []byte            `json:"-"`

@@ -26,6 +26,8 @@ type Build struct {
 	Secrets map[string]string `yaml:"secrets,omitempty"`
 	// PreviewsWith is what previews get of the app's settings, beyond those that do no harm.
 	PreviewsWith []string `yaml:"previewsWith,omitempty"`
+	// PreviewsSleepAfter, if left out, is PreviewSleep.
+	PreviewsSleepAfter string `yaml:"previewsSleepAfter,omitempty"`
 }
 
 // What a preview can be given.
@@ -61,6 +63,9 @@ func (b Build) Check() error {
 					Hint("use letters, digits and _ . -, starting with a letter")
 			}
 		}
+	}
+	if _, err := ParseSleep(b.PreviewsSleepAfter); err != nil {
+		return err
 	}
 	for _, what := range b.PreviewsWith {
 		if what != WithLinks && what != WithSecrets && what != WithVolumes {

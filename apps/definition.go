@@ -23,7 +23,9 @@ type Definition struct {
 	Upstream *Upstream `yaml:"upstream"`
 	// Link is set for a server in which other apps can have a database.
 	Link *Link `yaml:"link"`
-	Data struct {
+	// Backup is set for an app that can dump its data while it runs.
+	Backup Hook `yaml:"backup"`
+	Data   struct {
 		// Format changes when a version cannot read the volumes of the one before.
 		Format string `yaml:"format"`
 		// Upgrade says what to do then. $ENV and $APP are filled in.

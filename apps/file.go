@@ -49,6 +49,10 @@ type Spec struct {
 	Links map[string]string `yaml:"links"`
 	// Mounts are the shared volumes that it has.
 	Mounts []Mount `yaml:"mounts"`
+	// Backup, if left out, is the Definition's.
+	Backup *Hook `yaml:"backup"`
+	// SleepAfter is how long it is idle before it is scaled to zero.
+	SleepAfter string `yaml:"sleepAfter"`
 	// Clusters and Needs are an infrastructure app's: a selector, and apps that must be ready first.
 	Clusters string   `yaml:"clusters"`
 	Needs    []string `yaml:"needs"`

@@ -11,6 +11,7 @@ import (
 	"dodo/deploy/ingress"
 	"dodo/deploy/k3s"
 	"dodo/deploy/kube"
+	"dodo/deploy/meter"
 	"dodo/deploy/oneoff"
 	"dodo/deploy/render"
 	"dodo/deploy/tenancy"
@@ -32,6 +33,7 @@ type Cluster struct {
 	OneOffs   *oneoff.Client
 	Transfers *transfer.Client
 	Builders  *builder.Client
+	Meter     *meter.Client
 	K3s       *k3s.Client
 }
 
@@ -49,6 +51,7 @@ func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, e
 	c.OneOffs = oneoff.New(conn, c.Workloads, c.Volumes)
 	c.Transfers = transfer.New(conn, c.OneOffs, c.Workloads)
 	c.Builders = builder.New(conn, c.Tenancy, c.Workloads)
+	c.Meter = meter.New(conn, c.Workloads, c.Volumes, c.OneOffs)
 	c.K3s = k3s.New(conn)
 	return c, nil
 }

@@ -15,6 +15,7 @@ import (
 	"dodo/apps/builtin/dns"
 	"dodo/apps/builtin/dns/lookup"
 	"dodo/deploy/kube"
+	"dodo/provision/alerts"
 	"dodo/provision/appops"
 	"dodo/provision/appstatus"
 	"dodo/provision/authz"
@@ -24,6 +25,7 @@ import (
 	"dodo/provision/certificates"
 	"dodo/provision/clusterops"
 	"dodo/provision/clusters"
+	"dodo/provision/crashlogs"
 	"dodo/provision/dnsrecords"
 	"dodo/provision/dnssync"
 	"dodo/provision/doctor"
@@ -35,10 +37,12 @@ import (
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/metrics"
+	"dodo/provision/offsite"
 	"dodo/provision/people"
 	"dodo/provision/privatenet"
 	"dodo/provision/release"
 	"dodo/provision/secrets"
+	"dodo/provision/usage"
 	"dodo/store"
 )
 
@@ -69,6 +73,9 @@ type Config struct {
 	BuilderIdle time.Duration
 	// FilesImage, if it is set, takes the place of files.DefaultImage.
 	FilesImage string
+	// ResticImage does the same for appbackup.DefaultResticImage, and AlertDelay for monitor.DefaultDelay.
+	ResticImage string
+	AlertDelay  time.Duration
 	// VPN is WireGuard's socket.
 	VPN *net.UDPConn
 	// Catalog is a folder of the operator's own apps.
@@ -103,6 +110,9 @@ type Services struct {
 	Network      *privatenet.Service
 	ClusterOps   *clusterops.Service
 	Backups      *backup.Service
+	Offsite      *offsite.Service
+	Alerts       *alerts.Service
+	Usage        *usage.Service
 	Metrics      *metrics.Service
 	Doctor       *doctor.Service
 }
@@ -143,12 +153,18 @@ func (s *Server) start() error {
 			return err
 		}
 	}
+	background.LogError(ctx, s.monitor.Started()) // a full disk must not keep dodo from starting
 	s.clusters.RunOnEach(s.Drift.Control)
+	s.clusters.RunOnEach(crashlogs.Keeper{Store: s.store}.Watch)
 	s.clusters.RunOnEach(s.clusters.RemoveOrphans(time.Now()))
 	s.background.KeepRunning(s.maintain)
 	s.background.KeepRunning(s.domains.WatchWays)
 	s.background.KeepRunning(s.Providers.Watch)
 	s.background.KeepRunning(s.Hosts.Watch)
+	s.background.KeepRunning(s.sleep.Watch)
+	s.background.KeepRunning(s.Offsite.KeepSchedule)
+	s.background.KeepRunning(s.Alerts.Deliver)
+	s.background.KeepRunning(s.monitor.Watch)
 	if s.config.Follow.IsOn() {
 		s.background.KeepRunning(s.domains.FollowAddress)
 	}
@@ -199,6 +215,7 @@ func (s *Server) ServeWeb(l net.Listener) error { return s.Network.Web.Serve(l) 
 // Stop interrupts all work, to be resumed by the next Start.
 func (s *Server) Stop(ctx context.Context) {
 	background.LogError(s.background.Context(), s.Network.VPN.SaveHandshakes())
+	background.LogError(s.background.Context(), s.monitor.Stopped())
 	s.Network.VPN.Close()
 	s.Network.Web.Close()
 	s.engine.Stop(ctx)

@@ -14,6 +14,7 @@ import (
 	"dodo/apps/builtin/vpn"
 	"dodo/apps/builtin/web"
 	"dodo/deploy/render"
+	"dodo/provision/alerts"
 	"dodo/provision/appbackup"
 	"dodo/provision/appdata"
 	"dodo/provision/appedit"
@@ -43,14 +44,19 @@ import (
 	"dodo/provision/jobs"
 	"dodo/provision/links"
 	"dodo/provision/metrics"
+	"dodo/provision/monitor"
+	"dodo/provision/offsite"
 	"dodo/provision/people"
 	"dodo/provision/plan"
 	"dodo/provision/portal"
 	"dodo/provision/privatenet"
 	"dodo/provision/release"
 	"dodo/provision/secrets"
+	"dodo/provision/sleep"
+	"dodo/provision/snapshots"
 	"dodo/provision/source"
 	"dodo/provision/task"
+	"dodo/provision/usage"
 	"dodo/store"
 	"dodo/store/image"
 	"dodo/store/repo"
@@ -76,6 +82,9 @@ type parts struct {
 	appBackups *appbackup.Service
 	changes    *change.Service
 	editors    *appedit.Service
+	snapshots  *snapshots.Service
+	sleep      *sleep.Service
+	monitor    *monitor.Service
 }
 
 // wire builds everything from the bottom up, and registers each package's steps.
@@ -139,6 +148,7 @@ func (s *Server) wireBase(st *store.Store, zones *dns.Zones) error {
 		Background: s.background,
 	}
 	s.images.Register()
+	s.Alerts = &alerts.Service{Store: st}
 	return nil
 }
 
@@ -153,9 +163,17 @@ func (s *Server) wireChanges() {
 		Links: &links.Service{Store: s.store, Engine: s.engine, Loader: s.loader},
 	}
 	s.releases.Register()
+	s.sleep = &sleep.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Loader: s.loader, Releases: s.releases,
+	}
+	s.sleep.Register()
+	staging := &appbackup.Staging{Store: s.store}
+	s.snapshots = &snapshots.Service{
+		Store: s.store, Alerts: s.Alerts, ServerID: s.clusters.ServerID, Scratch: staging.OutgoingDir(),
+	}
 	s.appBackups = &appbackup.Service{
 		Store: s.store, Renderer: s.renderer, Loader: s.loader, Releases: s.releases, Images: s.images,
-		Staging: &appbackup.Staging{Store: s.store},
+		Staging: staging, Snapshots: s.snapshots, ResticImage: cmp.Or(s.config.ResticImage, appbackup.DefaultResticImage),
 	}
 	s.appBackups.Register(s.engine)
 	planner := &plan.Planner{
@@ -195,7 +213,7 @@ func (s *Server) wireApps() {
 	s.Apps = &appops.Service{
 		Store: s.store, Catalog: s.catalog, Jobs: s.Jobs, Clusters: s.clusters, Loader: s.loader, Data: s.data,
 		Backups: s.appBackups, Changes: s.changes, Editors: s.editors,
-		Repos: s.repos, Images: s.images, Releases: s.releases,
+		Repos: s.repos, Images: s.images, Releases: s.releases, Sleep: s.sleep,
 	}
 	s.Builds = &builds.Service{
 		Store: s.store, Engine: s.engine, Repos: s.repos, Background: s.background, Jobs: s.Jobs, Clusters: s.clusters,
@@ -209,7 +227,9 @@ func (s *Server) wireApps() {
 	}
 	s.AppStatus = &appstatus.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Clusters: s.clusters, Loader: s.loader, Hosts: s.Hosts,
+		Sleep: s.sleep,
 	}
+	s.Usage = &usage.Service{Store: s.store, Clusters: s.clusters, Sleep: s.sleep, Background: s.background}
 	s.Secrets = &secrets.Service{Store: s.store, Repos: s.repos, Changes: s.changes}
 	s.Git = &gitops.Service{
 		Store: s.store, Repos: s.repos, Renderer: s.renderer, Background: s.background, Jobs: s.Jobs,
@@ -225,7 +245,7 @@ func (s *Server) wireNetwork() (err error) {
 	}
 	backend := &portal.Backend{
 		Store: s.store, Authz: s.Authz, Jobs: s.Jobs, Clusters: s.clusters, Certificates: s.Certificates,
-		Apps: s.Apps, Status: s.AppStatus, Network: s.Network, Images: s.images, Builds: s.Builds,
+		Apps: s.Apps, Status: s.AppStatus, Network: s.Network, Images: s.images, Builds: s.Builds, Sleep: s.sleep,
 	}
 	if s.config.KubeconfigName != "" {
 		backend.RequiredCluster = clusters.Default
@@ -266,9 +286,18 @@ func (s *Server) wireAdmin() {
 		Store: s.store, Repos: s.repos, Jobs: s.Jobs, Clusters: s.clusters, Apps: s.appBackups, Changes: s.changes,
 		Images: s.images.Images, Schedule: s.config.Backups,
 	}
+	s.Offsite = &offsite.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Snapshots: s.snapshots, Archives: s.Backups,
+	}
+	s.Offsite.Register()
+	s.monitor = &monitor.Service{
+		Store: s.store, Engine: s.engine, Clusters: s.clusters, Alerts: s.Alerts, Certificates: s.Certificates,
+		Archives: s.Backups, Usage: s.Usage, Delay: cmp.Or(s.config.AlertDelay, monitor.DefaultDelay),
+	}
+	s.monitor.Register()
 	s.Metrics = &metrics.Service{
 		Store: s.store, Engine: s.engine, Clusters: s.clusters, Zones: s.domains.Zones,
-		Certificates: s.Certificates, Backups: s.Backups,
+		Certificates: s.Certificates, Backups: s.Backups, Usage: s.Usage,
 	}
 	s.Metrics.Register()
 	s.Doctor = &doctor.Service{

@@ -24,12 +24,12 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		"Every command takes `--json`; [Commands and jobs](commands.md) has the conventions.\n")
 	for _, top := range command.Visible(sshtest.Tree()) {
 		fmt.Fprintf(&b, "\n## %s\n", top.Name())
-		if !top.HasSubCommands() {
+		if command.HasOwnWork(top) {
 			writeVerb(&b, top)
-			continue
+		} else {
+			about := strings.ReplaceAll(command.HelpFor(top).About, "\n", ". ")
+			fmt.Fprintf(&b, "\n%s.\n", strings.TrimSuffix(about, "."))
 		}
-		about := strings.ReplaceAll(command.HelpFor(top).About, "\n", ". ")
-		fmt.Fprintf(&b, "\n%s.\n", strings.TrimSuffix(about, "."))
 		for _, cmd := range sshtest.Verbs(top) {
 			writeVerb(&b, cmd)
 		}

@@ -166,6 +166,7 @@ func (a *App) Released(revision Revision, objects []Object) {
 		a.Previous = a.Applied
 	}
 	a.Applied, a.Release, a.Lost, a.Refilled = revision, objects, Revision{}, false
+	a.Asleep, a.Diverted = false, false
 	if revision.KeptImage != "" {
 		a.Images = Remember(a.Images, revision.KeptImage, KeptImages)
 	}
@@ -189,6 +190,7 @@ func (a *App) LoseRelease() {
 		a.Failed, a.Error, a.ChangeJob = "", "", ""
 	}
 	a.Applied, a.Release, a.Routes, a.Partial, a.Refilled = Revision{}, nil, nil, false, false
+	a.Asleep, a.Diverted = false, false
 }
 
 // LoseData records that the app's volumes went with its release.

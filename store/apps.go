@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // InfraPending is Env.Pending for the infra repository, by cluster.
@@ -37,7 +38,11 @@ type App struct {
 	Failed string `json:"failed,omitempty"`
 	Error  string `json:"error,omitempty"`
 	AppData
-	// StagedBackup has the app's volumes, if a backup of all of dodo has brought them.
+	// Asleep means that it is scaled to zero for want of visitors. It is Diverted from before that until it answers
+	// again: its requests then wait in dodo.
+	Asleep   bool `json:"asleep,omitempty"`
+	Diverted bool `json:"diverted,omitempty"`
+	// StagedBackup has the app's volumes, if a backup of all of dodo has brought them. It may name a snapshot.
 	StagedBackup string `json:"spool,omitempty"`
 	// Job is the latest job that changes the app.
 	Job string `json:"job,omitempty"`
@@ -63,6 +68,13 @@ func (a App) InForce() Revision {
 		return a.Lost
 	}
 	return a.Desired
+}
+
+// Patches are those that its objects have now.
+func (a App) Patches() Patches {
+	patches := a.Applied.Patches
+	patches.Asleep = a.Asleep
+	return patches
 }
 
 // HasRelease reports whether Applied is in the cluster with its own data, and is not being removed.
@@ -170,6 +182,8 @@ type Revision struct {
 	ReleaseCommand string `json:"releaseCommand,omitempty"`
 	// Links name the apps in which it has a database.
 	Links []string `json:"links,omitempty"`
+	// SleepAfter, unless it is zero, is how long it is idle before it sleeps.
+	SleepAfter time.Duration `json:"sleepAfter,omitempty"`
 	// Data names the format of the app's volumes, if its chart does.
 	Data string `json:"data,omitempty"`
 	// Published are the ports that are open to the world, such as tcp:ssh.
@@ -201,6 +215,8 @@ type Patches struct {
 	Roll string `json:"roll,omitempty"`
 	// Stopped leaves the app no pods.
 	Stopped bool `json:"stopped,omitempty"`
+	// Asleep leaves it only the pods of its cron jobs. No revision has it; see App.Patches.
+	Asleep bool `json:"-"`
 	// Issuer is filled in when an app with an OpenID Connect client is applied.
 	Issuer Issuer `json:"issuer,omitzero"`
 	// Steady is filled in when a release replaces another. A pod with no real check must then stay up for a while.

@@ -17,6 +17,9 @@ const (
 	Settings Table[string]   = "settings" // what the server last ran with
 )
 
+// RunningSetting is among the Settings from a start of the server to its orderly end.
+const RunningSetting = "running"
+
 // EnvState is where an environment is in its life.
 type EnvState string
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -10,10 +11,11 @@ import (
 
 	"dodo/apps/builtin/dns"
 	"dodo/provision/metrics"
+	"dodo/provision/usage"
 	"dodo/sshapp"
 )
 
-// collector reads the servers' own counts at each scrape, and asks no cluster.
+// collector reads the servers' own counts at each scrape, and asks the clusters what the apps use.
 type collector struct {
 	figures    *metrics.Service
 	nameServer *dns.Server
@@ -53,12 +55,49 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 		one(gauge, "backup_timestamp_seconds", "When the last scheduled backup that lacks nothing was taken.",
 			float64(stats.LastBackup.Unix()))
 	}
+	each(gauge, "backup_target_timestamp_seconds", "When a target of the server's last got a backup that lacks nothing.",
+		"target", timestamps(stats.Targets))
+	c.collectApps(to)
 	each(counter, "dns_queries_total", "DNS questions, by the code of the answer, or LIMITED.",
 		"result", c.nameServer.Counts())
 	ssh := c.sshServer.Counts()
 	one(gauge, "ssh_connections", "Open SSH connections.", float64(ssh.Open))
 	one(counter, "ssh_refused_total", "SSH connections that ended without signing in.", float64(ssh.Refused))
 	each(counter, "ssh_commands_total", "SSH commands that have ended.", "result", ssh.Commands)
+}
+
+var appMetrics = []struct {
+	kind       prometheus.ValueType
+	name, help string
+	value      func(usage.App) float64
+}{
+	{prometheus.GaugeValue, "memory_bytes", "The working set of an app's containers.",
+		func(a usage.App) float64 { return float64(a.Memory) }},
+	{prometheus.GaugeValue, "cpu_cores", "The cores that an app's containers use.",
+		func(a usage.App) float64 { return a.CPU }},
+	{prometheus.GaugeValue, "disk_bytes", "What an app's volumes held when they were last measured.",
+		func(a usage.App) float64 { return float64(a.Disk) }},
+	{prometheus.GaugeValue, "disk_size_bytes", "The size of those volumes.",
+		func(a usage.App) float64 { return float64(a.DiskSize) }},
+	{prometheus.CounterValue, "requests_total", "The requests that an app's websites have answered.",
+		func(a usage.App) float64 { return float64(a.Requests) }},
+	{prometheus.GaugeValue, "restarts", "How often the containers of an app's present pods have restarted.",
+		func(a usage.App) float64 { return float64(a.Restarts) }},
+}
+
+func (c collector) collectApps(to chan<- prometheus.Metric) {
+	envs, err := c.figures.Apps(context.Background())
+	if err != nil {
+		to <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+	}
+	for _, metric := range appMetrics {
+		desc := prometheus.NewDesc("dodo_app_"+metric.name, metric.help, []string{"env", "app"}, nil)
+		for _, env := range envs {
+			for _, app := range env.Apps {
+				to <- prometheus.MustNewConstMetric(desc, metric.kind, metric.value(app), env.Name, app.Name)
+			}
+		}
+	}
 }
 
 func timestamps(times map[string]time.Time) map[string]int64 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -16,40 +17,63 @@ import (
 
 func restoreCommand() *cobra.Command {
 	var dir, identity string
+	var from fromFlags
 	var cmd *cobra.Command
-	cmd = command("restore FILE", "Make a data folder from a backup", func() error {
-		return restore(cmd.Flags().Arg(0), identity, dir)
+	cmd = command("restore [FILE]", "Make a data folder from a backup", func() (err error) {
+		var manifest archive.Manifest
+		if from.Location != "" {
+			manifest, err = from.restore(dir)
+		} else {
+			manifest, err = restoreArchive(cmd.Flags().Arg(0), identity, dir)
+		}
+		if err == nil {
+			printRestored(dir, manifest)
+		}
+		return err
 	})
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 && from.Location == "" {
+			return cmd.MarkFlagRequired("identity")
+		}
+		if len(args) > 0 && from.Location != "" {
+			return errors.New("give either an archive's FILE or --from")
+		}
+		if from.Location == "" {
+			return fmt.Errorf("%w; give an archive's FILE, or a target with --from", cobra.ExactArgs(1)(cmd, args))
+		}
+		return nil
+	}
 	addDataFlag(cmd.Flags(), &dir)
 	cmd.Flags().StringVar(&identity, "identity", "",
 		"the `file` with the private SSH or age key that the backup is encrypted to")
-	_ = cmd.MarkFlagRequired("identity") // the flag exists
+	from.add(cmd.Flags())
 	return cmd
 }
 
-func restore(file, identity, dir string) error {
+func askSecret(what string) ([]byte, error) {
+	fmt.Fprintf(os.Stderr, "%s: ", what)
+	defer fmt.Fprintln(os.Stderr)
+	return term.ReadPassword(int(os.Stdin.Fd()))
+}
+
+func restoreArchive(file, identity, dir string) (m archive.Manifest, err error) {
 	key, err := os.ReadFile(identity)
 	if err != nil {
-		return errs.Invalid.Errorf("--identity: %w", err)
+		return m, errs.Invalid.Errorf("--identity: %w", err)
 	}
-	identities, err := archive.Identities(key, func() ([]byte, error) {
-		fmt.Fprintf(os.Stderr, "Passphrase of %s: ", identity)
-		defer fmt.Fprintln(os.Stderr)
-		return term.ReadPassword(int(os.Stdin.Fd()))
-	})
+	identities, err := archive.Identities(key, func() ([]byte, error) { return askSecret("Passphrase of " + identity) })
 	if err != nil {
-		return errs.Invalid.Errorf("--identity %s: %w", identity, err)
+		return m, errs.Invalid.Errorf("--identity %s: %w", identity, err)
 	}
 	archived, err := os.Open(file)
 	if err != nil {
-		return err
+		return m, err
 	}
 	defer func() { _ = archived.Close() }()
-	manifest, err := backup.Restore(archived, identities, dir)
-	if err != nil {
-		return err
-	}
+	return backup.Restore(archived, identities, dir)
+}
+
+func printRestored(dir string, manifest archive.Manifest) {
 	fmt.Printf("%s now holds, as of %s, %s\n",
 		dir, text.Stamp(manifest.Created), strings.Join(manifest.Describe(), "\n"))
 	if len(manifest.LeftOut) > 0 {
@@ -61,5 +85,4 @@ Start dodo as before. If a cluster is new too, dodo rebuilds its environments on
 with --kubeconfig, or with: ssh dodo cluster add NAME < kubeconfig
 Then check it all with: ssh dodo doctor
 `)
-	return nil
 }

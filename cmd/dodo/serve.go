@@ -20,10 +20,12 @@ import (
 	"dodo/apps/builtin/certs"
 	"dodo/cmd/dodo/internal/flagvalue"
 	"dodo/provision"
+	"dodo/provision/appbackup"
 	"dodo/provision/backup"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
 	"dodo/provision/files"
+	"dodo/provision/monitor"
 	"dodo/provision/release"
 	"dodo/sshapp"
 	"dodo/store/util/errs"
@@ -50,6 +52,8 @@ type serveFlags struct {
 	imagePort   uint16
 	builderIdle time.Duration
 	filesImage  string
+	resticImage string
+	alertDelay  time.Duration
 }
 
 func serveCommand() *cobra.Command {
@@ -85,6 +89,8 @@ func serveCommand() *cobra.Command {
 		"how long a builder stays after a build")
 	flags.StringVar(&f.filesImage, "files-image", files.DefaultImage,
 		"the `image` that serves sftp, scp and rsync on a volume: Alpine with its packages openssh and rsync")
+	flags.DurationVar(&f.alertDelay, "alert-delay", monitor.DefaultDelay,
+		"how long an app or a cluster is down before that is an alert")
 	return cmd
 }
 
@@ -113,6 +119,8 @@ func (f *serveFlags) addBackupFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&f.backups.Keep, "backup-keep", 7, "how many backups to keep")
 	flags.StringSliceVar(&f.backups.Recipients, "backup-recipient", nil,
 		"encrypt them to this age or SSH public `key`; repeatable (default: the server admins' keys)")
+	flags.StringVar(&f.resticImage, "restic-image", appbackup.DefaultResticImage,
+		"the `image` that copies volumes to and from backup targets: busybox, and restic 0.17 or newer")
 }
 
 // publicAddresses returns what public names resolve to.
@@ -130,6 +138,9 @@ func (f *serveFlags) config() (provision.Config, error) {
 	}
 	if err := f.follow.Check(); err != nil {
 		return provision.Config{}, err
+	}
+	if f.alertDelay < time.Second {
+		return provision.Config{}, errs.Invalid.Errorf("--alert-delay is a second or more, such as 1m")
 	}
 	acme := certs.Directory(f.acmeDirectory)
 	if f.acmeDirectory != "" && !strings.HasPrefix(acme, "https://") {
@@ -173,6 +184,8 @@ func (f *serveFlags) config() (provision.Config, error) {
 		ImagePort:      int(f.imagePort),
 		BuilderIdle:    f.builderIdle,
 		FilesImage:     f.filesImage,
+		ResticImage:    f.resticImage,
+		AlertDelay:     f.alertDelay,
 	}, nil
 }
 

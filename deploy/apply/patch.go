@@ -47,7 +47,8 @@ func (a Applier) patch(obj *unstructured.Unstructured, template map[string]any) 
 		spec["persistentVolumeClaimRetentionPolicy"] = map[string]any{"whenDeleted": "Retain", "whenScaled": "Retain"}
 	}
 	switch {
-	case !a.Patches.Stopped || kind == "Job" || kind == "Pod":
+	case !a.Patches.Stopped && !a.Patches.Asleep || kind == "Job" || kind == "Pod":
+	case kind == "CronJob" && !a.Patches.Stopped:
 	case kind == "CronJob":
 		spec["suspend"] = true
 	case kind == "DaemonSet":

@@ -61,17 +61,52 @@ func (s Set) Stopped() Set {
 	return s
 }
 
+// Asleep returns the set with only the pods of its cron jobs, or with all of them.
+func (s Set) Asleep(asleep bool) Set {
+	s.applier.Patches.Asleep = asleep
+	return s
+}
+
+func (s Set) workloads() []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(s.objects), func(obj *unstructured.Unstructured) bool {
+		_, hasPods := object.PodTemplatePath(obj.GetKind())
+		return !hasPods || obj.GetKind() == "Pod" || obj.GetKind() == "Job"
+	})
+}
+
+// HasWorkloads reports whether the set has anything that starts pods.
+func (s Set) HasWorkloads() bool { return len(s.workloads()) > 0 }
+
+// Servers counts its workloads that keep a pod running while the app is awake.
+func (s Set) Servers() (count int) {
+	for _, obj := range s.workloads() {
+		replicas, isGiven, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
+		if obj.GetKind() != "CronJob" && (replicas > 0 || !isGiven) {
+			count++
+		}
+	}
+	return count
+}
+
+// Rescale applies the set's workloads alone, and returns the records of all its objects as they are then.
+func (s Set) Rescale(ctx context.Context, recorded []store.Object) ([]store.Object, error) {
+	done, err := s.applier.Apply(ctx, s.workloads())
+	recorded = slices.Clone(recorded)
+	for _, o := range Inventory(done) {
+		if i := object.Find(recorded, o); i >= 0 {
+			recorded[i] = o
+		}
+	}
+	return recorded, err
+}
+
 // Scale applies the set's workloads alone. If progress is not nil, it waits until they are ready.
 func (s Set) Scale(ctx context.Context, progress kube.Progress) error {
 	waiter, err := workload.NewWaiter(ctx, s.applier.conn, s.applier.Namespace, s.applier.App, progress)
 	if err != nil {
 		return err
 	}
-	workloads := slices.DeleteFunc(slices.Clone(s.objects), func(obj *unstructured.Unstructured) bool {
-		_, hasPods := object.PodTemplatePath(obj.GetKind())
-		return !hasPods || obj.GetKind() == "Pod" || obj.GetKind() == "Job"
-	})
-	done, err := s.applier.Apply(ctx, workloads)
+	done, err := s.applier.Apply(ctx, s.workloads())
 	if err != nil || progress == nil {
 		return err
 	}

@@ -147,6 +147,14 @@ func (b Backend) service(ns kube.Namespace, name string, port int32) *coreac.Ser
 
 // Dial connects to a ready pod of a backend.
 func (c *Client) Dial(ctx context.Context, ns kube.Namespace, backend Backend) (net.Conn, error) {
+	pod, err := c.readyPod(ctx, ns, backend)
+	if err != nil {
+		return nil, err
+	}
+	return c.conn.DialPod(ctx, pod, backend.Target)
+}
+
+func (c *Client) readyPod(ctx context.Context, ns kube.Namespace, backend Backend) (*corev1.Pod, error) {
 	selected := metav1.ListOptions{LabelSelector: labels.Set(backend.Selector).String()}
 	pods, err := c.conn.Admin.Core.Pods(ns.Name()).List(ctx, selected)
 	if err != nil {
@@ -157,7 +165,7 @@ func (c *Client) Dial(ctx context.Context, ns kube.Namespace, backend Backend) (
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		})
 		if ready && pod.DeletionTimestamp == nil {
-			return c.conn.DialPod(ctx, &pod, backend.Target)
+			return &pod, nil
 		}
 	}
 	return nil, workload.ErrNoPods

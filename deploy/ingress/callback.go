@@ -53,7 +53,10 @@ func (cb Callback) probeHost() string { return cb.name() + ".invalid" }
 // configs lead from the cluster to dodo. The Service gets clusterIP, if that is valid.
 func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	name := cb.name()
-	service, slice := cb.service(clusterIP)
+	service, slice := cb.service(kube.System, name)
+	if clusterIP.IsValid() {
+		service.Spec.WithClusterIP(clusterIP.String())
+	}
 	configs := []any{service, slice}
 	gate := &forwardAuth{
 		Address:                  "http://" + cb.Addr.String() + "/gate",
@@ -65,10 +68,6 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	}
 	if cb.Certificate != nil {
 		host := CallbackHost(cb.Server)
-		service.WithAnnotations(map[string]string{
-			serviceAnnotation + "serversscheme":    "https",
-			serviceAnnotation + "serverstransport": traefikRef(kube.System, name),
-		})
 		gate.Address, gate.TLS = "https://"+host+"/gate", &clientTLS{CASecret: name}
 		ca := map[string][]byte{"ca.crt": cb.Certificate, "tls.ca": cb.Certificate}
 		transport := serversTransportSpec{ServerName: host, RootCAsSecrets: []string{name}}
@@ -86,21 +85,19 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	return append(configs, probe.configs(controller)...)
 }
 
+// service leads to dodo.
 func (cb Callback) service(
-	clusterIP netip.Addr,
+	ns kube.Namespace, name string,
 ) (*coreac.ServiceApplyConfiguration, *discoveryac.EndpointSliceApplyConfiguration) {
-	name, family := cb.name(), discoveryv1.AddressTypeIPv4
+	family := discoveryv1.AddressTypeIPv4
 	if cb.Addr.Addr().Is6() {
 		family = discoveryv1.AddressTypeIPv6
 	}
 	spec := coreac.ServiceSpec().WithIPFamilies(corev1.IPFamily(family))
-	if clusterIP.IsValid() {
-		spec.WithClusterIP(clusterIP.String())
-	}
 	labels := map[string]string{discoveryv1.LabelServiceName: name, discoveryv1.LabelManagedBy: kube.FieldManager}
 	dodo := discoveryac.Endpoint().WithAddresses(cb.Addr.Addr().String()).
 		WithConditions(discoveryac.EndpointConditions().WithReady(true))
-	slice := discoveryac.EndpointSlice(name, kube.System.Name()).
+	slice := discoveryac.EndpointSlice(name, ns.Name()).
 		WithLabels(labels).WithAddressType(family).WithEndpoints(dodo)
 	addPort := func(name string, number int32) {
 		spec.WithPorts(coreac.ServicePort().WithName(name).WithProtocol(corev1.ProtocolTCP).WithPort(number))
@@ -109,7 +106,14 @@ func (cb Callback) service(
 	}
 	addPort("web", 80)     // for Traefik
 	addPort("issuer", 443) // for pods
-	return coreac.Service(name, kube.System.Name()).WithSpec(spec), slice
+	service := coreac.Service(name, ns.Name()).WithSpec(spec)
+	if cb.Certificate != nil {
+		service.WithAnnotations(map[string]string{
+			serviceAnnotation + "serversscheme":    "https",
+			serviceAnnotation + "serverstransport": traefikRef(kube.System, cb.name()),
+		})
+	}
+	return service, slice
 }
 
 // route leads a whole host to dodo.

@@ -32,6 +32,7 @@ type Client struct {
 	callback   atomic.Pointer[Callback]
 	// heldPorts are the node ports that the API server has lately refused.
 	heldPorts sync.Map
+	requests  kube.Cached[Requests]
 }
 
 // New returns a Client that counts on OwnController, and has no callback endpoint.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cenkalti/backoff/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -89,18 +91,27 @@ var errNotYet = errors.New("not the answer that is waited for")
 func (c *Client) poll(ctx context.Context, timeout time.Duration, host, path string, good func(answer) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	pods, err := c.traefikPods(ctx)
+	return err == nil && len(pods) > 0 && c.pollPod(ctx, &pods[0], host, path, good)
+}
+
+func (c *Client) traefikPods(ctx context.Context) ([]corev1.Pod, error) {
 	pods, err := c.conn.Admin.Core.Pods(c.Controller().Namespace).List(ctx, metav1.ListOptions{
 		LabelSelector: TraefikLabel + "=traefik", FieldSelector: "status.phase=Running", ResourceVersion: "0",
 	})
-	if err != nil || len(pods.Items) == 0 {
-		return false
+	if err != nil {
+		return nil, err
 	}
+	return pods.Items, nil
+}
+
+func (c *Client) pollPod(ctx context.Context, pod *corev1.Pod, host, path string, good func(answer) bool) bool {
 	// The pauses grow slowly, as a person is waiting.
 	pauses := &backoff.ExponentialBackOff{
 		InitialInterval: 15 * time.Millisecond, Multiplier: 1.15, MaxInterval: 250 * time.Millisecond,
 	}
-	_, err = backoff.Retry(ctx, func() (answer, error) {
-		conn, err := c.conn.DialPod(ctx, &pods.Items[0], "websecure")
+	_, err := backoff.Retry(ctx, func() (answer, error) {
+		conn, err := c.conn.DialPod(ctx, pod, "websecure")
 		if err != nil {
 			return answer{}, backoff.Permanent(err)
 		}

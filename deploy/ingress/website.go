@@ -22,6 +22,9 @@ type Website struct {
 	// RedirectTo, if there is one, is the URL to which every visitor is sent.
 	RedirectTo string
 	Backend    Backend
+	// Wake is the value of store.WakeHeader, for an app that may sleep. Diverted means that its route leads to dodo.
+	Wake     string
+	Diverted bool
 }
 
 func (w Website) configs(controller Controller, callback Callback, ns kube.Namespace, app string) []any {
@@ -45,7 +48,22 @@ func (w Website) configs(controller Controller, callback Callback, ns kube.Names
 		strip := middlewareSpec{StripPrefix: &stripPrefix{Prefixes: []string{w.Path}}}
 		configs = append(configs, middleware(ns, name, strip))
 	}
+	// These stay while the app is awake, so that a change of one object diverts the route, with no gap.
+	if w.Wake != "" && callback.Addr.IsValid() {
+		wake := ns.OwnName(app, "wake "+w.Host+w.Path)
+		service, slice := callback.service(ns, wake)
+		configs = append(configs, service, slice, requestHeader(ns, wake, store.WakeHeader, w.Wake))
+		if w.Diverted {
+			r.service, r.middlewares = wake, append(r.middlewares, traefikRef(ns, wake))
+			r.probeHost = w.divertedHost(ns, app)
+		}
+	}
 	return append(configs, r.configs(controller)...)
+}
+
+// divertedHost is served only by a route that is diverted, so that a probe of it never reaches the app.
+func (w Website) divertedHost(ns kube.Namespace, app string) string {
+	return ns.OwnName(app, w.Host+w.Path) + ".invalid"
 }
 
 // route is an HTTPS address that leads to port 80 of a Service.
@@ -53,12 +71,18 @@ type route struct {
 	ns                        kube.Namespace
 	name, host, path, service string
 	middlewares               []string
+	// probeHost, if there is one, is served like host.
+	probeHost string
 }
 
 const plainSuffix = "-http"
 
 func (r route) configs(controller Controller) []any {
-	secure := r.ingress(r.name, controller, r.host).WithAnnotations(map[string]string{routerAnnotation + "tls": "true"})
+	hosts := []string{r.host}
+	if r.probeHost != "" {
+		hosts = append(hosts, r.probeHost)
+	}
+	secure := r.ingress(r.name, controller, hosts...).WithAnnotations(map[string]string{routerAnnotation + "tls": "true"})
 	if r.ns != kube.System {
 		secure.Spec.WithTLS(netac.IngressTLS().WithHosts(r.host).WithSecretName(TLSSecret))
 	}

@@ -18,11 +18,18 @@ import (
 func (c *Conn) Exec(
 	ctx context.Context, ns Namespace, pod, container string, args []string, streams remotecommand.StreamOptions,
 ) error {
+	return c.ExecIn(ctx, ns.Name(), pod, container, args, streams)
+}
+
+// ExecIn is Exec in a namespace that need not be dodo's.
+func (c *Conn) ExecIn(
+	ctx context.Context, namespace, pod, container string, args []string, streams remotecommand.StreamOptions,
+) error {
 	options := &corev1.PodExecOptions{
 		Container: container, Command: args, TTY: streams.Tty,
 		Stdin: streams.Stdin != nil, Stdout: streams.Stdout != nil, Stderr: streams.Stderr != nil,
 	}
-	request := c.podRequest(ns.Name(), pod, "exec").VersionedParams(options, scheme.ParameterCodec)
+	request := c.podRequest(namespace, pod, "exec").VersionedParams(options, scheme.ParameterCodec)
 	executor, err := c.credentials.Load().executor(request.URL(), streams.Tty)
 	if err != nil {
 		return fmt.Errorf("pod %s: %w", pod, err)

@@ -77,6 +77,8 @@ type Failure struct {
 	Container string `json:"container,omitempty"`
 	ExitCode  *int   `json:"exitCode,omitempty"`
 	Reason    string `json:"reason"`
+	// OutOfMemory means that it was killed at its limit.
+	OutOfMemory bool `json:"-"`
 }
 
 // SameAs reports whether a follower would see no change.
@@ -196,10 +198,11 @@ func lastFailure(pod string, c corev1.ContainerStatus) *Failure {
 		return nil
 	}
 	return &Failure{
-		Time:      ended.FinishedAt.UTC(),
-		Object:    "Pod/" + pod,
-		Container: c.Name,
-		ExitCode:  new(int(ended.ExitCode)),
-		Reason:    cmp.Or(endReasons[ended.Reason], ended.Reason),
+		Time:        ended.FinishedAt.UTC(),
+		Object:      "Pod/" + pod,
+		Container:   c.Name,
+		ExitCode:    new(int(ended.ExitCode)),
+		Reason:      cmp.Or(endReasons[ended.Reason], ended.Reason),
+		OutOfMemory: ended.Reason == "OOMKilled",
 	}
 }

@@ -45,6 +45,7 @@ type Watches struct {
 	informers   map[schema.GroupVersionResource]cache.SharedIndexInformer
 	listeners   map[string]map[chan struct{}]bool // by ownerKey
 	notifyDrift func(env string)
+	notifyCrash func(*Summary)
 }
 
 func newWatches(life context.Context, l *link, client dynamic.Interface, d *Discovery) *Watches {
@@ -181,6 +182,9 @@ func (w *Watches) broadcast(before, after any) {
 	if env, drifted := driftedEnv(was, is); drifted && w.notifyDrift != nil {
 		w.notifyDrift(env)
 	}
+	if w.notifyCrash != nil && hasCrashed(was, is) {
+		w.notifyCrash(is)
+	}
 	keys := append(ownerKeys(before), ownerKeys(after)...)
 	if was != nil && is != nil && is.Kind == "Node" && was.Ready != is.Ready {
 		keys = slices.Collect(maps.Keys(w.listeners)) // any pod may be on it
@@ -191,6 +195,27 @@ func (w *Watches) broadcast(before, after any) {
 			case listener <- struct{}{}:
 			default:
 			}
+		}
+	}
+}
+
+// hasCrashed also holds at the restart after a crash, when the log of that is sure to be the previous one.
+func hasCrashed(was, is *Summary) bool {
+	if is == nil || is.Pod == nil || is.Pod.LastFailure == nil || is.DeletionTimestamp != nil {
+		return false
+	}
+	return was == nil || was.Pod.LastFailure == nil || was.Pod.Restarts != is.Pod.Restarts ||
+		!was.Pod.LastFailure.Time.Equal(is.Pod.LastFailure.Time)
+}
+
+// OnCrash sets what is called with a pod whose container has crashed. It must not block.
+func (w *Watches) OnCrash(notify func(*Summary)) {
+	w.mu.Lock()
+	w.notifyCrash = notify
+	w.mu.Unlock()
+	for _, item := range w.Peek(PodResource).List() {
+		if pod, _ := item.(*Summary); hasCrashed(nil, pod) {
+			notify(pod)
 		}
 	}
 }

@@ -30,6 +30,11 @@ recipe_files() {
 	mv "$root/usr/lib/openssh" "$root/usr/lib/ssh"
 }
 
+recipe_restic() {
+	ref=docker.io/restic/restic:0.18.1
+	conda restic=0.18.1
+}
+
 recipe_traefik() {
 	ref=docker.io/library/traefik:v3.7.1
 	conda traefik=3.7.1

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// runLabel ties the copies of Secrets to their pod.
+	// runLabel ties the copies of Secrets and ConfigMaps to their pod.
 	runLabel = "dodo/one-off"
 	// sessionLabel names the dodo that a pod ends with, as its user's connection does.
 	sessionLabel = "dodo/session-of"
@@ -152,20 +152,24 @@ func (c *Client) start(ctx context.Context, req Request, command []string, label
 	if err != nil {
 		return err
 	}
+	return c.apply(ctx, req, pod, labels)
+}
+
+func (c *Client) apply(ctx context.Context, req Request, pod *corev1.Pod, labels map[string]string) error {
 	objects := object.FromConfigs(pod)
 	if req.Unreleased {
 		if err := c.volumes.ClaimAll(ctx, req.Release, req.App); err != nil {
 			return err
 		}
-		secrets := copySecrets(req, &pod.Spec)
-		objects = append(object.FromConfigs(pod), secrets...)
+		copies := copySettings(req, &pod.Spec)
+		objects = append(object.FromConfigs(pod), copies...)
 	}
 	for _, obj := range objects {
 		obj.SetLabels(k8slabels.Merge(k8slabels.Merge(obj.GetLabels(), labels), k8slabels.Set{runLabel: req.name()}))
 	}
-	applier := apply.AsAdmin(c.conn, ns, appLabel(req.App))
+	applier := apply.AsAdmin(c.conn, req.Release.Namespace, appLabel(req.App))
 	applier.Patches = req.Patches
-	_, err = applier.Apply(ctx, objects)
+	_, err := applier.Apply(ctx, objects)
 	return err
 }
 
@@ -202,5 +206,6 @@ func (c *Client) remove(ctx context.Context, namespace string, chosen metav1.Lis
 	core := c.conn.Admin.Core
 	return errors.Join(
 		core.Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, chosen),
-		core.Secrets(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, chosen))
+		core.Secrets(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, chosen),
+		core.ConfigMaps(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, chosen))
 }

@@ -2,7 +2,6 @@ package oneoff
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"dodo/deploy/kube"
-	"dodo/deploy/manifest"
 	"dodo/deploy/object"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -41,8 +39,24 @@ func mainWorkload(req Request) (*appsv1.StatefulSet, error) {
 	return object.As[appsv1.StatefulSet](chosen.Object)
 }
 
-// podFor copies a workload's pod, with its main container alone, and without what makes it a server.
+// podFor is copyPod with another command, and without what makes it a server.
 func podFor(req Request, command []string) (*corev1.Pod, error) {
+	pod, err := copyPod(req)
+	if err != nil {
+		return nil, err
+	}
+	main := &pod.Spec.Containers[0]
+	main.Command, main.Args, main.Ports, main.Lifecycle = nil, nil, nil, nil
+	main.StartupProbe, main.ReadinessProbe, main.LivenessProbe = nil, nil, nil
+	for _, word := range command {
+		main.Command = append(main.Command, strings.ReplaceAll(word, "$", "$$")) // Kubernetes would expand $(NAME)
+	}
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(2))
+	return pod, nil
+}
+
+// copyPod copies a workload's pod, with its main container alone, and without the labels that bring it traffic.
+func copyPod(req Request) (*corev1.Pod, error) {
 	workload, err := mainWorkload(req)
 	if err != nil {
 		return nil, err
@@ -62,14 +76,8 @@ func podFor(req Request, command []string) (*corev1.Pod, error) {
 		}
 	}
 	main := takeMain(&pod.Spec, template.Labels[kube.ProcessLabel])
-	main.Command, main.Args, main.Ports, main.Lifecycle = nil, nil, nil, nil
-	main.StartupProbe, main.ReadinessProbe, main.LivenessProbe = nil, nil, nil
-	for _, word := range command {
-		main.Command = append(main.Command, strings.ReplaceAll(word, "$", "$$")) // Kubernetes would expand $(NAME)
-	}
 	pod.Spec.Containers, pod.Spec.RestartPolicy = []corev1.Container{main}, corev1.RestartPolicyNever
 	pod.Spec.ActiveDeadlineSeconds = new(int64(maxLife.Seconds()))
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(2))
 	for _, claim := range workload.Spec.VolumeClaimTemplates {
 		first := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + workload.Name + "-0"}
 		pod.Spec.Volumes = append(pod.Spec.Volumes,
@@ -90,32 +98,4 @@ func takeMain(pod *corev1.PodSpec, process string) corev1.Container {
 			func(v corev1.EnvVar) bool { return v.Name == kube.AwaitVariable })
 	}
 	return main
-}
-
-// copySecrets has a pod take its variables and its image with copies of the release's Secrets, and returns those. The
-// pods that run must not see the new values yet.
-func copySecrets(req Request, pod *corev1.PodSpec) (copies []*unstructured.Unstructured) {
-	var names []*string
-	for i := range pod.ImagePullSecrets {
-		names = append(names, &pod.ImagePullSecrets[i].Name)
-	}
-	for _, source := range pod.Containers[0].EnvFrom {
-		if source.SecretRef != nil {
-			names = append(names, &source.SecretRef.Name)
-		}
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(req.Release.Objects, func(obj manifest.Object) bool {
-			return obj.GetKind() == "Secret" && obj.GetName() == *name
-		})
-		if i < 0 {
-			continue
-		}
-		*name = fmt.Sprintf("%s.%d", req.name(), len(copies))
-		secret := req.Release.Objects[i].DeepCopy()
-		secret.SetName(*name)
-		secret.SetLabels(nil)
-		copies = append(copies, secret)
-	}
-	return copies
 }

@@ -21,38 +21,47 @@ import (
 	"dodo/store/util/text"
 )
 
-// Mover is a container for each of some volumes, through which they are copied.
+// Mover is the pods through which some volumes are copied.
 type Mover struct {
-	conn   *kube.Conn
-	ns     kube.Namespace
-	mounts map[string]mount // by claim
+	conn *kube.Conn
+	ns   kube.Namespace
+	pods map[string]string // by claim
 }
-
-type mount struct{ pod, container string }
 
 // moverLabel is apart from every app's, as no app's name has a dot.
 func moverLabel(app string) string { return app + ".mover" }
 
-// StartMover mounts claims of a release. The caller must call StopMover, even after an error.
-func (c *Client) StartMover(
-	ctx context.Context, release *manifest.Manifest, app string, claims []string, progress kube.Progress,
-) (*Mover, error) {
-	ns := release.Namespace
+// MoverRequest names claims of an app's release.
+type MoverRequest struct {
+	Release *manifest.Manifest
+	App     string
+	Claims  []string
+	// ResticImage, if there is one, takes the place of busybox.
+	ResticImage string
+}
+
+// StartMover mounts claims, beside any pods that have them. The caller must call StopMover, even after an error.
+func (c *Client) StartMover(ctx context.Context, req MoverRequest, progress kube.Progress) (*Mover, error) {
+	ns, app := req.Release.Namespace, req.App
 	if err := c.StopMover(ctx, ns, app); err != nil {
 		return nil, err
 	}
-	unbound, err := c.unbound(ctx, ns, app)
+	live, err := c.locate(ctx, ns, app)
 	if err != nil {
 		return nil, err
 	}
-	m := &Mover{conn: c.conn, ns: ns, mounts: map[string]mount{}}
+	m := &Mover{conn: c.conn, ns: ns, pods: map[string]string{}}
 	var configs []any
-	for _, group := range place(release, claims, unbound) {
+	for _, group := range live.byNode(place(req.Release, req.Claims, live.unbound)) {
 		name := ns.OwnName(app, "mover "+group.claims[0])
-		for i, claim := range group.claims {
-			m.mounts[claim] = mount{pod: name, container: moverContainer(i)}
+		for _, claim := range group.claims {
+			m.pods[claim] = name
 		}
-		configs = append(configs, moverPod(name, app, group))
+		pod := moverPod(name, app, group)
+		if req.ResticImage != "" {
+			runRestic(pod, req.ResticImage, live.sizeOf(group.claims))
+		}
+		configs = append(configs, pod)
 	}
 	waiter, err := workload.NewWaiter(ctx, c.conn, ns, moverLabel(app), progress)
 	if err != nil {
@@ -86,8 +95,8 @@ func (c *Client) StopMover(ctx context.Context, ns kube.Namespace, app string) e
 func (m *Mover) run(ctx context.Context, claim, script string, stdin io.Reader, stdout io.Writer) error {
 	var stderr text.Head
 	streams := remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr}
-	at := m.mounts[claim]
-	if err := m.conn.Exec(ctx, m.ns, at.pod, at.container, []string{"sh", "-ec", script}, streams); err != nil {
+	args := []string{"sh", "-ec", "cd " + Root + claim + "\n" + script}
+	if err := m.conn.Exec(ctx, m.ns, m.pods[claim], moverContainer, args, streams); err != nil {
 		return fmt.Errorf("volume %s: %w: %s", claim, err, text.FirstLine(string(stderr)))
 	}
 	return nil
@@ -141,7 +150,7 @@ func writeEntries(to io.Writer, fill func(*busybox.Unpacker) error) error {
 
 // Unstage frees the room that Stage took, where it can. The next Stage does so too.
 func (m *Mover) Unstage(ctx context.Context) {
-	for claim := range m.mounts {
+	for claim := range m.pods {
 		_ = m.run(ctx, claim, busybox.UnstageScript, nil, io.Discard)
 	}
 }

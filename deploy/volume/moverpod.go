@@ -12,10 +12,13 @@ import (
 	"dodo/deploy/kube"
 )
 
-// moverContainer names the container, and the volume, for a pod's claim at this position.
-func moverContainer(i int) string { return fmt.Sprint("mover-", i) }
+const (
+	moverContainer = "mover"
+	// Root has a folder for each claim, in a mover's pod.
+	Root = "/volumes/"
+)
 
-// moverPod has a container for each claim. They run as root, to read and restore any owner's files.
+// moverPod runs as root, to read and restore any owner's files.
 func moverPod(name, app string, p placement) *corev1.Pod {
 	pod := &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
@@ -25,6 +28,7 @@ func moverPod(name, app string, p placement) *corev1.Pod {
 			AutomountServiceAccountToken:  new(false),
 			TerminationGracePeriodSeconds: new(int64(0)),
 			ActiveDeadlineSeconds:         new(int64((24 * time.Hour).Seconds())),
+			NodeName:                      p.node,
 			NodeSelector:                  map[string]string{},
 			Affinity:                      &corev1.Affinity{},
 		},
@@ -36,17 +40,18 @@ func moverPod(name, app string, p placement) *corev1.Pod {
 		},
 		Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("128Mi")},
 	}
+	container := corev1.Container{
+		Name: moverContainer, Image: kube.HelperImage, Command: []string{"sleep", "86400"}, Resources: resources,
+	}
 	for i, claim := range p.claims {
-		name := moverContainer(i)
+		name := fmt.Sprint("volume-", i)
 		source := corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
 		}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
-		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{
-			Name: name, Image: kube.HelperImage, Command: []string{"sleep", "86400"}, WorkingDir: "/data",
-			VolumeMounts: []corev1.VolumeMount{{Name: name, MountPath: "/data"}}, Resources: resources,
-		})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: Root + claim})
 	}
+	pod.Spec.Containers = []corev1.Container{container}
 	for _, user := range p.pods {
 		follow(&pod.Spec, user, app)
 	}

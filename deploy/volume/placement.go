@@ -18,6 +18,8 @@ import (
 type placement struct {
 	claims []string
 	pods   []*corev1.PodSpec
+	// node is set if a pod has them there now.
+	node string
 }
 
 // place groups claims by the pods of a release. One that no pod mounts stands alone. So do those of a group whose

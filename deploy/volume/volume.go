@@ -56,20 +56,6 @@ func position(claims []*unstructured.Unstructured, name string) int {
 	return slices.IndexFunc(claims, func(claim *unstructured.Unstructured) bool { return claim.GetName() == name })
 }
 
-// unbound returns the claims of an app that have no volume yet.
-func (c *Client) unbound(ctx context.Context, ns kube.Namespace, app string) (names []string, err error) {
-	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, kube.OfApp(app))
-	if err != nil {
-		return nil, err
-	}
-	for _, claim := range list.Items {
-		if claim.Status.Phase != corev1.ClaimBound {
-			names = append(names, claim.Name)
-		}
-	}
-	return names, nil
-}
-
 // Claim is one of an environment's, with or without a volume.
 type Claim struct{ App, Name, Size string }
 
@@ -88,6 +74,19 @@ func (c *Client) Claims(ctx context.Context, ns kube.Namespace) (claims []Claim,
 		}
 	}
 	return claims, nil
+}
+
+// HasExclusive reports whether an app has a claim that only one pod at a time can mount.
+func (c *Client) HasExclusive(ctx context.Context, ns kube.Namespace, app string) (bool, error) {
+	list, err := c.conn.Admin.Core.PersistentVolumeClaims(ns.Name()).List(ctx, kube.OfApp(app))
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(list.Items, isExclusive), nil
+}
+
+func isExclusive(claim corev1.PersistentVolumeClaim) bool {
+	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
 }
 
 // HasAny reports whether an app has any claim.

@@ -42,6 +42,10 @@ type LogLine struct {
 	Several bool `json:"-"`
 }
 
+// ErrNoPrevious means that an app's pods have only their first run.
+var ErrNoPrevious error = errs.NotFound.Errorf("no container has restarted, so there is no previous log").
+	Hint("leave out --previous")
+
 // Logs calls show with each line, one at a time. When following, it takes up
 // new pods and restarted containers as they come.
 func (c *Client) Logs(ctx context.Context, ns kube.Namespace, app string, opts LogOptions, show func(LogLine)) error {
@@ -55,8 +59,7 @@ func (c *Client) Logs(ctx context.Context, ns kube.Namespace, app string, opts L
 	if opts.Previous {
 		sources = slices.DeleteFunc(sources, func(s container) bool { return s.run == 0 })
 		if len(sources) == 0 {
-			return errs.NotFound.Errorf("no container has restarted, so there is no previous log").
-				Hint("leave out --previous")
+			return ErrNoPrevious
 		}
 	}
 	for _, source := range sources {
@@ -151,6 +154,25 @@ func readLog(log io.Reader, next LogLine, timestamps bool, show func(LogLine)) e
 	}
 }
 
+// FailureLog returns the end of the log of a pod's LastFailure, with the time of each line.
+func (c *Client) FailureLog(ctx context.Context, ns kube.Namespace, p kube.Pod, lines int) (log []LogLine, err error) {
+	source := container{containerRun: containerRun{pod: p.Name, container: p.LastFailure.Container}}
+	hasEnded := slices.ContainsFunc(p.Containers, func(c kube.Container) bool {
+		return c.Name == source.container && c.Ended != nil
+	})
+	opts := LogOptions{Previous: !hasEnded, Tail: lines, Timestamps: true}
+	err = c.copyLog(ctx, ns, source, opts, false, func(line LogLine) {
+		line.Line = text.Shorten(line.Line, maxKeptLine)
+		log = append(log[max(len(log)-lines+1, 0):], line)
+	})
+	if len(log) > 0 && lostLog.MatchString(log[0].Line) {
+		return nil, errs.NotFound.Errorf("the log is gone")
+	}
+	return log, err
+}
+
+const maxKeptLine = 500
+
 const crashLogTimeout = 2 * time.Second
 
 // lostLog is what the kubelet sends, as if it were the log, for one that it has just removed.
@@ -184,4 +206,12 @@ func lastLines(
 		}
 	}
 	return ""
+}
+
+// Explain returns a pod's problem with the end of its log, as the end of a message; or nothing.
+func (c *Client) Explain(ctx context.Context, s *kube.Summary) string {
+	if s.Pod.Problem == "" {
+		return ""
+	}
+	return ": " + text.Line(s.Pod.Problem) + crashLog(ctx, c.conn.Admin.Core.Pods(s.Namespace), s.Pod, quotedLines)
 }

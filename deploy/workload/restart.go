@@ -13,6 +13,7 @@ import (
 	"dodo/deploy/object"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // Restart replaces an app's pods, and waits until the new ones are ready. A
@@ -135,4 +136,30 @@ func (c *Client) AwaitReplaced(ctx context.Context, ns kube.Namespace, app strin
 		}
 	}
 	return nil
+}
+
+// AwaitServers waits until so many of an app's workloads have a pod that is ready. That is sooner than a rollout ends.
+// It gives up if the cluster refuses to make a pod, as it does when the quota is used up.
+func (c *Client) AwaitServers(
+	ctx context.Context, ns kube.Namespace, app string, release []store.Object, count int, progress kube.Progress,
+) error {
+	return c.conn.AwaitPods(ctx, ns, app, func(pods []*kube.Summary) (bool, error) {
+		serving := map[types.UID]bool{}
+		for _, s := range pods {
+			if s.Pod.Ready && s.Pod.Controlled && !s.Pod.OfJob {
+				serving[s.Pod.Owner] = true
+			} else if s.Pod.Problem != "" && !s.Pod.OfJob {
+				progress(fmt.Sprintf("pod %s: %s", s.Name, text.Line(s.Pod.Problem)), true)
+			}
+		}
+		for _, o := range release {
+			if o.Kind != "Deployment" || len(serving) >= count {
+				continue
+			}
+			if state, _ := c.conn.Watches.Lookup(ctx, o); state != nil && state.Problem != "" {
+				return false, errs.Limit.Errorf("%s: %s", o, text.Line(state.Problem))
+			}
+		}
+		return len(serving) >= count, nil
+	})
 }

@@ -1,5 +1,6 @@
-// Package appbackup copies one app's data out of its cluster and back in: the steps that back it up and restore it,
-// and the staging of backups in the data folder. Package backup does the same for all of dodo.
+// Package appbackup copies one app's data out of its cluster and back in: the steps that back it up, as an archive
+// or as a snapshot, the one that restores it, and the staging of archives in the data folder. Package backup does the
+// same for all of dodo.
 package appbackup
 
 import (
@@ -16,6 +17,7 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/images"
 	"dodo/provision/release"
+	"dodo/provision/snapshots"
 	"dodo/provision/task"
 	"dodo/store"
 )
@@ -23,14 +25,20 @@ import (
 // cleanUpTimeout bounds what a step still does after its job was cut short, such as starting the app again.
 const cleanUpTimeout = 5 * time.Second
 
+// DefaultResticImage is that of restic's makers.
+const DefaultResticImage = volume.DefaultResticImage
+
 // Service runs the package's steps.
 type Service struct {
-	Store    *store.Store
-	Renderer *render.Pool
-	Loader   *appspec.Loader
-	Releases *release.Steps
-	Images   *images.Service
-	Staging  *Staging
+	Store     *store.Store
+	Renderer  *render.Pool
+	Loader    *appspec.Loader
+	Releases  *release.Steps
+	Images    *images.Service
+	Staging   *Staging
+	Snapshots *snapshots.Service
+	// ResticImage is that of the pods which back volumes up to a target.
+	ResticImage string
 
 	// streams holds, by ID, the connections that wait for a backup.
 	streams sync.Map
@@ -39,6 +47,7 @@ type Service struct {
 // Register says how the package's steps run.
 func (s *Service) Register(engine *task.Engine) {
 	backupStep.Handle(engine, s.backUp)
+	snapshotStep.Handle(engine, s.snapshot)
 	restoreStep.Handle(engine, s.restore)
 	engine.OnEnd(s.dropRestored)
 }
@@ -53,6 +62,8 @@ type running struct {
 	run     *task.Run
 	cluster *clusters.Cluster
 	objects apply.Set
+	// resticImage is set if its volumes go to a target, or come from one.
+	resticImage string
 }
 
 // pause stops the app, so that its volumes hold still.
@@ -72,5 +83,6 @@ func (r running) resume(ctx context.Context) error {
 
 // startMover starts the pods through which a release's volumes are read and written.
 func (r running) startMover(ctx context.Context, of *manifest.Manifest, claims []string) (*volume.Mover, error) {
-	return r.cluster.Volumes.StartMover(ctx, of, r.Ref.App, claims, r.run.Await)
+	req := volume.MoverRequest{Release: of, App: r.Ref.App, Claims: claims, ResticImage: r.resticImage}
+	return r.cluster.Volumes.StartMover(ctx, req, r.run.Await)
 }

@@ -31,7 +31,17 @@ type backupArgs struct {
 
 // backUp is one step, so that whatever ends it, a crash included, starts the app again.
 func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) error {
-	app, err := s.Releases.Current(args.AppRef)
+	return s.whileSteady(ctx, run, args.AppRef, func(ctx context.Context, r running) error {
+		copyErr := s.copyOut(ctx, r, args.Stream)
+		return errors.Join(copyErr, s.resumeAndWait(ctx, r))
+	})
+}
+
+// whileSteady does work on an app whose data goes with the release that it runs.
+func (s *Service) whileSteady(
+	ctx context.Context, run *task.Run, args target.AppRef, work func(context.Context, running) error,
+) error {
+	app, err := s.Releases.Current(args)
 	if err != nil {
 		return err
 	}
@@ -45,16 +55,14 @@ func (s *Service) backUp(ctx context.Context, run *task.Run, args backupArgs) er
 			Hint("%s", syncFirst)
 	}
 	return s.Releases.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
-		objects, err := c.Helm.Installed(ctx, app.Namespace(), args.App, record.Applied.Patches, record.Release)
+		objects, err := c.Helm.Installed(ctx, app.Namespace(), args.App, record.Patches(), record.Release)
 		if errors.Is(err, helm.ErrNotDeployed) {
 			return errs.Conflict.Errorf("%w", err).Hint("%s", syncFirst)
 		}
 		if err != nil {
 			return err
 		}
-		r := running{Subject: app, run: run, cluster: c, objects: objects}
-		copyErr := s.copyOut(ctx, r, args.Stream)
-		return errors.Join(copyErr, s.resumeAndWait(ctx, r))
+		return work(ctx, running{Subject: app, run: run, cluster: c, objects: objects})
 	})
 }
 

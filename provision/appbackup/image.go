@@ -1,17 +1,22 @@
 package appbackup
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"io"
 
-	"dodo/apps"
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
 
-func (s *Service) writeImage(r running, w *apps.BackupWriter, digest string) error {
+// blobWriter takes the parts of an image.
+type blobWriter interface {
+	AddBlob(digest string, size int64, content io.Reader) error
+}
+
+func (s *Service) writeImage(r running, w blobWriter, digest string) error {
 	if digest == "" {
 		return nil
 	}
@@ -34,21 +39,32 @@ func (s *Service) writeImage(r running, w *apps.BackupWriter, digest string) err
 	return nil
 }
 
-// RestoreImage gives an environment the image in a staged backup. It stays until done is called, and from then on if an
-// app names it.
+// blobArchive is an image as a snapshot has it: a tar file of its parts, with nothing in it that changes by the day.
+type blobArchive struct{ *tar.Writer }
+
+func (w blobArchive) AddBlob(digest string, size int64, content io.Reader) error {
+	if err := w.WriteHeader(&tar.Header{Name: digest, Mode: 0o600, Size: size}); err != nil {
+		return err
+	}
+	_, err := io.Copy(w, content)
+	return err
+}
+
+// RestoreImage gives an environment the image in a staged backup or a snapshot. It stays until done is called, and
+// from then on if an app names it.
 func (s *Service) RestoreImage(ctx context.Context, env store.Env, staged string) (done func(), err error) {
-	backup, closeBackup, err := s.Staging.Open(target.OfEnv(env), staged)
+	from, err := s.open(ctx, target.OfEnv(env), staged)
 	if err != nil {
 		return nil, err
 	}
-	defer closeBackup()
+	defer from.close()
 	in, done := s.Images.BeginImport(ctx, env)
-	err = backup.ReadImage(func(blob io.Reader) error {
+	err = from.readImage(ctx, func(blob io.Reader) error {
 		_, err := in.AddBlob(blob)
 		return err
 	})
 	if err == nil {
-		err = in.CheckOwn(backup.Image)
+		err = in.CheckOwn(from.describe().Image)
 	}
 	if err != nil {
 		done()

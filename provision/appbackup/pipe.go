@@ -9,6 +9,8 @@ import (
 	"os"
 	"sync"
 
+	"dodo/store"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -53,7 +55,7 @@ func newDiskPipe(dir string, spare uint64) (*diskPipe, error) {
 func (p *diskPipe) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.ended == nil && p.taken < p.written && !HasRoom(p.dir, p.spare) {
+	for p.ended == nil && p.taken < p.written && !store.HasRoom(p.dir, p.spare) {
 		p.changed.Wait()
 	}
 	if p.ended != nil {

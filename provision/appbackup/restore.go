@@ -8,12 +8,14 @@ import (
 	"dodo/apps"
 	"dodo/deploy/helm"
 	"dodo/deploy/manifest"
+	"dodo/deploy/oneoff"
 	"dodo/deploy/volume"
 	"dodo/deploy/volume/busybox"
 	"dodo/provision/appdata"
 	"dodo/provision/appspec"
 	"dodo/provision/clusters"
 	"dodo/provision/release"
+	"dodo/provision/snapshots"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -27,7 +29,8 @@ type restoreArgs struct {
 	Staged string `json:"spool"`
 }
 
-// RestoreTask fills an app's volumes from a staged backup. It leaves the app paused, for an install to start it.
+// RestoreTask fills an app's volumes from a staged backup, or from the snapshot that staged refers to. It leaves the
+// app paused, for an install to start it.
 func RestoreTask(ref target.AppRef, staged string) *task.Task {
 	return restoreStep.Step("Fill its volumes", restoreArgs{ref, staged})
 }
@@ -52,13 +55,22 @@ func (s *Service) restore(ctx context.Context, run *task.Run, args restoreArgs) 
 	}
 	hadVolumes := false
 	err = s.Releases.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
-		backup, done, err := s.Staging.Open(app.Target, args.Staged)
+		r := running{Subject: app, run: run, cluster: c}
+		if snapshots.IsReference(args.Staged) {
+			r.resticImage = s.ResticImage
+		}
+		r.objects, err = c.Helm.Running(ctx, r.Namespace(), spec.Name, r.Record.Patches())
 		if err != nil {
 			return err
 		}
-		defer done()
-		hadVolumes = len(backup.Volumes) > 0
-		return s.copyIn(ctx, running{Subject: app, run: run, cluster: c}, spec, backup)
+		run.Await("", false)
+		from, err := s.open(ctx, app.Target, args.Staged)
+		if err != nil {
+			return s.giveUp(ctx, r, err) // a crash may have left it paused
+		}
+		defer from.close()
+		hadVolumes = len(from.describe().Volumes) > 0
+		return s.copyIn(ctx, r, spec, from)
 	})
 	if err != nil {
 		return err
@@ -74,21 +86,15 @@ func (s *Service) restore(ctx context.Context, run *task.Run, args restoreArgs) 
 	})
 }
 
-// copyIn pauses the app and replaces its data. If that fails, it starts the app again, unless its data is partial.
-func (s *Service) copyIn(ctx context.Context, r running, spec *appspec.App, backup *apps.BackupReader) error {
-	secrets, err := chartSecretsToRestore(ctx, r, spec, backup.Backup)
-	if err != nil || len(backup.Volumes)+len(secrets) == 0 {
+// copyIn pauses the app and replaces its data.
+func (s *Service) copyIn(ctx context.Context, r running, spec *appspec.App, from origin) error {
+	backup := from.describe()
+	secrets, err := chartSecretsToRestore(ctx, r, spec, backup)
+	if err != nil || len(backup.Volumes)+len(secrets) == 0 && backup.Hook == nil {
 		return err
 	}
-	r.objects, err = r.cluster.Helm.Running(ctx, r.Namespace(), spec.Name, r.Record.Applied.Patches)
-	if err != nil {
-		return err
-	}
-	if err := s.replaceData(ctx, r, spec, backup, secrets); err != nil {
-		if now, _ := s.Releases.Current(r.Ref); !now.Record.DataAllows(store.DataRun) {
-			r.objects, err = r.objects.Stopped(), errors.Join(err, appdata.MissingError(r.Target, now.Record))
-		}
-		return errors.Join(spec.Hide.Error(err), r.resume(ctx))
+	if err := s.replaceData(ctx, r, spec, from, secrets); err != nil {
+		return s.giveUp(ctx, r, spec.Hide.Error(err))
 	}
 	r.run.Note("")
 	ctx, cancel := cleanUpContext(ctx)
@@ -96,9 +102,17 @@ func (s *Service) copyIn(ctx context.Context, r running, spec *appspec.App, back
 	return r.cluster.Volumes.StopMover(ctx, r.Namespace(), spec.Name)
 }
 
+// giveUp starts the app again, unless its data is partial.
+func (s *Service) giveUp(ctx context.Context, r running, cause error) error {
+	if now, _ := s.Releases.Current(r.Ref); !now.Record.DataAllows(store.DataRun) {
+		r.objects, cause = r.objects.Stopped(), errors.Join(cause, appdata.MissingError(r.Target, now.Record))
+	}
+	return errors.Join(cause, r.resume(ctx))
+}
+
 // replaceData replaces no Secret and no volume's content until all volumes have been unpacked.
 func (s *Service) replaceData(
-	ctx context.Context, r running, spec *appspec.App, backup *apps.BackupReader, secrets []helm.ChartSecret,
+	ctx context.Context, r running, spec *appspec.App, from origin, secrets []helm.ChartSecret,
 ) error {
 	if err := r.pause(ctx); err != nil {
 		return err
@@ -112,7 +126,7 @@ func (s *Service) replaceData(
 	if err != nil {
 		return err
 	}
-	claims, err := claimVolumes(ctx, r, preview, backup.Backup)
+	claims, err := claimVolumes(ctx, r, preview, from.describe())
 	if err != nil {
 		return err
 	}
@@ -123,7 +137,7 @@ func (s *Service) replaceData(
 		unstage(ctx, mover)
 		return err
 	}
-	if err := s.unpack(ctx, r, mover, claims, backup); err != nil {
+	if err := s.unpack(ctx, r, spec, preview, mover, claims, from); err != nil {
 		unstage(ctx, mover)
 		return err
 	}
@@ -160,14 +174,23 @@ func claimVolumes(ctx context.Context, r running, preview *manifest.Manifest, ba
 
 // unpack puts each volume's new content beside its old one.
 func (s *Service) unpack(
-	ctx context.Context, r running, mover *volume.Mover, claims []string, backup *apps.BackupReader,
+	ctx context.Context, r running, spec *appspec.App, release *manifest.Manifest, mover *volume.Mover, claims []string,
+	from origin,
 ) error {
+	in := oneoff.StandIn{Claims: claims, Folder: busybox.Staging}
+	in.Request = oneoff.Request{App: spec.Name, Release: release, Mark: "load"}
+	// One that a crash has left would write into what is unpacked.
+	if err := r.cluster.OneOffs.StopStandIn(ctx, in.Request); err != nil {
+		return err
+	}
 	for i, claim := range claims {
 		r.run.Await("filling "+claim, false)
-		err := mover.Stage(ctx, claim, func(w *busybox.Unpacker) error {
-			return backup.CopyVolume(backup.Volumes[i].Name, w)
-		})
-		if err != nil {
+		if err := from.stage(ctx, r, mover, claim, from.describe().Volumes[i].Name); err != nil {
+			return err
+		}
+	}
+	if from.describe().Hook != nil {
+		if err := s.loadDump(ctx, r, spec, in, from); err != nil {
 			return err
 		}
 	}

@@ -52,7 +52,7 @@ type Download struct {
 
 // StartDownload prepares a backup of an app that goes to w, until ctx ends. The caller must call Finish.
 func (s *Service) StartDownload(ctx context.Context, at target.Target, app string, w io.Writer) (*Download, error) {
-	pipe, err := newDiskPipe(s.Staging.OutgoingDir(), SpareRoom)
+	pipe, err := newDiskPipe(s.Staging.OutgoingDir(), store.SpareRoom)
 	if err != nil {
 		return nil, err
 	}

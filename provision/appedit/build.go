@@ -41,6 +41,7 @@ func (e *Editor) setBuild(s BuildSettings) error {
 	var argsErr, secretsErr error
 	b.Args, argsErr = assign(b.Args, s.Args, "--build-arg", "NAME=VALUE")
 	b.Secrets, secretsErr = assign(b.Secrets, s.Secrets, "--build-secret", "ID=SECRET")
+	b.PreviewsSleepAfter = cmp.Or(s.PreviewsSleepAfter, b.PreviewsSleepAfter)
 	if s.PreviewsWith != nil {
 		b.PreviewsWith = withoutNone(s.PreviewsWith)
 	}

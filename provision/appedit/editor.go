@@ -72,6 +72,7 @@ func (e *Editor) Apply(ctx context.Context, s Settings) error {
 	// The network comes first, as addresses and ports depend on it.
 	steps := []func(Settings) error{
 		e.setValues, e.setNetwork, e.setWebsites, e.setPorts, e.setSignIn, e.setClusters, e.setMounts,
+		e.setSleep, e.setHook,
 	}
 	for _, step := range steps {
 		if err := step(s); err != nil {

@@ -1,6 +1,7 @@
 package appedit
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -41,6 +42,7 @@ func (e *Editor) WritePreview(name, branch string, image store.KeptImage) error 
 	if sites := e.WebsitesWith(e.Chart); len(sites) > 0 {
 		site.Port = sites[0].Port
 	}
+	sleepAfter := cmp.Or(e.Build.PreviewsSleepAfter, apps.PreviewSleep)
 	doc := yamldoc.New(target.AppPath(e.Target, name))
 	var failures []error
 	for _, field := range []struct {
@@ -52,6 +54,7 @@ func (e *Editor) WritePreview(name, branch string, image store.KeptImage) error 
 		{"preview", true, apps.Preview{Of: e.Name, Branch: branch}}, {"build", true, apps.Build{Branch: branch}},
 		{"image", true, image}, {"values", len(values) > 0, values},
 		{"websites", true, []apps.Website{site}}, {"auth", true, store.AuthRequired},
+		{"sleepAfter", sleepAfter != apps.NoSleep, sleepAfter},
 		{"network", e.IsPrivate(), e.Network}, {"groups", len(e.Groups) > 0, e.Groups},
 		{"secrets", gets(apps.WithSecrets) && len(e.Secrets) > 0, e.Secrets},
 		{"links", gets(apps.WithLinks) && len(e.Links) > 0, e.Links},

@@ -2,6 +2,7 @@ package appedit
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"dodo/apps"
@@ -54,6 +55,31 @@ func (e *Editor) restoreChart(archive []byte) (err error) {
 		e.Credentials = ""
 	}
 	return pin(e.App)
+}
+
+// StandBeside takes from a restored copy what the app that it came from still has: its addresses, and its cron jobs.
+func (e *Editor) StandBeside() (notes []string, err error) {
+	if len(e.ImageValues().Cron) > 0 && e.RunsImage() {
+		e.Doc.Delete("values", "cron")
+		notes = append(notes, "the copy has no cron jobs, so that none runs twice")
+	}
+	if e.Websites == nil {
+		return notes, nil
+	}
+	var sites []apps.Website
+	hosts := map[string]string{}
+	for _, site := range *e.Websites {
+		host := e.hostOf(site)
+		if _, isKnown := hosts[host]; !isKnown && len(hosts) > 0 {
+			hosts[host] = fmt.Sprint(e.Name, "-", len(hosts)+1)
+		} else if !isKnown {
+			hosts[host] = ""
+		}
+		site.Subdomain, site.Host, site.RedirectFrom = hosts[host], "", nil
+		sites = append(sites, site)
+	}
+	e.Websites = &sites
+	return notes, e.Doc.Set([]string{"websites"}, append([]apps.Website{}, sites...))
 }
 
 // moveHosts gives the websites that were in another environment's domain the same names in this one's.

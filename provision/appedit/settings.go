@@ -42,6 +42,9 @@ type Settings struct {
 	Needs    []string
 	Image    ImageSettings
 	Build    BuildSettings
+	// SleepAfter is as in the file. Each part of Backup replaces that of the hook, and a Dump of None removes it.
+	SleepAfter string
+	Backup     apps.Hook
 	// ReuseData lets a new app take the volumes that another program of its name has left.
 	ReuseData bool
 }
@@ -81,8 +84,9 @@ type BuildSettings struct {
 	// These are as in the app's file. None takes one back to its default.
 	Git, Credentials, Branch, Dir, Dockerfile string
 	// Args are NAME=VALUE, and Secrets ID=SECRET.
-	Args, Secrets []string
-	PreviewsWith  []string
+	Args, Secrets      []string
+	PreviewsWith       []string
+	PreviewsSleepAfter string
 }
 
 // IsEmpty reports whether the settings ask for no change.
@@ -90,7 +94,7 @@ func (s BuildSettings) IsEmpty() bool { return reflect.ValueOf(s).IsZero() }
 
 // ChangesImage reports whether the app is to be built again for them.
 func (s BuildSettings) ChangesImage() bool {
-	s.FromCode, s.PreviewsWith, s.Credentials = false, nil, ""
+	s.FromCode, s.PreviewsWith, s.PreviewsSleepAfter, s.Credentials = false, nil, "", ""
 	return !s.IsEmpty()
 }
 

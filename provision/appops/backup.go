@@ -1,6 +1,7 @@
 package appops
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -10,9 +11,11 @@ import (
 	"dodo/provision/change"
 	"dodo/provision/jobs"
 	"dodo/provision/plan"
+	"dodo/provision/snapshots"
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // BackUp starts the job that writes a backup of an app to w, until ctx ends. The job does not wait for w. Once it has
@@ -40,8 +43,36 @@ func (s *Service) BackUp(
 // that name, with its data.
 type Restore struct {
 	Request
-	Backup   io.Reader
+	// Backup is an archive. With none, From names one of App's backups in a target, perhaps in that of BackupTarget.
+	Backup             io.Reader
+	From, BackupTarget string
+	// As, if there is one, is the name of a copy that stands beside App.
+	As       string
 	Settings appedit.Settings
+}
+
+// stage returns the name under which a restore's job finds its backup, with all of that but the data.
+func (s *Service) stage(ctx context.Context, env store.Env, req Restore) (staged string, b apps.Backup, err error) {
+	if req.From == "" {
+		return s.Backups.Staging.Add(ctx, env, req.Backup)
+	}
+	err = s.Store.View(func(tx *store.Tx) error {
+		targets, err := snapshots.Named(tx, env, req.BackupTarget)
+		if err != nil {
+			return err
+		}
+		found, err := snapshots.Find(tx, env, targets, req.App, req.From)
+		if err == nil {
+			staged = found.Reference()
+			req.Notef("restoring backup %s of %s, from %s", found.ID, text.Stamp(found.Time), found.Target)
+		}
+		return err
+	})
+	if err != nil {
+		return "", b, err
+	}
+	b, err = s.Backups.Describe(ctx, env, staged)
+	return staged, b, err
 }
 
 // Restore changes nothing until the whole backup has arrived and is found sound.
@@ -50,13 +81,14 @@ func (s *Service) Restore(ctx context.Context, actor *authz.Actor, req Restore) 
 	if err != nil {
 		return jobs.Job{}, err
 	}
-	if err := apps.CheckName("app", req.App); err != nil {
+	if err := apps.CheckName("app", cmp.Or(req.As, req.App)); err != nil {
 		return jobs.Job{}, err
 	}
-	staged, backup, err := s.Backups.Staging.Add(ctx, env, req.Backup)
+	staged, backup, err := s.stage(ctx, env, req)
 	if err != nil {
 		return jobs.Job{}, err
 	}
+	req.App = cmp.Or(req.As, req.App)
 	if backup.Image != "" {
 		done, err := s.Backups.RestoreImage(ctx, env, staged)
 		if err != nil {
@@ -94,9 +126,20 @@ func (s *Service) restoreFiles(ctx context.Context, draft *change.Draft, req Res
 		return nil, errs.Conflict.Errorf("the backup has volumes, and there is no cluster to put them in yet").
 			Hint("restore it once there is one")
 	}
+	if _, exists := draft.Apps[req.App]; exists && req.As != "" {
+		return nil, errs.Exists.Errorf("%s has an app %s already, and --as replaces none", draft.Target, req.As).
+			Hint("choose another name, or remove that one with: %s %s --purge", draft.Target.Command("remove"), req.As)
+	}
 	app, notes, err := s.Editors.FromBackup(ctx, draft, req.App, b)
 	if err != nil {
 		return nil, err
+	}
+	if req.As != "" {
+		more, err := app.StandBeside()
+		if err != nil {
+			return nil, err
+		}
+		notes = append(notes, more...)
 	}
 	if !hasCluster && len(b.ChartSecrets) > 0 {
 		notes = append(notes, "there is no cluster yet for the Secrets that the chart made, so it will make new ones; "+

@@ -17,6 +17,7 @@ import (
 	"dodo/provision/images"
 	"dodo/provision/jobs"
 	"dodo/provision/release"
+	"dodo/provision/sleep"
 	"dodo/provision/source"
 	"dodo/provision/target"
 	"dodo/store"
@@ -25,6 +26,7 @@ import (
 
 // Service has the commands.
 type Service struct {
+	Sleep    *sleep.Service
 	Store    *store.Store
 	Catalog  *apps.Catalog
 	Jobs     *jobs.Service

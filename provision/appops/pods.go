@@ -18,6 +18,7 @@ import (
 	"dodo/provision/appdata"
 	"dodo/provision/authz"
 	"dodo/provision/clusters"
+	"dodo/provision/crashlogs"
 	"dodo/provision/jobs"
 	"dodo/provision/release"
 	"dodo/provision/target"
@@ -111,9 +112,35 @@ func (s *Service) Logs(
 		if err := s.checkProcess(ctx, at, req.App, opts.Process); err != nil {
 			return err
 		}
-		return c.Workloads.Logs(ctx, clusters.Namespace(at), req.App, opts, show)
+		err := c.Workloads.Logs(ctx, clusters.Namespace(at), req.App, opts, show)
+		if errors.Is(err, workload.ErrNoPods) || errors.Is(err, workload.ErrNoPrevious) {
+			return s.logsOfGonePods(at, req, opts, show, err)
+		}
+		return err
 	}
 	return s.onPods(ctx, actor.ForApp(req.App), req, store.Logs, logs)
+}
+
+// logsOfGonePods shows what dodo has kept of a crash if that is asked for, or says why there is no log.
+func (s *Service) logsOfGonePods(at target.Target, req Request, opts LogOptions, show func(LogLine), why error) error {
+	ref := target.RefToApp(at, req.App)
+	crashes, err := crashlogs.Of(s.Store, ref, opts.Target)
+	if err != nil {
+		return err
+	}
+	if len(crashes) > 0 && opts.Previous {
+		for _, crash := range crashes {
+			req.Notef("%s of pod %s crashed at %s (%s); its pod has been replaced, and this is its last log",
+				crash.Container, crash.Pod, text.Stamp(crash.Time), crash.Reason)
+			crash.Show(opts, len(crashes) > 1, show)
+		}
+		return nil
+	}
+	if record, _, _ := store.Apps.Read(s.Store, ref.Key()); record.Asleep && !opts.Previous {
+		return errs.Conflict.Errorf("%s is sleeping, so it has no pod", req.App).
+			Hint("a request wakes it; --follow waits for that")
+	}
+	return why
 }
 
 // Exec runs a command in one of an app's containers, and returns its exit code.
@@ -124,6 +151,11 @@ func (s *Service) Exec(
 		if err := errors.Join(s.checkProcess(ctx, at, req.App, in.Process), actor.Record()); err != nil {
 			return err
 		}
+		done, err := s.Sleep.Visit(ctx, target.RefToApp(at, req.App))
+		if err != nil {
+			return err
+		}
+		defer done()
 		if in == (Container{}) {
 			in.Process = s.mainService(at, req.App)
 		}
@@ -145,7 +177,9 @@ func (s *Service) Dial(
 	ctx context.Context, actor *authz.Actor, req Request, service string, port uint16,
 ) (conn net.Conn, err error) {
 	work := func(ctx context.Context, c *clusters.Cluster, at target.Target) error {
-		conn, err = c.DialApp(ctx, at, req.App, service, strconv.Itoa(int(port)))
+		conn, err = s.Sleep.Dial(ctx, target.RefToApp(at, req.App), func() (net.Conn, error) {
+			return c.DialApp(ctx, at, req.App, service, strconv.Itoa(int(port)))
+		})
 		return err
 	}
 	err = s.onPods(ctx, actor, req, store.Write, work)

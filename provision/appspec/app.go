@@ -33,6 +33,9 @@ type App struct {
 	Revision     store.Revision
 	Hide         redact.Redactor
 	clientSecret string
+	// wakeKey is set if it may sleep, and Diverted if its routes are to lead to dodo now.
+	wakeKey  []byte
+	Diverted bool
 	// kept is how pods get the image, if dodo keeps it.
 	kept struct{ reference, pullSecret string }
 	// These are for a compose file.

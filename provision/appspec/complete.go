@@ -28,14 +28,14 @@ func (l *Loader) Complete(a *App, tree *repo.Tree) error {
 	}
 	for _, step := range []func() error{
 		completeKind, a.completeImage, a.completeCompose, a.checkMounts, a.completeLinks, a.completeWebsites,
-		a.completePorts, a.nameGenerated,
+		a.completePorts, a.completeSleep, a.checkHook, a.nameGenerated,
 	} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
 	a.hashRevision(tree)
-	if err := errors.Join(l.findUnproved(a), l.locateImage(a), l.locateServiceImages(a)); err != nil {
+	if err := errors.Join(l.findUnproved(a), l.locateImage(a), l.locateServiceImages(a), l.findSleep(a)); err != nil {
 		return err
 	}
 	a.Hide.Show(a.Name, a.Target.Repository(), a.Revision.Source)
@@ -71,13 +71,15 @@ func (a *App) completeForEnv() error {
 
 func (a *App) completeForInfra() error {
 	key, found := firstGiven(map[string]bool{
-		"websites": len(a.WebsitesWith(a.Chart)) > 0,
-		"ports":    len(a.PortsWith(a.Chart)) > 0,
-		"network":  a.Network != "",
-		"auth":     a.Auth != "",
-		"groups":   a.Groups != nil,
-		"oidc":     a.OIDC != nil,
-		"clusters": a.Clusters != "" && a.Path != target.AppPath(target.Fleet, a.Name),
+		"websites":   len(a.WebsitesWith(a.Chart)) > 0,
+		"ports":      len(a.PortsWith(a.Chart)) > 0,
+		"network":    a.Network != "",
+		"auth":       a.Auth != "",
+		"groups":     a.Groups != nil,
+		"oidc":       a.OIDC != nil,
+		"backup":     a.Backup != nil,
+		"sleepAfter": a.SleepAfter != "",
+		"clusters":   a.Clusters != "" && a.Path != target.AppPath(target.Fleet, a.Name),
 	})
 	if found {
 		cause := errs.Invalid.Errorf("an infrastructure app has no %s in this folder", key)
@@ -153,6 +155,13 @@ func (a *App) completePorts() error {
 	return nil
 }
 
+func (a *App) checkHook() error {
+	if err := a.HookWith(a.Chart).Check(); err != nil {
+		return a.Doc.Wrap([]string{"backup"}, err)
+	}
+	return nil
+}
+
 // hashRevision decides which changes restart an app, so what goes into each hash never changes.
 func (a *App) hashRevision(tree *repo.Tree) {
 	r := &a.Revision
@@ -188,6 +197,12 @@ func (a *App) hashRevision(tree *repo.Tree) {
 	}
 	if len(a.Mounts) > 0 {
 		r.SpecHash = hashOf([]any{r.SpecHash, a.Mounts})
+	}
+	if a.Backup != nil {
+		r.SpecHash = hashOf([]any{r.SpecHash, a.Backup, a.Backup.Dump, a.Backup.Replaces})
+	}
+	if r.SleepAfter != 0 {
+		r.SpecHash = hashOf([]any{r.SpecHash, r.SleepAfter})
 	}
 	r.Hash = hashOf([]any{r.SpecHash, r.Patches})
 }

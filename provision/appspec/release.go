@@ -14,6 +14,7 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/target"
 	"dodo/store"
+	"dodo/store/util/errs"
 )
 
 // Release is a complete app as Helm gets it. public has the ports that the app has been given.
@@ -74,6 +75,11 @@ func (a *App) Routes(objects *manifest.Manifest, public map[string]int) (routes 
 		if err != nil {
 			return routes, a.Doc.Errorf(Item("websites", i), "%s: %w", w.URL(), err)
 		}
+		if a.Revision.SleepAfter != 0 && !backend.SpeaksPlainHTTP() {
+			return routes, a.Doc.Wrap([]string{"sleepAfter"}, errs.Invalid.
+				Errorf("%s speaks gRPC or HTTPS, and dodo can hold only plain HTTP for an app that sleeps", w.URL()).
+				Hint("use --sleep-after off"))
+		}
 		if !access.Private {
 			routes.Websites = append(routes.Websites, a.websiteRoutes(w, backend)...)
 		}
@@ -107,7 +113,9 @@ func (a *App) websiteRoutes(w store.Site, backend ingress.Backend) (routes []ing
 		route.Guarded, route.Backend = a.Revision.Access.Auth != "", backend
 		routes = append(routes, route)
 	}
-	add(ingress.Website{Host: w.Host, Path: w.Path, StripPrefix: w.StripPrefix})
+	add(ingress.Website{
+		Host: w.Host, Path: w.Path, StripPrefix: w.StripPrefix, Wake: a.wakeToken(w), Diverted: a.Diverted,
+	})
 	for _, redirect := range a.Revision.Redirects {
 		if redirect.To == w.URL() {
 			add(ingress.Website{Host: redirect.From, Path: "/", RedirectTo: redirect.To})

@@ -30,6 +30,7 @@ const (
 	Building State = "building" // its code is being built, while any release goes on running
 	Starting State = "starting" // in the cluster, and not ready yet
 	Running  State = "running"
+	Sleeping State = "sleeping" // scaled to zero, until its next visitor
 	Stopped  State = "stopped"
 	Failing  State = "failing" // Problem says why
 )
@@ -67,6 +68,9 @@ type App struct {
 	Processes []Process `json:"processes,omitempty"`
 	// Links name the apps in which it has a database.
 	Links []string `json:"links,omitempty"`
+	// SleepAfter is how long it is idle before it sleeps, and SleepProblem why it cannot.
+	SleepAfter   string `json:"sleepAfter,omitempty"`
+	SleepProblem string `json:"sleepProblem,omitempty"`
 	// Cluster is set for an infrastructure app, and Clusters if a selector has put it there.
 	Cluster  string `json:"cluster,omitempty"`
 	Clusters string `json:"clusters,omitempty"`
@@ -133,6 +137,9 @@ func recorded(at target.Target, record store.App) App {
 		AuthExempt: append([]string{}, shown.Access.Exempt...),
 		Ports:      []Port{},
 	}
+	if shown.SleepAfter != 0 {
+		view.SleepAfter = text.Duration(shown.SleepAfter)
+	}
 	if shown.Built {
 		view.Source, view.Version = CodeSource, shown.Image
 	}
@@ -183,6 +190,8 @@ func stateOf(at target.Target, record store.App, job task.State, h workload.Heal
 		return Failing, cmp.Or(h.Problem, failure)
 	case record.Applied.Stopped && job == "":
 		return Stopped, failure
+	case record.Asleep && job == "":
+		return Sleeping, failure
 	case record.Applied.AwaitsCode() && failure != "":
 		return Failing, failure
 	case record.Desired.AwaitsCode():

@@ -17,6 +17,7 @@ import (
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/redact"
+	"dodo/provision/sleep"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -30,6 +31,7 @@ type Service struct {
 	Clusters *clusters.Registry
 	Loader   *appspec.Loader
 	Hosts    *hosts.Service
+	Sleep    *sleep.Service
 }
 
 // Describe returns the views of some of a target's apps. The caller has checked who may see them.
@@ -45,6 +47,9 @@ func (s *Service) Describe(ctx context.Context, at target.Target, records ...sto
 		view.Pods = append([]Pod{}, health[i].Pods...)
 		view.Update = s.newerVersion(at, record.InForce())
 		view.Hosts = s.hostsOf(at, record)
+		if view.SleepAfter != "" {
+			view.SleepProblem = s.Sleep.Problem(target.RefToApp(at, record.Name))
+		}
 		view.Change = changeOf(record, busy)
 		job := cmp.Or(busy[record.Job], busy[record.ChangeJob])
 		view.State, view.Problem = stateOf(at, record, job, health[i], blind)

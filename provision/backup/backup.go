@@ -1,5 +1,5 @@
-// Package backup writes all of dodo's state into one encrypted archive, on command or on a schedule, and makes a data
-// folder from such an archive. Package appbackup copies each app's data for it.
+// Package backup writes all of dodo's state into one encrypted archive, on command or on a schedule, or into a
+// snapshot, and makes a data folder from either. Package appbackup copies each app's data for it.
 package backup
 
 import (

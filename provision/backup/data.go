@@ -16,9 +16,6 @@ import (
 	"dodo/store"
 )
 
-// restartWait is how long an app gets to be ready again, before the next one is paused. Its job goes on waiting.
-const restartWait = 30 * time.Second
-
 // dataCopy is an app's staged backup, or why there is none.
 type dataCopy struct {
 	envID, staged string
@@ -89,7 +86,7 @@ func (c *copier) copyApp(ctx context.Context, app statefulApp) (staged string, e
 		return "", context.Cause(ctx)
 	case cluster == nil || !cluster.IsUsable():
 		return "", errors.New("its cluster cannot be used now")
-	case !appbackup.HasRoom(c.Store.Dir(), appbackup.SpareRoom):
+	case !store.HasRoom(c.Store.Dir(), store.SpareRoom):
 		return "", appbackup.ErrNoRoom
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -115,7 +112,7 @@ func (c *copier) copyApp(ctx context.Context, app statefulApp) (staged string, e
 	// The copy is sound, whether or not the app starts again.
 	select {
 	case <-ended:
-	case <-time.After(restartWait):
+	case <-time.After(appbackup.RestartWait):
 	}
 	return staged, nil
 }

@@ -29,6 +29,11 @@ func Restore(from io.ReadSeeker, identities []age.Identity, dir string) (m archi
 	if _, err := from.Seek(0, io.SeekStart); err != nil {
 		return m, errs.Invalid.Errorf("the backup is read twice, so it must be a file: %w", err)
 	}
+	return fill(dir, func(stage string) (archive.Manifest, error) { return m, archive.Unpack(from, identities, stage) })
+}
+
+// fill makes a data folder from what unpack writes. A failure leaves it empty.
+func fill(dir string, unpack func(stage string) (archive.Manifest, error)) (m archive.Manifest, err error) {
 	stage := filepath.Join(dir, store.RestoringFolder)
 	if err := os.RemoveAll(stage); err != nil {
 		return m, err
@@ -37,7 +42,8 @@ func Restore(from io.ReadSeeker, identities []age.Identity, dir string) (m archi
 	if err := store.MakeFolder(stage); err != nil {
 		return m, err
 	}
-	if err := archive.Unpack(from, identities, stage); err != nil {
+	m, err = unpack(stage)
+	if err != nil {
 		return m, err
 	}
 	if err := markRestored(stage, m); err != nil {
@@ -76,6 +82,7 @@ func markRestored(dir string, m archive.Manifest) error {
 		dns.ForceResign(tx)
 		states.Delete(tx, stateKey)
 		store.Settings.Delete(tx, problemSetting)
+		store.Settings.Delete(tx, store.RunningSetting)
 		return nil
 	})
 	return errors.Join(err, st.Close())

@@ -169,8 +169,8 @@ func (s *Service) takeScheduled(
 
 // checkRoom expects a backup to be as large as the one before.
 func checkRoom(folder archive.Folder) error {
-	need := folder.Summary().LatestSize + appbackup.SpareRoom
-	if appbackup.HasRoom(folder.Dir, uint64(need)) {
+	need := folder.Summary().LatestSize + store.SpareRoom
+	if store.HasRoom(folder.Dir, uint64(need)) {
 		return nil
 	}
 	return errs.DiskFull.Errorf("%s lacks the %d MiB of free room that the next backup needs", folder.Dir, need>>20).

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"dodo/provision/appbackup"
+	"dodo/provision/snapshots"
 	"dodo/provision/source"
 	"dodo/provision/target"
 	"dodo/store"
@@ -99,7 +100,9 @@ func (s *Service) lackingImages(tx *store.Tx, env store.Env) (keys []string) {
 func (s *Service) linkFiles(dir string, m archive.Manifest) error {
 	paths := []string{"charts"}
 	for _, staged := range m.Data {
-		paths = append(paths, filepath.Join(appbackup.StagingFolder, staged))
+		if !snapshots.IsReference(staged) {
+			paths = append(paths, filepath.Join(appbackup.StagingFolder, staged))
+		}
 	}
 	isLock := func(name string) bool { return strings.HasSuffix(name, ".lock") }
 	for _, path := range paths {

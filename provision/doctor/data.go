@@ -7,9 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
-	"dodo/provision/appbackup"
 	"dodo/provision/change"
 	"dodo/provision/source"
 	"dodo/provision/target"
@@ -34,10 +31,8 @@ func (e *exam) checkStore(context.Context) string {
 	} else if info, err := os.Stat(path); err == nil && info.Mode()&0o007 != 0 {
 		e.note(Warning, "chmod 600 "+path, "the master key is open to every user of this machine")
 	}
-	var disk unix.Statfs_t
-	_ = unix.Statfs(e.Store.Dir(), &disk) // a failure reads as no room
-	free := int(disk.Bavail) * int(disk.Bsize)
-	if free < 2*appbackup.SpareRoom {
+	free, _, _ := store.Room(e.Store.Dir()) // a failure reads as no room
+	if free < 2*store.SpareRoom {
 		e.note(Warning, "free some room there", "the disk of %s has only %d MiB free", e.Store.Dir(), free>>20)
 	}
 	return fmt.Sprintf("format %d is sound, with %d GiB free", e.Store.Format(), free>>30)

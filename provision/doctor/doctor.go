@@ -85,6 +85,7 @@ var areas = []struct {
 	{"apps", (*exam).checkApps},
 	{"jobs", (*exam).checkJobs},
 	{"backups", (*exam).checkBackups},
+	{"alerts", (*exam).checkAlerts},
 }
 
 // exam collects the findings of one area.

@@ -43,7 +43,7 @@ func TestANewServerLacksOnlyAClusterAndBackups(t *testing.T) {
 	}
 	want := []string{
 		"repositories ok", "charts ok", "images ok", "clusters warning", "addresses ok", "dns ok", "certificates ok",
-		"apps ok", "jobs ok", "backups warning",
+		"apps ok", "jobs ok", "backups warning", "alerts ok",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

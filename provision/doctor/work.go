@@ -33,6 +33,9 @@ func (e *exam) checkApps(ctx context.Context) string {
 
 func (e *exam) checkApp(at target.Target, app appstatus.App) {
 	fix := at.Command("status") + " " + app.Name
+	if app.SleepProblem != "" {
+		e.note(Warning, fix, "%s in %s cannot sleep: %s", app.Name, at.Repository(), app.SleepProblem)
+	}
 	if app.State == appstatus.Failing {
 		e.note(Problem, fix, "%s in %s is %s: %s",
 			app.Name, at.Repository(), app.State, text.Shorten(text.FirstLine(app.Problem), 300))
@@ -62,32 +65,4 @@ func (e *exam) checkJobs(context.Context) string {
 		}
 	}
 	return fmt.Sprintf("%d under way, and none for over an hour", len(unfinished))
-}
-
-func (e *exam) checkBackups(context.Context) string {
-	const byHand = "ssh dodo backup --with-data > dodo.age"
-	status, _ := e.Backups.Status() // Examine reports a failing store
-	if status.ManualLacks != "" {
-		e.note(Problem, "fix that, and take another: "+byHand,
-			"the last one that was taken by command lacks %s", status.ManualLacks)
-	}
-	dir := e.Backups.Schedule.Dir
-	switch {
-	case dir == "":
-		e.note(Warning, "set --backup-dir, and copy that folder to another machine", "no backups are scheduled")
-	case status.Problem != "":
-		e.note(Problem, "fix that before the next, by "+text.Stamp(status.Next)+"; meanwhile: "+byHand,
-			"the last one went wrong: %s", status.Problem)
-	case status.Last.IsZero():
-		e.note(Warning, "wait for the first, or: "+byHand, "%s holds none yet", dir)
-	case status.IsOverdue:
-		e.note(Problem, "look in dodo's log; meanwhile: "+byHand,
-			"the last one is of %s", status.Last.Format(time.DateOnly))
-	}
-	fine := fmt.Sprintf("the last is of %s, in %s", text.Stamp(status.Last), dir)
-	if status.Others > 0 {
-		fine += fmt.Sprintf("; dodo never deletes the %s there that may be another server's",
-			text.Count(status.Others, "backup"))
-	}
-	return fine
 }

@@ -111,7 +111,7 @@ func reviewRelease(
 	ctx context.Context, c *clusters.Cluster, spec *appspec.App, record *store.App, how review,
 ) ([]apply.Drift, error) {
 	namespace := clusters.Namespace(spec.Target)
-	objects, err := c.Helm.Installed(ctx, namespace, record.Name, record.Applied.Patches, record.Release)
+	objects, err := c.Helm.Installed(ctx, namespace, record.Name, record.Patches(), record.Release)
 	if err != nil {
 		return nil, err
 	}

@@ -6,13 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"dodo/provision/alerts"
 	"dodo/provision/authz"
 	"dodo/provision/certificates"
 	"dodo/provision/clusters"
+	"dodo/provision/crashlogs"
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/release"
 	"dodo/provision/secretfile"
+	"dodo/provision/snapshots"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -146,6 +149,10 @@ func (s *Service) release(_ context.Context, _ *task.Run, env store.Env) error {
 		s.SignIn.Forget(tx, env)
 		store.Records.Delete(tx, env.Name)
 		hosts.ForgetEnv(tx, env)
+		crashlogs.Forget(tx, all)
+		snapshots.ForgetEnv(tx, env)
+		alerts.ForgetEnv(tx, env)
+		store.Volumes.Delete(tx, env.ID)
 		for _, domain := range slices.Concat(env.Domains(), env.Leaving) {
 			store.Domains.Delete(tx, store.DomainKey(domain))
 		}

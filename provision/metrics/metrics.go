@@ -1,7 +1,8 @@
-// Package metrics gathers the figures that an operator watches. It asks no cluster.
+// Package metrics gathers the figures that an operator watches. Only those of the apps come from the clusters.
 package metrics
 
 import (
+	"context"
 	"log/slog"
 	"maps"
 	"sync"
@@ -11,7 +12,10 @@ import (
 	"dodo/provision/backup"
 	"dodo/provision/certificates"
 	"dodo/provision/clusters"
+	"dodo/provision/offsite"
+	"dodo/provision/target"
 	"dodo/provision/task"
+	"dodo/provision/usage"
 	"dodo/store"
 )
 
@@ -23,6 +27,7 @@ type Service struct {
 	Zones        *dns.Zones
 	Certificates *certificates.Service
 	Backups      *backup.Service
+	Usage        *usage.Service
 
 	mu    sync.Mutex
 	ended map[string]int64
@@ -36,6 +41,8 @@ type Figures struct {
 	// Certificates and Signatures say when those of each domain expire, and of each host name that has its own.
 	Certificates, Signatures map[string]time.Time
 	LastBackup               time.Time
+	// Targets say when each of the server's last got all that it should.
+	Targets map[string]time.Time
 }
 
 // Register has the jobs counted as they end.
@@ -84,6 +91,7 @@ func (s *Service) Gather() (Figures, error) {
 	}
 	f.LastBackup = backups.Last
 	err = s.Store.View(func(tx *store.Tx) error {
+		f.Targets = offsite.LastBackups(tx)
 		f.Signatures = s.Zones.Expiries(tx)
 		for _, env := range store.Envs.Scan(tx, "") {
 			f.Envs[string(env.State)]++
@@ -98,6 +106,15 @@ func (s *Service) Gather() (Figures, error) {
 		return nil
 	})
 	return f, err
+}
+
+// Apps returns what the apps of all environments use.
+func (s *Service) Apps(ctx context.Context) ([]usage.Env, error) {
+	envs, err := target.AllEnvs(s.Store)
+	if err != nil {
+		return nil, err
+	}
+	return s.Usage.Gather(ctx, envs)
 }
 
 func zeros[S ~string](states ...S) map[string]int64 {

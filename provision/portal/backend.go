@@ -20,6 +20,7 @@ import (
 	"dodo/provision/images"
 	"dodo/provision/jobs"
 	"dodo/provision/privatenet"
+	"dodo/provision/sleep"
 	"dodo/provision/target"
 	"dodo/store"
 )
@@ -36,6 +37,7 @@ type Backend struct {
 	Network      *privatenet.Service
 	Images       *images.Service
 	Builds       *builds.Service
+	Sleep        *sleep.Service
 	// RequiredCluster, if there is one, must be usable before dodo counts as ready.
 	RequiredCluster string
 }
@@ -81,6 +83,25 @@ func (b *Backend) DialSite(ctx context.Context, env store.Env, app string, site 
 		return err
 	})
 	return conn, err
+}
+
+func (b *Backend) SleeperOf(token string) (env store.Env, app string, site store.Site, ok bool) {
+	s, ok := b.Sleep.Loader.SleeperOf(token)
+	if !ok {
+		return env, "", site, false
+	}
+	env, err := target.LoadEnv(b.Store, s.EnvRef)
+	if err != nil {
+		return env, "", site, false
+	}
+	// An app that has become private has no route, whatever Traefik still believes.
+	record, _, err := store.Apps.Read(b.Store, store.Key(env.Name, s.App))
+	ok = err == nil && record.Applied.Hash != "" && !record.Applied.Access.Private
+	return env, s.App, store.Site{Service: s.Service, Port: s.Port}, ok
+}
+
+func (b *Backend) Visit(ctx context.Context, env store.Env, app string) (done func(), err error) {
+	return b.Sleep.Visit(ctx, target.RefToApp(target.OfEnv(env), app))
 }
 
 func (b *Backend) While(ctx context.Context, allowed func() bool) context.Context {

@@ -204,7 +204,7 @@ func (s *Steps) rollBack(ctx context.Context, app Subject) (remark error) {
 		return nil
 	}
 	err := c.Kube.Do(ctx, func(ctx context.Context) error {
-		objects, err := c.Helm.Rollback(ctx, app.Namespace(), name, good.Patches)
+		objects, err := c.Helm.Rollback(ctx, app.Namespace(), name, app.Record.Patches())
 		if err != nil || objects == nil {
 			return err
 		}

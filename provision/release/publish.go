@@ -88,7 +88,7 @@ func (s *Steps) applyRoutes(
 	if err != nil {
 		return err
 	}
-	if pods, _ := c.Workloads.Pods(ctx, app.Namespace(), spec.Name); len(pods) > 0 {
+	if pods, _ := c.Workloads.Pods(ctx, app.Namespace(), spec.Name); len(pods) > 0 && !spec.Diverted {
 		run.Await("", false)
 		awaitRoutes(ctx, c, spec, routes, record.Previous)
 	}

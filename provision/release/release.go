@@ -163,6 +163,16 @@ func recordResults(tx *store.Tx, job task.Job) {
 	}
 }
 
+// ChangedApps lists those that a job installs, updates or removes.
+func ChangedApps(job task.Job) (refs []target.AppRef) {
+	for step := range job.All() {
+		if ref, ok := appChangedBy(step); ok {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}
+
 func appChangedBy(step *task.Task) (target.AppRef, bool) {
 	if ref, ok := installStep.Args(step); ok {
 		return ref, true

@@ -7,6 +7,7 @@ import (
 	"dodo/deploy/ingress"
 	"dodo/provision/appdata"
 	"dodo/provision/clusters"
+	"dodo/provision/crashlogs"
 	"dodo/provision/links"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -130,6 +131,7 @@ func (s *Steps) forget(_ context.Context, run *task.Run, ref target.AppRef) erro
 		} else {
 			store.Apps.Delete(tx, ref.Key())
 			store.Builds.Delete(tx, ref.Key())
+			crashlogs.Forget(tx, store.Key(ref.Key(), ""))
 			store.ServiceImages.Delete(tx, ref.Key())
 		}
 		return nil

@@ -18,6 +18,8 @@ type Claim struct {
 	Amends    bool `json:"amends,omitempty"`
 	// Yields means that its holder is canceled for a claim that supersedes it even while it makes progress.
 	Yields bool `json:"yields,omitempty"`
+	// Urgent cancels an earlier holder that Yields, and waits for any other.
+	Urgent bool `json:"urgent,omitempty"`
 	// Firm claims are never superseded.
 	Firm bool `json:"firm,omitempty"`
 }
@@ -45,11 +47,11 @@ func (x *execution) takeTickets(t *Task) {
 		x.nodes[t].tickets = append(x.nodes[t].tickets, tk)
 		e.claims[claim.Key] = append(e.claims[claim.Key], tk)
 		e.grant(claim.Key)
-		if !claim.Supersede {
+		if !claim.Supersede && !claim.Urgent {
 			continue
 		}
 		for _, earlier := range e.claims[claim.Key] {
-			if earlier.x != x && earlier.held && earlier.task.hasWaitingStep() {
+			if claim.Supersede && earlier.x != x && earlier.held && earlier.task.hasWaitingStep() {
 				earlier.x.yieldIfSuperseded(earlier.task)
 			}
 			earlier.x.yieldAtOnce(earlier.task)
@@ -136,7 +138,7 @@ func (x *execution) yieldAtOnce(t *Task) {
 	node := x.nodes[t]
 	for _, tk := range node.tickets {
 		queue := x.engine.claims[tk.Key]
-		if last := queue[len(queue)-1]; tk.Yields && last != tk && last.Supersede && node.cancel != nil {
+		if last := queue[len(queue)-1]; tk.Yields && last != tk && (last.Supersede || last.Urgent) && node.cancel != nil {
 			node.cancel(canceledError("superseded by job " + last.x.job.ID))
 		}
 	}

@@ -45,3 +45,19 @@ func TestATaskThatYieldsEndsForANewerOneAlthoughItMakesProgress(t *testing.T) {
 	r.await(r.submit(step("new").Claiming(claim)), Done)
 	expect.Equal(t, "the error", r.await(old, Canceled).Error, "superseded by job 2")
 }
+
+func TestAnUrgentTaskEndsOnlyOneThatYields(t *testing.T) {
+	gate := make(chan struct{})
+	r := newRig(t, 0, map[string]behaviour{"backup": blockedBy(nil), "update": blockedBy(gate)})
+	backup := r.submit(step("backup").Claiming(Claim{Key: "app", Yields: true}))
+	r.await(backup, Running)
+	r.await(r.submit(step("wake").Claiming(Claim{Key: "app", Urgent: true})), Done)
+	r.await(backup, Canceled)
+
+	update := r.submit(step("update").Claiming(Claim{Key: "app"}))
+	r.await(update, Running)
+	wake := r.submit(step("wake").Claiming(Claim{Key: "app", Urgent: true}))
+	close(gate)
+	r.await(update, Done)
+	r.await(wake, Done)
+}

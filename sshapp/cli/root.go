@@ -44,6 +44,7 @@ func Tree(c *command.Call) *cobra.Command {
 		admincmd.Cluster(c),
 		appcmd.Infra(c),
 		admincmd.Backup(c),
+		admincmd.Alert(c),
 		admincmd.Doctor(c),
 		peoplecmd.Whoami(c),
 		version(c),

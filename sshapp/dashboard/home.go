@@ -14,6 +14,7 @@ import (
 	"dodo/provision/envs"
 	"dodo/provision/jobs"
 	"dodo/provision/task"
+	"dodo/provision/usage"
 	"dodo/sshapp/cmdline"
 	"dodo/sshapp/term"
 	"dodo/sshapp/view"
@@ -25,6 +26,7 @@ var appLooks = map[appstatus.State]struct{ mark, colour string }{
 	appstatus.Starting: {"◐", term.Cyan},
 	appstatus.Pending:  {"○", term.Yellow},
 	appstatus.Building: {"◐", term.Cyan},
+	appstatus.Sleeping: {"◌", term.Dim},
 	appstatus.Stopped:  {"○", term.Dim},
 	appstatus.Failing:  {"✗", term.Red},
 }
@@ -36,6 +38,7 @@ type homePage struct {
 	envs      []envs.Env
 	chosen    string
 	status    envs.Status
+	usage     usage.Env
 	stopWatch func()
 	at        int
 	// notice is the last command, and what it has said.
@@ -66,12 +69,13 @@ func (h *homePage) choose(name string) {
 		return
 	}
 	h.stopWatch()
-	h.chosen, h.status, h.at = name, envs.Status{}, 0
+	h.chosen, h.status, h.usage, h.at = name, envs.Status{}, usage.Env{}, 0
 	if name == "" {
 		return
 	}
 	ctx, stop := context.WithCancel(h.call.Ctx)
 	h.stopWatch = stop
+	h.background(func() { h.followUsage(ctx, name) })
 	h.background(func() {
 		// The list tells if it is gone.
 		_ = h.call.Services.Envs.WatchStatus(ctx, h.call.Actor, name, func(status envs.Status) {
@@ -143,6 +147,8 @@ func (h *homePage) update(_ tea.Msg, key string) {
 		h.openCatalog(env)
 	case key == "e":
 		h.openPager(env, false, "env", "status", env)
+	case key == "t":
+		h.openPager("Usage of "+env, false, "env", "top", env)
 	case key == "p":
 		h.openPager("Sign in to "+env, false, "login", env)
 	case app == "":
@@ -170,7 +176,7 @@ func (h *homePage) draw(width, height int) screen {
 		s.command = []string{"app", "status", h.chosen, app}
 		s.keys = append(s.keys, "enter", "details", "l", "logs", "r", "restart", "x", "remove")
 	}
-	s.keys = append(s.keys, "p", "portal link", "e", "environment", "n", "new")
+	s.keys = append(s.keys, "p", "portal link", "e", "environment", "t", "usage", "n", "new")
 	if len(h.envs) > 1 {
 		s.keys = append(s.keys, "←→", "switch")
 	}
@@ -188,7 +194,7 @@ func (h *homePage) draw(width, height int) screen {
 		notice = append([]string{""}, notice...)
 	}
 	jobs := h.jobLines(width, (height-len(notice))*2/3-2)
-	s.body = []string{fmt.Sprintf("%s  %s", h.status.Domain, h.style.Paint(term.Dim, string(h.status.State))), ""}
+	s.body = []string{fmt.Sprintf("%s  %s", h.status.Domain, h.style.Paint(term.Dim, string(h.status.State))), h.usageLine()}
 	s.body = slices.Concat(s.body, h.appLines(height-2-len(jobs)-len(notice)), jobs, notice)
 	return s
 }

@@ -28,6 +28,10 @@ type Backend interface {
 	ServeImages(http.ResponseWriter, *http.Request)
 	ServeWebhook(w http.ResponseWriter, r *http.Request, env store.Env, app string)
 	DialSite(ctx context.Context, env store.Env, app string, site store.Site) (net.Conn, error)
+	// SleeperOf checks the value of store.WakeHeader, and returns what it names.
+	SleeperOf(token string) (env store.Env, app string, site store.Site, ok bool)
+	// Visit returns once an app is awake, and keeps it so until done is called.
+	Visit(ctx context.Context, env store.Env, app string) (done func(), err error)
 	// While returns a context that ends once allowed is false. It asks whenever rights change.
 	While(ctx context.Context, allowed func() bool) context.Context
 	// Record and RecordRefusal write to the audit log.

@@ -45,6 +45,8 @@ func (f *fixture) Record(*store.Tx, store.AuditEntry)                       {}
 func (f *fixture) RecordRefusal(store.AuditEntry)                           {}
 func (f *fixture) While(ctx context.Context, _ func() bool) context.Context { return ctx }
 
+func (f *fixture) Visit(context.Context, store.Env, string) (func(), error) { return func() {}, nil }
+
 func (f *fixture) DialSite(context.Context, store.Env, string, store.Site) (net.Conn, error) {
 	return net.Dial("tcp", f.wikiAddr)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"slices"
 	"strings"
 	"sync"
@@ -86,10 +87,10 @@ func (s *Server) servePrivateApp(w http.ResponseWriter, r *http.Request, t targe
 		return
 	}
 	signedIn := pass.Get("Remote-User") != ""
-	s.proxy(w, r.WithContext(s.backend.While(r.Context(), func() bool {
+	s.passOn(w, r.WithContext(s.backend.While(r.Context(), func() bool {
 		now, _, found := s.privateSite(t.Env, asked.Host, asked.URL.Path)
 		return found && now.Name == app.Name && (now.Auth == "" || s.auth.StillAdmits(asked, now, signedIn))
-	})), t, pass)
+	})), t, func(p *httputil.ProxyRequest) { t.rewrite(p, pass) })
 }
 
 func (s *Server) privateSite(env store.Env, host, path string) (g auth.Guarded, best store.Site, found bool) {

@@ -38,11 +38,15 @@ func newPodTransport(backend Backend) *http.Transport {
 
 var replacedHeaders = regexp.MustCompile(store.ReplacedHeaders)
 
-// rewrite addresses a request to the app, with the headers that the gate has passed.
-func (t target) rewrite(p *httputil.ProxyRequest, pass http.Header) {
+func (t target) address(p *httputil.ProxyRequest) {
 	// The transport pools connections by this name.
 	p.Out.URL.Host = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, t.Env.ID, "/", t.app, "/", t.site)))
 	p.Out.URL.Scheme, p.Out.URL.RawQuery = "http", p.In.URL.RawQuery
+}
+
+// rewrite addresses a request to the app, with the headers that the gate has passed.
+func (t target) rewrite(p *httputil.ProxyRequest, pass http.Header) {
+	t.address(p)
 	maps.DeleteFunc(p.Out.Header, func(name string, _ []string) bool {
 		return replacedHeaders.MatchString(name) || strings.HasPrefix(name, "X-Forwarded-")
 	})
@@ -63,10 +67,17 @@ func (t target) rewrite(p *httputil.ProxyRequest, pass http.Header) {
 	}
 }
 
-func (s *Server) proxy(w http.ResponseWriter, r *http.Request, t target, pass http.Header) {
+// passOn wakes an app if it sleeps, and keeps it awake until it has answered.
+func (s *Server) passOn(w http.ResponseWriter, r *http.Request, t target, rewrite func(*httputil.ProxyRequest)) {
+	done, err := s.backend.Visit(r.Context(), t.Env, t.app)
+	if err != nil {
+		w.Header().Set("Retry-After", "30")
+		http.Error(w, t.app+" was asleep, and has not woken up. Try again in a moment.", http.StatusServiceUnavailable)
+		return
+	}
+	defer done()
 	proxy := httputil.ReverseProxy{
-		Transport: s.pods, FlushInterval: -1, ErrorLog: s.inner.ErrorLog,
-		Rewrite: func(p *httputil.ProxyRequest) { t.rewrite(p, pass) },
+		Transport: s.pods, FlushInterval: -1, ErrorLog: s.inner.ErrorLog, Rewrite: rewrite,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
 			http.Error(w, t.app+" does not answer; it may be stopped or starting.", http.StatusBadGateway)
 		},

@@ -117,6 +117,8 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 	cluster, fromIngress := s.backend.ClusterOf(r.Header.Get(store.KeyHeader))
 	env, isPortal := s.portalAt(r.Host)
 	switch {
+	case !fromIngress && r.Header.Get(store.WakeHeader) != "":
+		s.serveSleeper(w, r, r.Header.Get(store.WakeHeader))
 	case fromIngress && strings.HasPrefix(r.URL.Path, store.ChallengePath):
 		s.serveChallenge(w, r)
 	case isPortal && (fromIngress || r.TLS != nil) && strings.HasPrefix(r.URL.Path, store.WebhookPath):

@@ -95,6 +95,7 @@ func testStopsAtBoundaries(t *testing.T) {
 	if soak {
 		b.runLongJobs()
 	}
+	b.runUpkeepJobs()
 	b.runHostJobs()
 
 	r.flags = append(r.flags, "--acme-directory", r.startPebble())
@@ -163,6 +164,23 @@ func (b boundaryTest) runAppJobs() {
 	b.runJob("ssh dodo app backup ENV a0 >cut.tgz")
 	b.withoutStops(fmt.Sprintf("ssh dodo app backup %s a0 >a0.tgz", env))
 	b.runJob("ssh dodo app restore ENV a0 <a0.tgz")
+}
+
+// runUpkeepJobs backs an app up to a folder, and has it sleep and wake.
+func (b boundaryTest) runUpkeepJobs() {
+	env := b.home.name
+	b.check(b.shell("ssh dodo backup target add disk %s --env %s --every off", b.path("disk"), env))
+	b.restartUntil(b.shell("ssh dodo backup run %s", env), b.succeeds("ssh dodo backup list "+env+" | grep /a0"))
+	b.runJob("ssh dodo backup verify ENV")
+	b.runJob("ssh dodo backup prune ENV")
+
+	nap := func(script string) string { return strings.ReplaceAll(script, "ENV", env) }
+	isSleeping := b.succeeds(nap("ssh dodo app list ENV | grep '^nap .*sleeping'"))
+	b.withoutStops(nap("ssh dodo app install ENV hello --name nap --network private --sleep-after 5s"))
+	b.restartUntil(nil, isSleeping)
+	b.restartUntil(b.shell("%s", nap("ssh dodo app exec ENV nap -- true")),
+		b.succeeds(nap("ssh dodo job list ENV | grep 'done.*Wake nap'")))
+	b.withoutStops(nap("ssh dodo app remove ENV nap --purge"))
 }
 
 // runHostJobs proves a name and gives it up, and does the same with a domain.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -121,9 +120,4 @@ func testdataPath(name string) string {
 func repositoryRoot() string {
 	dir, _ := filepath.Abs("../../..") // tests run in their package's folder, which exists
 	return dir
-}
-
-// peersDir is where deploy/localcluster/test-tools unpacks the servers that tests start.
-func peersDir() string {
-	return cmp.Or(os.Getenv("TEST_PEERS"), fmt.Sprint("/var/tmp/dodo-test-peers-", os.Getuid()))
 }

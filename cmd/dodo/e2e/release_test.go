@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"dodo/store/util/expect"
+
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
@@ -21,14 +23,14 @@ func currentBinary() string { return filepath.Join(builtDir(), "dodo") }
 
 // releasedBinary builds the release from git's history. A commit never changes, so later runs use the same file.
 var releasedBinary = sync.OnceValues(func() (string, error) {
-	binary := filepath.Join(peersDir(), "dodo-"+release)
+	binary := filepath.Join(expect.PeersDir(), "dodo-"+release)
 	if exists(binary) {
 		return binary, nil
 	}
-	if err := os.MkdirAll(peersDir(), 0o755); err != nil {
+	if err := os.MkdirAll(expect.PeersDir(), 0o755); err != nil {
 		return "", err
 	}
-	source, err := os.MkdirTemp(peersDir(), "source-")
+	source, err := os.MkdirTemp(expect.PeersDir(), "source-")
 	if err != nil {
 		return "", err
 	}

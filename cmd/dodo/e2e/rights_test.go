@@ -36,6 +36,7 @@ var rights = map[string]right{
 	"env create":   {"dodo", "team --owner admin", "the name team is taken"},
 	"env list":     {"outsider", "", ""},
 	"env status":   {"reader", "team", ""},
+	"env top":      {"reader", "team", ""},
 	"env set":      {"owner", "team --repair on", ""},
 	"env history":  {"reader", "team", ""},
 	"env diff":     {"reader", "team", ""},
@@ -82,6 +83,23 @@ var rights = map[string]right{
 	"chart values": {"writer", "team hello", ""},
 	"chart readme": {"writer", "team hello", "it has no README"},
 	"chart render": {"writer", "team --name hello", ""},
+
+	"backup target add":    {"owner", "x none --env team", "that is no location"},
+	"backup target list":   {"writer", "--env team", ""},
+	"backup target set":    {"owner", "x --env team", "there is no backup target yet"},
+	"backup target remove": {"owner", "x --env team", "there is no backup target yet"},
+	"backup run":           {"writer", "team", "there is no backup target yet"},
+	"backup list":          {"reader", "team", "there is no backup target yet"},
+	"backup files":         {"writer", "team hello", "there is no backup target yet"},
+	"backup get":           {"writer", "team hello /dump", "there is no backup target yet"},
+	"backup verify":        {"owner", "team", "there is no backup target yet"},
+	"backup prune":         {"owner", "team", "there is no backup target yet"},
+	"backup key":           {"owner", "team", "there is no backup target yet"},
+
+	"alert add":    {"owner", "team x", "standard input has no URL"},
+	"alert list":   {"writer", "team", ""},
+	"alert test":   {"owner", "team x", `there is no channel "x"`},
+	"alert remove": {"owner", "team x", `there is no channel "x"`},
 
 	"job list":   {"reader", "team", ""},
 	"job status": {"reader", "2", ""},
@@ -204,11 +222,11 @@ type helpPage struct {
 	Commands    []helpPage
 }
 
-// leaves yields each command below a page that has none of its own, by its whole name.
+// leaves yields each command below a page that is no mere noun, by its whole name.
 func (p helpPage) leaves() iter.Seq2[string, helpPage] {
 	return func(yield func(string, helpPage) bool) {
 		for _, sub := range p.Commands {
-			if len(sub.Commands) == 0 && !yield(sub.Name, sub) {
+			if !strings.HasSuffix(sub.Usage, " COMMAND") && !yield(sub.Name, sub) {
 				return
 			}
 			for name, leaf := range sub.leaves() {

@@ -13,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"dodo/apps"
+	"dodo/store/util/expect"
 )
 
 // quickScripts are all that -short runs. They need no cluster, no root, and no client but git and OpenSSH.
@@ -32,7 +33,9 @@ func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/first.txtar
 // This changes that Traefik's settings, so it runs alone.
 func TestTraefikSettings(t *testing.T) { runScripts(t, "testdata/bootstrap/traefik.txtar") }
 
-func TestScript(t *testing.T) { runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar") }
+func TestScript(t *testing.T) {
+	runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar testdata/upkeep/*.txtar")
+}
 
 // These scripts have up to two clusters of their own, as each needs one that no dodo has bootstrapped, and may
 // stop, take over or destroy it. A third would swamp a small machine, so the shared one goes first.
@@ -174,6 +177,7 @@ type scriptState struct {
 	relay    *relay
 	clusters map[string]*privateCluster
 	browser  *browser
+	s3       *s3Gate
 	facts    map[string]factSet
 }
 
@@ -189,12 +193,13 @@ func setUpScript(env *testscript.Env) error {
 	env.Values[stateKey{}] = &scriptState{facts: map[string]factSet{}}
 	path := []string{
 		testdataPath("bin"), filepath.Dir(clusterScript()), builtDir(),
-		os.Getenv("PATH"), peersDir() + "/usr/bin", peersDir() + "/usr/sbin",
+		os.Getenv("PATH"), expect.PeersDir() + "/usr/bin", expect.PeersDir() + "/usr/sbin",
+		expect.PeersDir() + "/conda/bin",
 	}
 	for name, value := range map[string]string{
 		"PATH":                strings.Join(path, string(os.PathListSeparator)),
 		"HOME":                env.WorkDir,
-		"PEERS":               peersDir(),
+		"PEERS":               expect.PeersDir(),
 		"ROOT":                repositoryRoot(),
 		"DODO_BINARY":         currentBinary(),
 		"REAL_SSH":            ssh,

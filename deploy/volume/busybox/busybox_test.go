@@ -49,7 +49,7 @@ func busyboxShell(t *testing.T) shell {
 
 var oddNames = []string{
 	"plain", "-rf", "two words", "line\nend", `it's "so" \`, "$(false)`false`", "*", "bücher", "\x81\x88\xff", "...",
-	strings.Repeat("n", 93), strings.Repeat("long", 50), "lost+found", staging,
+	strings.Repeat("n", 93), strings.Repeat("long", 50), "lost+found", Staging,
 }
 
 // fillAtRandom makes a tree with every kind of entry that a volume can keep.

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// staging is the folder in which a restore is unpacked, beside the old content.
-	staging = ".dodo-restore"
+	// Staging is the folder in which a restore is unpacked, beside the old content.
+	Staging = ".dodo-restore"
 	// endMark follows a whole archive. One that is cut off between two files
 	// would otherwise look whole.
 	endMark = "dodo-end-of-volume"
@@ -24,11 +24,16 @@ const (
 // PackScript writes what ReadPacked reads.
 const PackScript = "tar -cf - . && printf " + endMark
 
-// UnstageScript removes what UnpackScript has staged.
-const UnstageScript = "rm -rf " + staging
+// UnstageScript removes what has been staged.
+const UnstageScript = "rm -rf " + Staging + " " + Staging + ".in"
+
+// StageEmptyScript stages a folder with the owner and mode of the volume's root, and nothing in it.
+const StageEmptyScript = UnstageScript + `
+mkdir -m "$(stat -c %a .)" ` + Staging + `
+chown "$(stat -c %u:%g .)" ` + Staging
 
 // SwapScript replaces the volume's content with what UnpackScript has staged.
-const SwapScript = `staged=` + staging + `
+const SwapScript = `staged=` + Staging + `
 modified=$(stat -c %Y $staged)
 find . -mindepth 1 -maxdepth 1 ! -name $staged ! -name lost+found -exec rm -rf {} +
 chown "$(stat -c %u:%g $staged)" .
@@ -52,7 +57,7 @@ func ReadPacked(packed io.Reader, each func(*tar.Header, io.Reader) error) error
 			return err
 		}
 		top, _, _ := strings.Cut(strings.TrimPrefix(header.Name, "./"), "/")
-		if top == staging || top == "lost+found" {
+		if top == Staging || top == "lost+found" {
 			continue
 		}
 		header.Uid, header.Gid = wholeID(header.Uid, header.Uname), wholeID(header.Gid, header.Gname)

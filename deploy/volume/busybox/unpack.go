@@ -16,8 +16,8 @@ import (
 //
 // Like busybox's tar, it passes over a file system that has no owners or modes.
 const UnpackScript = `set -eo pipefail
-rm -rf ` + staging + `; mkdir -p ` + staging + "/" + parts + `; cd ` + staging + `
-trap 'cd ..; rm -rf ` + staging + `' EXIT
+rm -rf ` + Staging + `; mkdir -p ` + Staging + "/" + parts + `; cd ` + Staging + `
+trap 'cd ..; rm -rf ` + Staging + `' EXIT
 take() { size=$1; shift; dd bs=64k count="$size" iflag=count_bytes,fullblock status=none "$@"; }
 try() { "$@" 2>/dev/null || true; }
 while read -r command; do eval "$command"; done
@@ -25,7 +25,7 @@ exit 1`
 
 const (
 	// parts holds the files that dd writes, by number. No volume's entry has this name.
-	parts = staging
+	parts = Staging
 	// batchSize bounds what is held in memory, here and by busybox's tar.
 	batchSize = 4 << 20
 	// blockSize is that of the usual file systems, and so the smallest hole.

@@ -15,12 +15,14 @@ func Backup(c *command.Call) *cobra.Command {
 	opts := backup.Options{Wait: backup.DefaultWait}
 	cmd := command.New(command.Verb{
 		Use: "backup",
-		About: "Write an encrypted backup of all of dodo to standard output (server admins only)\n" +
-			"It holds the store, the repositories, the kept charts and all keys. " +
-			"Bring it back with `dodo restore` on the server.",
+		About: "Back up to S3, SFTP or a folder, or write an archive of all of dodo to standard output\n" +
+			"With no command it writes that archive, for a server admin. It is encrypted, and holds the store, the\n" +
+			"repositories, the kept charts and all keys. Bring it back with `dodo restore` on the server.",
 		Example: "backup > dodo.age\nbackup --with-data > dodo.age",
 		Run:     func([]string) error { return writeBackup(c, opts) },
 	})
+	command.WithVerbs(cmd, backupTarget(c), backupRun(c), backupList(c), backupFiles(c), backupGet(c),
+		backupVerify(c), backupPrune(c), backupKey(c))
 	flags := cmd.Flags()
 	flags.StringArrayVar(&opts.Recipients, "recipient", nil,
 		"encrypt to this age or SSH public `key`, and not to yours; repeatable")

@@ -8,6 +8,7 @@ import (
 	"dodo/provision/target"
 	"dodo/sshapp/cli/command"
 	"dodo/sshapp/view"
+	"dodo/store/util/errs"
 )
 
 func appBackup(c *command.Call) *cobra.Command {
@@ -38,26 +39,41 @@ The app is paused while its volumes are copied, however slowly the backup is rea
 
 func appRestore(c *command.Call) *cobra.Command {
 	var flags appFlags
-	return flags.addRoutes(command.New(command.Verb{
+	var req appops.Restore
+	cmd := command.New(command.Verb{
 		Use: "restore ENV NAME",
-		About: `Bring an app back from a backup on standard input
-It may go into another environment, or under another name. An app of that name is replaced, with its data.
+		About: `Bring an app back from a backup in a target, or from an archive on standard input
+The app is replaced, with its data. With --as it stays as it is, and a copy is made beside it.
+An archive may go into another environment, or under another name.
 Secrets that its data needs come back, and those that you set stay as they are.
 A damaged or cut-off backup changes nothing.`,
-		Example:     "app restore home gitea < gitea.tgz",
-		BinaryInput: "a backup",
-		Run: func(args []string) error {
-			settings, err := flags.settings(c, "")
+		Example: `app restore home gitea --from latest
+app restore home gitea --from latest --as gitea-old
+app restore home gitea < gitea.tgz`,
+		Run: func(args []string) (err error) {
+			req.Request = flags.request(c, target.EnvNamed(args[0]), args[1])
+			req.Settings, err = flags.settings(c, "")
 			if err != nil {
 				return err
 			}
-			job, err := c.Services.Apps.Restore(c.Ctx, c.Actor, appops.Restore{
-				Request: flags.request(c, target.EnvNamed(args[0]), args[1]), Backup: c.Raw, Settings: settings,
-			})
+			if req.From == "" && req.BackupTarget != "" {
+				return errs.Usage.Errorf("--target goes with --from").Hint("add --from latest")
+			}
+			if req.From == "" {
+				req.Backup, err = c.OpenBinary("a backup")
+			}
+			if err != nil {
+				return err
+			}
+			job, err := c.Services.Apps.Restore(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
 			}
 			return flags.finish(c, job)
 		},
-	}))
+	})
+	cmd.Flags().StringVar(&req.From, "from", "", "a backup's `ID`, as backup list shows it, or latest")
+	cmd.Flags().StringVar(&req.BackupTarget, "target", "", "look only in the backup target of this `name`")
+	cmd.Flags().StringVar(&req.As, "as", "", "make a copy of this `name`, with addresses of its own")
+	return flags.addRoutes(cmd)
 }

@@ -30,7 +30,23 @@ const replacing = "; repeatable, replaces those before, and none removes all"
 // add adds the flags of an app in an environment, and returns cmd.
 func (f *appFlags) add(cmd *cobra.Command) *cobra.Command {
 	f.addInputs(cmd.Flags())
+	f.addUpkeep(cmd.Flags())
 	return f.addRoutes(cmd)
+}
+
+// addUpkeep adds the flags for sleep and for a backup hook.
+func (f *appFlags) addUpkeep(flags *pflag.FlagSet) {
+	flags.StringVar(&f.SleepAfter, "sleep-after", "",
+		"scale it to zero after this `time` with no visitor, until the next one comes; off keeps it awake")
+	flags.StringVar(&f.Backup.Dump, "backup-dump", "",
+		"a `command` that prints its data, so that backups need not pause it; none removes the hook")
+	flags.StringVar(&f.Backup.Load, "backup-load", "", "the `command` that reads such a dump again, in a restore")
+	flags.StringArrayVar(&f.Backup.Replaces, "backup-replaces", nil,
+		"the `path` of a volume that the dump stands for, whose files are then not copied"+replacing)
+	flags.StringVar(&f.Backup.Service, "backup-service", "",
+		"the `service` or process in which those commands run (default: the main one)")
+	command.KeepFromAudit(flags, "backup-dump")
+	command.KeepFromAudit(flags, "backup-load")
 }
 
 // addInfra is add for an infrastructure app.
@@ -175,4 +191,6 @@ func (f *appFlags) addBuild(flags *pflag.FlagSet) {
 		"let the build mount a secret, as `ID=SECRET`; repeatable, and none removes all")
 	flags.StringSliceVar(&build.PreviewsWith, "previews-with", nil,
 		"`what` its previews get of its settings: links, secrets or volumes"+replacing)
+	flags.StringVar(&build.PreviewsSleepAfter, "previews-sleep-after", "",
+		"the `time` with no visitor after which its previews sleep, or off (default "+apps.PreviewSleep+")")
 }

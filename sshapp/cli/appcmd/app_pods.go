@@ -28,12 +28,13 @@ func appLogs(c *command.Call, naming command.Naming) *cobra.Command {
 		Example: "app logs home hello\napp logs home hello --follow --tail 20\napp logs home shop --process worker",
 		Run: func(args []string) error {
 			req := appops.Request{Target: naming(args[0]), App: args[1]}
+			req.Note = func(note string) { c.Notef("note: %s", note) }
 			return flags.print(c, req.App, func(show func(appops.LogLine)) error {
 				return c.Services.Apps.Logs(c.Ctx, c.Actor, req, flags.LogOptions, show)
 			})
 		},
 	}))
-	cmd.Flags().BoolVar(&flags.Previous, "previous", false, "show the run before the last restart")
+	cmd.Flags().BoolVar(&flags.Previous, "previous", false, "show the run before the last restart, or the last crash of a pod that is gone")
 	return addPodFlags(cmd, &flags.Target)
 }
 

@@ -111,6 +111,11 @@ func (f *appFlags) check() error {
 			return command.Mistyped(err)
 		}
 	}
+	for _, typed := range []string{f.SleepAfter, f.Build.PreviewsSleepAfter} {
+		if _, err := apps.ParseSleep(typed); err != nil {
+			return command.Mistyped(err)
+		}
+	}
 	health := f.Image.Health
 	if !slices.Contains([]string{"", "tcp", "none"}, health) && !strings.HasPrefix(health, "/") {
 		cause := errs.Usage.Errorf("--health cannot be %q", health)

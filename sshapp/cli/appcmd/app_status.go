@@ -74,11 +74,22 @@ func printApp(console *term.Console, env string, status appstatus.Status) {
 		"Selector", app.Clusters,
 		"Network", app.Network,
 		"Sign-in", signIn(app),
+		"Sleeps", sleepOf(app),
 		"OIDC", clientOf(app.OIDC, env),
 		"Revision", repo.Short(app.Revision),
 		"Job", app.Job,
 	)
 	view.PrintHosts(console, app.Hosts)
+}
+
+func sleepOf(app appstatus.App) string {
+	switch {
+	case app.SleepAfter == "":
+		return ""
+	case app.SleepProblem != "":
+		return "not now: " + app.SleepProblem
+	}
+	return "after " + app.SleepAfter + " with no visitor"
 }
 
 func codeOf(code *appstatus.Code) string {

@@ -26,7 +26,7 @@ func KeepFromAudit(flags *pflag.FlagSet, name string) {
 	flags.Lookup(name).Annotations = map[string][]string{unaudited: {}}
 }
 
-var credentials = regexp.MustCompile(`://[^/\s]*@`)
+var credentials = regexp.MustCompile(`(://|sftp:[^/\s:@]*:)[^/\s]*@`)
 
 // auditAction spells a command for the audit log, without what could be a secret:
 // the values of inputs, free arguments, and credentials in a URL.
@@ -47,7 +47,7 @@ func auditAction(cmd *cobra.Command, args []string) string {
 			words = append(words, "--"+f.Name+"="+auditedPart(f, value))
 		}
 	})
-	return credentials.ReplaceAllString(strings.Join(words, " "), "://")
+	return credentials.ReplaceAllString(strings.Join(words, " "), "$1")
 }
 
 func auditedPart(f *pflag.Flag, value string) string {

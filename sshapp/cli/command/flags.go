@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"dodo/store/util/text"
+
 	"github.com/spf13/pflag"
 )
 
@@ -25,7 +27,7 @@ func (d *Duration) String() string {
 }
 
 func (d *Duration) Set(s string) error {
-	value, err := parseDuration(s)
+	value, err := text.ParseDuration(s)
 	if err != nil || value <= 0 {
 		return errors.New("give a length of time such as 90s, 10m, 2h or 7d")
 	}
@@ -33,13 +35,27 @@ func (d *Duration) Set(s string) error {
 	return nil
 }
 
-func parseDuration(s string) (time.Duration, error) {
-	days, ok := strings.CutSuffix(s, "d")
-	if !ok {
-		return time.ParseDuration(s)
+// Period is a Duration that may also be off, which is zero.
+type Period time.Duration
+
+func (p *Period) Type() string { return "duration" }
+
+func (p *Period) String() string {
+	if *p == 0 {
+		return "off"
 	}
-	n, err := strconv.ParseUint(days, 10, 15)
-	return time.Duration(n) * 24 * time.Hour, err
+	return text.Duration(time.Duration(*p))
+}
+
+func (p *Period) Set(s string) error {
+	if s == "off" {
+		*p = 0
+		return nil
+	}
+	if err := (*Duration)(p).Set(s); err != nil {
+		return fmt.Errorf("%w, or off", err)
+	}
+	return nil
 }
 
 // Seconds returns a flag for a whole number of seconds, which may be zero. It leaves to nil unless it is given.
@@ -60,7 +76,7 @@ func (s seconds) Set(typed string) error {
 	if strings.Trim(typed, "0123456789") == "" {
 		typed += "s"
 	}
-	value, err := parseDuration(typed)
+	value, err := text.ParseDuration(typed)
 	if err != nil || value < 0 || value%time.Second != 0 {
 		return errors.New("give whole seconds, such as 0, 30s or 5m")
 	}

@@ -63,9 +63,11 @@ func printHelp(console *term.Console, cmd *cobra.Command) {
 	console.Result(page, func() {
 		examples := strings.Join(page.Examples, "\n  ")
 		console.Printf("%s\n\nUsage:\n  %s\n\nExamples:\n  %s", page.About, page.Usage, examples)
-		if len(page.Commands) == 0 {
+		if len(page.Commands) == 0 || HasOwnWork(cmd) {
 			cmd.InheritedFlags() // this adds --json to the command's own
 			console.Printf("\nFlags:\n%s", strings.TrimRight(cmd.Flags().FlagUsagesWrapped(100), "\n"))
+		}
+		if len(page.Commands) == 0 {
 			return
 		}
 		console.Printf("\nCommands:")
@@ -78,6 +80,9 @@ func printHelp(console *term.Console, cmd *cobra.Command) {
 
 // UsageLine is the form in which cmd is typed.
 func UsageLine(cmd *cobra.Command) string {
+	if cmd.HasSubCommands() && HasOwnWork(cmd) {
+		return fmt.Sprintf("ssh %s [COMMAND] [flags]", cmd.CommandPath())
+	}
 	if cmd.HasSubCommands() {
 		return fmt.Sprintf("ssh %s COMMAND", cmd.CommandPath())
 	}

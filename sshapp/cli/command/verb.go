@@ -82,6 +82,17 @@ func Noun(name, summary string, verbs ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// WithVerbs gives a command that takes no arguments further ones below it.
+func WithVerbs(cmd *cobra.Command, verbs ...*cobra.Command) {
+	cmd.AddCommand(verbs...)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return unknownCommand(cmd, args[0])
+		}
+		return nil
+	}
+}
+
 // Root is the Noun above all others. It brings --json, the help, and what comes before each command's Run.
 func Root(c *Call, summary, example string, commands ...*cobra.Command) *cobra.Command {
 	root := Noun("dodo", summary, commands...)
@@ -112,6 +123,9 @@ func suitTerminal(console *term.Console, cmd *cobra.Command) error {
 	console.ForFile = cmd.Annotations[forFile] != "" || slices.ContainsFunc(fileFlags, cmd.Flags().Changed)
 	return nil
 }
+
+// HasOwnWork reports whether cmd was made from a Verb, though it may have commands below it.
+func HasOwnWork(cmd *cobra.Command) bool { return cmd.Annotations != nil }
 
 // IsUnlimited reports whether cmd was made from a Verb that is Unlimited.
 func IsUnlimited(cmd *cobra.Command) bool { return cmd.Annotations[unlimited] != "" }

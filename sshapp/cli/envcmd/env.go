@@ -20,7 +20,7 @@ import (
 // Env is the noun env.
 func Env(c *command.Call) *cobra.Command {
 	return command.Noun("env", "Create and run environments: a domain, a repository and a place for apps",
-		envCreate(c), envList(c), envStatus(c), envSet(c),
+		envCreate(c), envList(c), envStatus(c), envTop(c), envSet(c),
 		History(c, c.Repository), Diff(c, target.EnvNamed), Sync(c, target.EnvNamed), Rollback(c, c.Repository),
 		envResolve(c), envDelete(c))
 }

@@ -55,11 +55,10 @@ func Eventually(t *testing.T, what string, done func() bool) {
 // Verbs returns all commands below cmd that the help lists, but for the nouns.
 func Verbs(cmd *cobra.Command) (list []*cobra.Command) {
 	for _, sub := range command.Visible(cmd) {
-		if sub.HasSubCommands() {
-			list = append(list, Verbs(sub)...)
-		} else {
+		if command.HasOwnWork(sub) {
 			list = append(list, sub)
 		}
+		list = append(list, Verbs(sub)...)
 	}
 	return list
 }

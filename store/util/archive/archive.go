@@ -15,7 +15,8 @@ import (
 	"filippo.io/age"
 )
 
-const manifestName = "manifest.json"
+// ManifestName is the file that has the Manifest.
+const ManifestName = "manifest.json"
 
 // Manifest says what a backup holds. It is the archive's first file.
 type Manifest struct {
@@ -47,7 +48,7 @@ func Write(to io.Writer, recipients []age.Recipient, m Manifest, dir string) err
 		return err
 	}
 	// After an error nothing is closed: an archive that is not whole must not get the ending of one.
-	header := &tar.Header{Name: manifestName, Mode: 0o600, Size: int64(len(manifest)), ModTime: m.Created}
+	header := &tar.Header{Name: ManifestName, Mode: 0o600, Size: int64(len(manifest)), ModTime: m.Created}
 	if err := w.WriteHeader(header); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func FuzzUnpack(f *testing.F) {
 		sealed, _ := age.Encrypt(&file, key.Recipient())
 		zipped, _ := gzip.NewWriterLevel(sealed, gzip.NoCompression)
 		w := tar.NewWriter(zipped)
-		_ = w.WriteHeader(&tar.Header{Name: manifestName, Size: int64(len(manifest))})
+		_ = w.WriteHeader(&tar.Header{Name: ManifestName, Size: int64(len(manifest))})
 		_, _ = w.Write([]byte(manifest))
 		err := w.WriteHeader(&tar.Header{Name: name, Typeflag: kind, Linkname: ".."})
 		err = errors.Join(err, w.Close(), zipped.Close(), sealed.Close())

@@ -106,7 +106,7 @@ func readManifest(r *tar.Reader) (m Manifest, err error) {
 	if err != nil {
 		return m, err
 	}
-	if h.Name != manifestName {
+	if h.Name != ManifestName {
 		return m, errors.New("it has no manifest")
 	}
 	err = json.NewDecoder(r).Decode(&m)

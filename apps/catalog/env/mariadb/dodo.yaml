@@ -21,3 +21,10 @@ link:
     mariadb -e "ALTER USER IF EXISTS $LINK_USER ACCOUNT LOCK; KILL USER $LINK_USER"
   drop: |
     mariadb -e "DROP DATABASE IF EXISTS $LINK_DATABASE"
+backup:
+  replaces: [/var/lib/mysql]
+  dump: |
+    mariadb-dump --all-databases --single-transaction --routines --events --hex-blob --max-allowed-packet=1G
+  load: |
+    mariadb -e 'SET GLOBAL max_allowed_packet = 1073741824'
+    mariadb --max-allowed-packet=1G

@@ -1,5 +1,5 @@
 apiVersion: v2
 name: postgresql
-version: 1.1.0
+version: 1.2.0
 appVersion: "17.10"
 description: A PostgreSQL database for the environment's apps

@@ -35,3 +35,10 @@ link:
     psql -q -v ON_ERROR_STOP=1 <<SQL
     DROP DATABASE IF EXISTS $LINK_DATABASE WITH (FORCE);
     SQL
+backup:
+  replaces: [/var/lib/postgresql/data]
+  dump: pg_dumpall
+  # A new server has its first user already, and an empty database.
+  load: |
+    [ "$PGDATABASE" = postgres ] || dropdb --maintenance-db postgres "$PGDATABASE"
+    sed "1,/^-- Databases\$/{/^CREATE ROLE \"*$PGUSER\"*;\$/d;}" | psql -q -v ON_ERROR_STOP=1 -d postgres >/dev/null

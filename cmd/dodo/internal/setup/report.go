@@ -73,8 +73,7 @@ func (r report) String() string {
 	}
 	fmt.Fprintf(&b, "\n%s\n", r.outcome())
 	if s.get("BACKUP_DIR") == "" {
-		fmt.Fprintf(&b, "Scheduled backups are off. To turn them on, add DODO_BACKUP_DIR=%s to that file.\n",
-			backupPath)
+		fmt.Fprintf(&b, "For backups, add a target: ssh dodo backup target add NAME LOCATION, such as %s\n", backupPath)
 	}
 	fmt.Fprintf(&b, nextSteps,
 		r.port("SSH_LISTEN"), r.port("VPN_LISTEN"), cmp.Or(s.get("PORT_RANGE"), "30000-32767"), r.port("HTTP_LISTEN"),

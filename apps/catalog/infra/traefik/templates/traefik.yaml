@@ -31,6 +31,10 @@ spec:
             - --log.level={{ .Values.logLevel }}
             - --ping.entryPoint=ping
             - --entryPoints.ping.address=:8082
+            # dodo reads from these how many requests each app gets.
+            - --entryPoints.metrics.address=:9100
+            - --metrics.prometheus.entryPoint=metrics
+            - --metrics.prometheus.addEntryPointsLabels=false
             - --entryPoints.web.address=:8000
             - --entryPoints.web.http.redirections.entryPoint.to=:443
             - --entryPoints.web.http.redirections.entryPoint.scheme=https
@@ -49,6 +53,7 @@ spec:
           ports:
             - {name: web, containerPort: 8000, hostPort: 80}
             - {name: websecure, containerPort: 8443, hostPort: 443}
+            - {name: metrics, containerPort: 9100}
           readinessProbe:
             httpGet: {path: /ping, port: 8082}
             periodSeconds: 2
