@@ -52,7 +52,8 @@ func (c *Client) AwaitEndpoints(ctx context.Context, ns kube.Namespace, app stri
 		Namespace(ns.Name())
 	for _, site := range routes.Websites {
 		ofSite := discoveryv1.LabelServiceName + "=" + ns.OwnName(app, site.Host+site.Path)
-		changes, err := endpointSlices.Watch(ctx, metav1.ListOptions{LabelSelector: ofSite})
+		// With no version, the watch fails unless the API server's cache can prove that it is current.
+		changes, err := endpointSlices.Watch(ctx, metav1.ListOptions{LabelSelector: ofSite, ResourceVersion: "0"})
 		if err != nil {
 			return err
 		}

@@ -26,20 +26,21 @@ type Options struct {
 func (r *Repository) BackUpStream(
 	ctx context.Context, name string, opts Options, write func(io.Writer) error,
 ) (Snapshot, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	from, to := io.Pipe()
-	written := make(chan error, 1)
+	defer func() { _ = from.Close() }()
 	go func() {
-		err := write(to)
-		written <- err
+		// restic must never see the end of a file that is cut off.
+		if err := write(to); err != nil {
+			cancel(err)
+			return
+		}
 		_ = to.Close()
 	}()
 	draft, err := r.backUp(ctx, command{stdin: from}, opts, "--stdin", "--stdin-filename", name)
-	_ = from.Close()
 	draft.Paths = []string{path.Join("/", name)}
-	if err != nil {
-		return draft, err // which explains any error of write's
-	}
-	return draft, <-written
+	return draft, err
 }
 
 // BackUpFolder drafts a snapshot of a folder's content, which may be hard links that were made for it.
