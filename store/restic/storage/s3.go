@@ -47,13 +47,17 @@ func newBucket(at Location, c Credentials, dial Dial) (*bucket, error) {
 	return b, nil
 }
 
-// RoundTrip bounds the answers that the library reads whole, which are those to a request with a query.
+// RoundTrip bounds the answers that the library reads whole, which are those to a request with a query. It words an
+// error before the library puts the URL into it.
 func (b *bucket) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := b.transport.RoundTrip(req)
-	if err == nil && req.URL.RawQuery != "" {
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	if req.URL.RawQuery != "" {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxListPage)
 	}
-	return resp, err
+	return resp, nil
 }
 
 func (b *bucket) key(name string) string { return path.Join(b.prefix, name) }

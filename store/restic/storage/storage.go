@@ -146,7 +146,13 @@ func unreachable(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return errs.Unavailable.Errorf("it cannot be reached (%s)", quote(err.Error()))
+	words := err.Error()
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		words = lookup.Err
+	} else if errors.Is(err, io.EOF) {
+		words = "it has closed the connection"
+	}
+	return errs.Unavailable.Errorf("it cannot be reached (%s)", quote(words))
 }
 
 // quote makes a server's words fit for a message.
