@@ -32,35 +32,36 @@ outage() {
 
 restart_peer() { stop_peer "$1" && scale_to "$1" 1; }
 
-# Each changes 1% of 2,048 files of 1 MiB: twenty of them whole, or a hundredth of each.
-change_few() { seq 20 | while read -r _; do head -c 1048576 /dev/urandom >"$1/$((RANDOM % 2048))"; done; }
-change_all() { for file in "$1"/*; do dd if=/dev/urandom of="$file" bs=10486 count=1 seek=$((RANDOM % 99)) conv=notrunc status=none; done; }
+# 2 GiB are 2,048 files of 1 MiB, or one file. Each change replaces twenty of those MiB.
+fill_many() { head -c 2G /dev/urandom | split -b 1M -da 4 - "$1/"; }
+fill_one() { head -c 2G /dev/urandom >"$1/large"; }
+change_many() { head -c 1M /dev/urandom >"$1/$(printf %04d $((RANDOM % 2048)))"; }
+change_one() { dd if=/dev/urandom of="$1/large" bs=1M count=1 seek=$((RANDOM % 2048)) iflag=fullblock conv=notrunc status=none; }
 
 # The peer is the restic of dodo's pod, on the volume's own folder. Both write to a folder of this machine.
 backup_files() {
-	local i change volume alone
+	local i shape volume alone
 	ask app run home big --image busybox:1.35 --volume /data:3Gi --expose 8080 --health none --grace 0 -- sh -c "$httpd" >/dev/null 2>&1
 	volume=$(echo "$DEMO_DIR"-cluster/volumes/*/*_env-home_big--data)
-	for i in $(seq 0 2047); do head -c 1048576 /dev/urandom >"$volume/$i"; done
 	tar -xOf "$("$here/cluster" archive restic)" layer.tar | tar -x --strip-components 4 ./usr/local/bin/restic
 	alone=(env RESTIC_PASSWORD=bench ./restic --repo alone --cache-dir alone-cache)
 	"${alone[@]}" init >/dev/null
 	copy_to_peer big
-	sync && settle && timed whole ask backup run home big
-	sync && settle && timed whole-alone "${alone[@]}" backup "$volume"
-	report "first backup of 2 GiB (ms)" whole "restic alone" whole-alone
-	for change in few all; do
+	for shape in many one; do
+		rm -f "$volume"/* && "fill_$shape" "$volume"
+		sync && settle && timed "first-$shape" ask backup run home big
+		until_answering "$(url_of env-home big)"
+		sync && settle && timed "first-$shape-alone" "${alone[@]}" backup "$volume"
 		for i in 1 2 3; do
-			"change_$change" "$volume" && sync
-			settle && outage "$change-pause" "$(url_of env-home big)" timed "$change" ask backup run home big
-			sync && settle && timed "$change-alone" "${alone[@]}" backup "$volume"
+			for _ in $(seq 20); do "change_$shape" "$volume"; done
+			sync && settle && outage "$shape-pause" "$(url_of env-home big)" timed "$shape" ask backup run home big
+			sync && settle && timed "$shape-alone" "${alone[@]}" backup "$volume"
 			settle && outage restart "$(url_of peer big)" restart_peer big
 		done
+		report "first backup of 2 GiB in $shape file(s) (ms)" "first-$shape" "restic alone" "first-$shape-alone"
+		report "  with 1% changed (ms)" "$shape" "restic alone" "$shape-alone"
+		report "  its pause (ms)" "$shape-pause" "a pod's restart" restart
 	done
-	report "backup with 1% of the files changed (ms)" few "restic alone" few-alone
-	report "  its pause (ms)" few-pause "a pod's restart" restart
-	report "backup with 1% of each file changed (ms)" all "restic alone" all-alone
-	report "  its pause (ms)" all-pause "a pod's restart" restart
 	stop_peer big >/dev/null
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
@@ -56,9 +58,21 @@ func (c *Client) ExecIn(ctx context.Context, ns kube.Namespace, pod, container s
 	if cmd.NextSize != nil {
 		streams.Tty, streams.Stderr, streams.TerminalSizeQueue = true, nil, sizes(cmd.NextSize)
 	}
+	if cmd.Stdin != nil && !streams.Tty {
+		cmd.Args = holdingOutput(cmd.Args)
+	}
 	err := c.conn.Exec(ctx, ns, pod, container, cmd.Args, streams)
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
 		return exit.Code, nil
 	}
 	return 0, err
+}
+
+// holdingOutput runs a shell below a second one, which keeps the output open. containerd ends a command's input as soon
+// as nothing holds its output, so `sh -c 'cat >file'` would lose data and still succeed.
+func holdingOutput(args []string) []string {
+	if len(args) == 0 || !slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(args[0])) {
+		return args
+	}
+	return append([]string{args[0], "-c", `"$0" "$@"; exit`}, args...)
 }

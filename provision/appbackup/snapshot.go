@@ -28,11 +28,13 @@ type snapshotArgs struct {
 	To snapshots.Ref `json:"to"`
 	// Since is when it was asked for. A backup that has begun after that is as good.
 	Since time.Time `json:"since"`
+	// AwaitsRestart is for one that another app's follows, so that the apps do not all start at once.
+	AwaitsRestart bool `json:"awaitsRestart,omitempty"`
 }
 
 // SnapshotTasks back an app up to a target. A first backup may take hours, so it gives way to any change.
-func SnapshotTasks(at target.Env, app string, to snapshots.Target, since time.Time) *task.Task {
-	step := snapshotStep.Step("Copy it to "+to.Name, snapshotArgs{target.RefToApp(at, app), to.Ref, since})
+func SnapshotTasks(at target.Env, app string, to snapshots.Target, since time.Time, isOneOfMany bool) *task.Task {
+	step := snapshotStep.Step("Copy it to "+to.Name, snapshotArgs{target.RefToApp(at, app), to.Ref, since, isOneOfMany})
 	tasks := release.Operation("Back up", at, app, step)
 	for i := range tasks.Claims {
 		tasks.Claims[i].Yields = true
@@ -70,7 +72,13 @@ func (s *Service) snapshot(ctx context.Context, run *task.Run, args snapshotArgs
 			return nil
 		}
 		c := &capture{Service: s, running: r, to: repository, last: last, draft: repository.NewDraft(args.App)}
-		return c.take(ctx)
+		if err := c.take(ctx); err != nil {
+			return err
+		}
+		if args.AwaitsRestart && !c.paused.IsZero() {
+			c.awaitRestart(ctx)
+		}
+		return nil
 	})
 }
 
@@ -100,6 +108,10 @@ func (c *capture) take(ctx context.Context) error {
 	if err := errors.Join(copyErr, c.resume(ctx)); err != nil {
 		return err
 	}
+	pause := "no pause"
+	if !c.paused.IsZero() && !c.Record.Asleep {
+		pause = fmt.Sprintf("paused for %s and a restart", time.Since(c.paused).Round(100*time.Millisecond))
+	}
 	main, err := c.to.BackUpStream(ctx, snapshots.SettingsFile, c.draft.MainOptions(), func(w io.Writer) error {
 		settings, err := apps.NewBackupWriter(w, description)
 		if err != nil {
@@ -113,21 +125,15 @@ func (c *capture) take(ctx context.Context) error {
 	if err := c.draft.Finish(ctx, main, shared...); err != nil {
 		return err
 	}
-	c.run.Note(c.awaitRestart(ctx))
+	c.run.Note(pause)
 	return nil
 }
 
-// awaitRestart returns how the pause has gone. The backup is sound, whether or not the app starts again.
-func (c *capture) awaitRestart(ctx context.Context) string {
-	if c.paused.IsZero() || c.Record.Asleep {
-		return "no pause"
-	}
+// awaitRestart reports nothing, as the backup is sound whether or not the app starts again.
+func (c *capture) awaitRestart(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, RestartWait)
 	defer cancel()
-	if err := c.objects.Scale(ctx, func(string, bool) {}); err != nil {
-		return "it is not ready again yet"
-	}
-	return "paused for " + time.Since(c.paused).Round(100*time.Millisecond).String()
+	_ = c.objects.Scale(ctx, func(string, bool) {})
 }
 
 // RestartWait is how long an app gets to be ready again, before the next one is paused.

@@ -198,7 +198,7 @@ func (st *step) runJob(ctx context.Context, env store.Env, app string) (task.Job
 		if _, err := at.Reload(tx); err != nil {
 			return err
 		}
-		tasks := appbackup.SnapshotTasks(at, app, st.to, st.Since)
+		tasks := appbackup.SnapshotTasks(at, app, st.to, st.Since, st.App == "")
 		id = st.Jobs.Submit(tx, st.run.Author, jobs.Request{Target: at, Tasks: tasks}).ID
 		return nil
 	})

@@ -90,7 +90,8 @@ func (s *Service) Connect(t Target, c storage.Credentials, env store.Env) (*Repo
 		return nil, err
 	}
 	return &Repository{Target: t, Env: env, service: s, Repository: &restic.Repository{
-		Name: "backup target " + t.Name, Storage: files, Key: key, Scratch: s.Scratch, Untrusted: !t.Trusted,
+		Name: "backup target " + t.Name, Storage: files, Key: key, IsKeyRandom: c.BackupKey == "",
+		Scratch: s.Scratch, Untrusted: !t.Trusted,
 	}}, nil
 }
 

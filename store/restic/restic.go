@@ -22,6 +22,8 @@ type Repository struct {
 	Name    string
 	Storage *storage.Storage
 	Key     string
+	// IsKeyRandom means that dodo has made the key, and no person has chosen it.
+	IsKeyRandom bool
 	// Scratch is a folder for restic's cache and temporary files.
 	Scratch string
 	// Untrusted means that a tenant decides what the repository holds. restic then has bounded memory, and no cache.
@@ -73,7 +75,11 @@ func (r *Repository) Init(ctx context.Context) error {
 	if err := r.removeAll(ctx, keyFolder); err != nil {
 		return err
 	}
-	return r.run(ctx, command{access: fullAccess, args: []string{"init", "--repository-version", "2"}})
+	err = r.run(ctx, command{access: fullAccess, args: []string{"init", "--repository-version", "2"}})
+	if err != nil || !r.IsKeyRandom {
+		return err
+	}
+	return r.quickenKey(ctx)
 }
 
 // Prune deletes the data that no snapshot refers to. It is safe to cut off at any point.

@@ -23,7 +23,7 @@ func newRepository(t *testing.T) (r *Repository, dir string) {
 	dir = t.TempDir()
 	files, err := storage.Open(storage.Location{Kind: storage.Folder, Path: dir}, "", storage.Credentials{}, nil)
 	expect.Must(t, err)
-	r = &Repository{Name: "disk", Storage: files, Key: "key", Scratch: t.TempDir(), Untrusted: true}
+	r = &Repository{Name: "disk", Storage: files, Key: "key", IsKeyRandom: true, Scratch: t.TempDir(), Untrusted: true}
 	t.Cleanup(r.Close)
 	return r, dir
 }
