@@ -38,6 +38,19 @@ func (s ChartSecret) toObject(ns kube.Namespace) *unstructured.Unstructured {
 	return object.FromConfigs(coreac.Secret(s.Name, ns.Name()).WithType(corev1.SecretType(s.Type)).WithData(s.Data))[0]
 }
 
+// WithSecrets returns a release as it will be once some Secrets are restored.
+func WithSecrets(m *manifest.Manifest, secrets []ChartSecret) *manifest.Manifest {
+	with := *m
+	with.Objects = slices.Clone(m.Objects)
+	for _, secret := range secrets {
+		with.Objects = slices.DeleteFunc(with.Objects, func(obj manifest.Object) bool {
+			return obj.GetKind() == "Secret" && obj.GetName() == secret.Name
+		})
+		with.Objects = append(with.Objects, manifest.Object{Unstructured: secret.toObject(m.Namespace)})
+	}
+	return &with
+}
+
 // ChartSecrets returns those of an app that has a release.
 func (c *Client) ChartSecrets(ctx context.Context, ns kube.Namespace, app string) ([]ChartSecret, error) {
 	op, err := c.open(ctx, ns, app)

@@ -42,13 +42,14 @@ change_one() { dd if=/dev/urandom of="$1/large" bs=1M count=1 seek=$((RANDOM % 2
 backup_files() {
 	local i shape volume alone
 	ask app run home big --image busybox:1.35 --volume /data:3Gi --expose 8080 --health none --grace 0 -- sh -c "$httpd" >/dev/null 2>&1
-	volume=$(echo "$DEMO_DIR"-cluster/volumes/*/*_env-home_big--data)
+	volume=$(kubectl get pv -o 'jsonpath={.items[?(@.spec.claimRef.name=="big--data")].spec.local.path}')
+	[ -d "$volume" ]
 	tar -xOf "$("$here/cluster" archive restic)" layer.tar | tar -x --strip-components 4 ./usr/local/bin/restic
 	alone=(env RESTIC_PASSWORD=bench ./restic --repo alone --cache-dir alone-cache)
 	"${alone[@]}" init >/dev/null
 	copy_to_peer big
 	for shape in many one; do
-		rm -f "$volume"/* && "fill_$shape" "$volume"
+		rm -f "${volume:?}"/* && "fill_$shape" "$volume"
 		sync && settle && timed "first-$shape" ask backup run home big
 		until_answering "$(url_of env-home big)"
 		sync && settle && timed "first-$shape-alone" "${alone[@]}" backup "$volume"

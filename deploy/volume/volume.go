@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -96,4 +97,10 @@ func (c *Client) HasAny(ctx context.Context, ns kube.Namespace, app string) (boo
 		return false, err
 	}
 	return len(list.Items) > 0, nil
+}
+
+// Bytes is its size, or zero if that cannot be read.
+func (v Volume) Bytes() int64 {
+	size, _ := resource.ParseQuantity(v.Size)
+	return size.Value()
 }

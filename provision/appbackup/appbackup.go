@@ -83,6 +83,8 @@ func (r running) resume(ctx context.Context) error {
 
 // startMover starts the pods through which a release's volumes are read and written.
 func (r running) startMover(ctx context.Context, of *manifest.Manifest, claims []string) (*volume.Mover, error) {
+	ctx, cancel := release.WithReadyTimeout(ctx, r.run)
+	defer cancel()
 	req := volume.MoverRequest{Release: of, App: r.Ref.App, Claims: claims, ResticImage: r.resticImage}
 	return r.cluster.Volumes.StartMover(ctx, req, r.run.Await)
 }

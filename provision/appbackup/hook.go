@@ -38,8 +38,8 @@ func hookError(what string, code int, complaint text.Head, hide redact.Redactor)
 }
 
 // usableHook returns an app's hook, or nil if it has none or no pod to run it in. Its files are then copied.
-func usableHook(ctx context.Context, r running, spec *appspec.App) (*apps.Hook, error) {
-	hook := spec.HookWith(spec.Chart)
+func (s *Service) usableHook(ctx context.Context, r running, spec *appspec.App) (*apps.Hook, error) {
+	hook := s.Loader.HookOf(spec)
 	if hook.Dump == "" {
 		return nil, nil
 	}
@@ -72,29 +72,6 @@ func replacedBy(hook apps.Hook, deployed *manifest.Manifest) (replaced []oneoff.
 		replaced = append(replaced, mount)
 	}
 	return replaced, nil
-}
-
-// counter tells a dump from none.
-type counter struct {
-	io.Writer
-	written int64
-}
-
-func (c *counter) Write(p []byte) (int, error) {
-	c.written += int64(len(p))
-	return c.Writer.Write(p)
-}
-
-func dump(ctx context.Context, r running, hook apps.Hook, hide redact.Redactor, to io.Writer) error {
-	var complaint text.Head
-	command, out := hookCommand(hook.Dump, &complaint), &counter{Writer: to}
-	command.Stdout = out
-	code, err := r.cluster.Workloads.Exec(ctx, r.Namespace(), r.Ref.App, workload.Target{Process: hook.Service}, command)
-	if err == nil && code == 0 && out.written == 0 {
-		return errs.JobFailed.Errorf("the command that dumps its data has printed nothing").
-			Hint("have it write the dump to standard output")
-	}
-	return errors.Join(err, hookError("dumps its data", code, complaint, hide))
 }
 
 // loadDump has the app's own program fill the staged volumes. No client sees it half done, and the old data is still

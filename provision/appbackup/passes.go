@@ -2,10 +2,12 @@ package appbackup
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"dodo/deploy/kube"
 	"dodo/deploy/manifest"
 	"dodo/deploy/volume"
 	"dodo/provision/release"
@@ -34,11 +36,11 @@ type passes struct {
 	drafts []restic.Snapshot
 }
 
-func (p *passes) copy(ctx context.Context, needsPause bool) error {
+func (p *passes) copy(ctx context.Context, isDumped bool) error {
 	if len(p.claims) == 0 {
 		return nil
 	}
-	if !needsPause {
+	if p.Record.Applied.Stopped || !p.objects.HasWorkloads() {
 		return p.startAndPass(ctx)
 	}
 	// Only one pod at a time can mount such a claim, so all is copied in the pause.
@@ -48,6 +50,9 @@ func (p *passes) copy(ctx context.Context, needsPause bool) error {
 	}
 	if isExclusive {
 		return p.whilePaused(ctx, p.startAndPass)
+	}
+	if isDumped {
+		return p.startAndPass(ctx)
 	}
 	if err := p.start(ctx); err != nil {
 		return err
@@ -65,8 +70,6 @@ func (p *passes) copy(ctx context.Context, needsPause bool) error {
 }
 
 func (p *passes) start(ctx context.Context) (err error) {
-	ctx, cancel := release.WithReadyTimeout(ctx, p.run)
-	defer cancel()
 	p.mover, err = p.startMover(ctx, p.release, p.claims)
 	return err
 }
@@ -80,20 +83,35 @@ func (p *passes) startAndPass(ctx context.Context) error {
 
 // whilePaused gives up on work that would keep the app down for too long, as with a target that is slow.
 func (p *passes) whilePaused(ctx context.Context, work func(context.Context) error) error {
-	p.paused = time.Now()
-	stopping, cancel := release.WithReadyTimeout(ctx, p.run)
-	defer cancel()
-	if err := p.pause(stopping); err != nil {
+	if err := p.awaitCronJobs(ctx); err != nil {
 		return err
 	}
-	to := p.to.Target
-	tooSlow := errs.Unavailable.
-		Errorf("%s is too slow: %s was paused for the limit of %s, and runs again",
-			p.to.Name, p.Ref.App, text.Duration(to.MaxPause)).
-		Hint("give the app a backup hook, or raise --max-pause of the target")
-	ctx, cancel = context.WithTimeoutCause(ctx, to.MaxPause, tooSlow)
+	p.paused = time.Now()
+	limit := p.to.Target.MaxPause
+	within := func(cause string, work func(context.Context) error) error {
+		ctx, cancel := context.WithDeadlineCause(ctx, p.paused.Add(limit), errs.Unavailable.
+			Errorf("%s: %s was paused for the limit of %s, and runs again", cause, p.Ref.App, text.Duration(limit)).
+			Hint("give the app a backup hook, or raise --max-pause of the target"))
+		defer cancel()
+		return work(ctx)
+	}
+	if err := within("its pods are slow to stop", p.pause); err != nil {
+		return err
+	}
+	return within(p.to.Name+" is too slow", work)
+}
+
+// awaitCronJobs lets the app serve meanwhile, as a pause would wait for them too.
+func (p *passes) awaitCronJobs(ctx context.Context) error {
+	ctx, cancel := release.WithReadyTimeout(ctx, p.run)
 	defer cancel()
-	return work(ctx)
+	return p.cluster.Kube.AwaitPods(ctx, p.Namespace(), p.Ref.App, func(pods []*kube.Summary) (bool, error) {
+		i := slices.IndexFunc(pods, func(s *kube.Summary) bool { return s.Pod.OfJob && !s.Finished })
+		if i >= 0 {
+			p.run.Await("waiting for its job's pod "+pods[i].Name+" to end", false)
+		}
+		return i < 0, nil
+	})
 }
 
 // pass takes a draft of each group. precedesAnother means that the app goes on writing.

@@ -1,6 +1,7 @@
 package appbackup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"dodo/provision/appdata"
 	"dodo/provision/appspec"
 	"dodo/provision/clusters"
-	"dodo/provision/release"
 	"dodo/provision/snapshots"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -130,14 +130,10 @@ func (s *Service) replaceData(
 	if err != nil {
 		return err
 	}
-	starting, cancel := release.WithReadyTimeout(ctx, r.run)
-	defer cancel()
-	mover, err := r.startMover(starting, preview, claims)
+	in := oneoff.StandIn{Claims: claims, Folder: busybox.Staging}
+	in.Request = oneoff.Request{App: spec.Name, Release: helm.WithSecrets(preview, secrets), Mark: "load"}
+	mover, err := s.unpack(ctx, r, spec, in, from)
 	if err != nil {
-		unstage(ctx, mover)
-		return err
-	}
-	if err := s.unpack(ctx, r, spec, preview, mover, claims, from); err != nil {
 		unstage(ctx, mover)
 		return err
 	}
@@ -172,30 +168,37 @@ func claimVolumes(ctx context.Context, r running, preview *manifest.Manifest, ba
 	return claims, nil
 }
 
-// unpack puts each volume's new content beside its old one.
+// unpack puts each volume's new content beside its old one. It may return a mover with an error too.
 func (s *Service) unpack(
-	ctx context.Context, r running, spec *appspec.App, release *manifest.Manifest, mover *volume.Mover, claims []string,
-	from origin,
-) error {
-	in := oneoff.StandIn{Claims: claims, Folder: busybox.Staging}
-	in.Request = oneoff.Request{App: spec.Name, Release: release, Mark: "load"}
+	ctx context.Context, r running, spec *appspec.App, in oneoff.StandIn, from origin,
+) (*volume.Mover, error) {
 	// One that a crash has left would write into what is unpacked.
 	if err := r.cluster.OneOffs.StopStandIn(ctx, in.Request); err != nil {
-		return err
+		return nil, err
 	}
-	for i, claim := range claims {
+	mover, err := r.startMover(ctx, in.Release, in.Claims)
+	if err != nil {
+		return mover, err
+	}
+	for i, claim := range in.Claims {
 		r.run.Await("filling "+claim, false)
 		if err := from.stage(ctx, r, mover, claim, from.describe().Volumes[i].Name); err != nil {
-			return err
+			return mover, err
 		}
 	}
 	if from.describe().Hook != nil {
-		if err := s.loadDump(ctx, r, spec, in, from); err != nil {
-			return err
+		// Some volumes can be mounted by only one pod, or on one node.
+		if err := r.cluster.Volumes.StopMover(ctx, r.Namespace(), spec.Name); err != nil {
+			return mover, err
+		}
+		loadErr := s.loadDump(ctx, r, spec, in, from)
+		mover, err = r.startMover(ctx, in.Release, in.Claims)
+		if err := cmp.Or(loadErr, err); err != nil {
+			return mover, err
 		}
 	}
 	// Until the last swap is done, nothing may start the app: no repair, and no later attempt that fails.
-	return target.EditApp(s.Store, r.Ref, (*store.App).BeginSwap)
+	return mover, target.EditApp(s.Store, r.Ref, (*store.App).BeginSwap)
 }
 
 // unstage gives back the room of what was unpacked, unless the step is to go on after a restart.

@@ -157,7 +157,7 @@ func (c *capture) copyData(ctx context.Context, description *apps.Backup) error 
 	if err != nil {
 		return err
 	}
-	description.Hook, err = usableHook(ctx, c.running, spec)
+	description.Hook, err = c.usableHook(ctx, c.running, spec)
 	if err != nil || description.Hook == nil && len(description.Volumes) == 0 {
 		return err
 	}
@@ -175,7 +175,7 @@ func (c *capture) copyData(ctx context.Context, description *apps.Backup) error 
 		options := c.draft.PartOptions()
 		options.Progress = c.showProgress("dumping its data")
 		part, err := c.to.BackUpStream(ctx, snapshots.DumpFile, options, func(w io.Writer) error {
-			return dump(ctx, c.running, *hook, spec.Hide, w)
+			return dump(ctx, c.running, *description, spec.Hide, w)
 		})
 		if err != nil {
 			return err
@@ -190,8 +190,7 @@ func (c *capture) copyData(ctx context.Context, description *apps.Backup) error 
 			files.claims = append(files.claims, v.Name)
 		}
 	}
-	needsPause := description.Hook == nil && !c.Record.Applied.Stopped && c.objects.HasWorkloads()
-	err = files.copy(ctx, needsPause)
+	err = files.copy(ctx, description.Hook != nil)
 	c.draft.Parts = append(c.draft.Parts, files.drafts...)
 	return err
 }

@@ -3,6 +3,7 @@ package appedit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"dodo/apps"
@@ -57,11 +58,21 @@ func (e *Editor) restoreChart(archive []byte) (err error) {
 	return pin(e.App)
 }
 
-// StandBeside takes from a restored copy what the app that it came from still has: its addresses, and its cron jobs.
+// StandBeside takes from a restored copy what the app that it came from still has: its addresses, its cron jobs, and
+// the right to change shared volumes.
 func (e *Editor) StandBeside() (notes []string, err error) {
 	if len(e.ImageValues().Cron) > 0 && e.RunsImage() {
 		e.Doc.Delete("values", "cron")
 		notes = append(notes, "the copy has no cron jobs, so that none runs twice")
+	}
+	if slices.ContainsFunc(e.Mounts, func(m apps.Mount) bool { return !m.ReadOnly }) {
+		for i := range e.Mounts {
+			e.Mounts[i].ReadOnly = true
+		}
+		if err := e.Doc.Set([]string{"mounts"}, e.Mounts); err != nil {
+			return nil, err
+		}
+		notes = append(notes, "the copy can only read its shared volumes, as they hold the live data")
 	}
 	if e.Websites == nil {
 		return notes, nil

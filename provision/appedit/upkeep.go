@@ -22,7 +22,7 @@ func (e *Editor) setHook(s Settings) error {
 	switch {
 	case given.Dump+given.Load+given.Service == "" && given.Replaces == nil:
 		return nil
-	case given.Dump == None && e.Chart.Backup.Dump == "":
+	case given.Dump == None && e.Chart.Backup.Dump == "" && hook.Dump != "":
 		e.Doc.Delete("backup")
 		return nil
 	case given.Dump == None:

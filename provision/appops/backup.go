@@ -130,6 +130,14 @@ func (s *Service) restoreFiles(ctx context.Context, draft *change.Draft, req Res
 		return nil, errs.Exists.Errorf("%s has an app %s already, and --as replaces none", draft.Target, req.As).
 			Hint("choose another name, or remove that one with: %s %s --purge", draft.Target.Command("remove"), req.As)
 	}
+	kept, _, err := store.Kept.Read(s.Store, draft.Target.Ref().AppKey(req.App))
+	if err != nil {
+		return nil, err
+	}
+	if kept.Volumes && req.As != "" {
+		return nil, errs.Exists.Errorf("a removed app %s has left its data, and --as replaces none", req.As).
+			Hint("choose another name, or delete that data with: %s %s --purge", draft.Target.Command("remove"), req.As)
+	}
 	app, notes, err := s.Editors.FromBackup(ctx, draft, req.App, b)
 	if err != nil {
 		return nil, err

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"dodo/deploy/fetch"
 	"dodo/provision/snapshots"
@@ -28,8 +30,11 @@ type description struct {
 	Repositories []string `json:"repositories"`
 }
 
-// Snapshot backs the data folder up to a target. lacks says what was damaged, if anything was.
-func (s *Service) Snapshot(ctx context.Context, r *snapshots.Repository) (b snapshots.Backup, lacks string, err error) {
+// Snapshot backs the data folder up to a target. lacks says what was damaged, if anything was. The apps should
+// have had their backups since some time.
+func (s *Service) Snapshot(
+	ctx context.Context, r *snapshots.Repository, since time.Time,
+) (b snapshots.Backup, lacks string, err error) {
 	// restic passes over the files that have not changed only if their path stays the same.
 	dir, err := filepath.Abs(filepath.Join(s.Apps.Staging.OutgoingDir(), "server-"+r.Target.ID))
 	if err != nil {
@@ -40,7 +45,7 @@ func (s *Service) Snapshot(ctx context.Context, r *snapshots.Repository) (b snap
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	draft := r.NewDraft("")
-	m, err := s.describeInto(ctx, dir, r.Target)
+	m, err := s.describeInto(ctx, dir, r.Target, since)
 	if err != nil {
 		return b, "", fmt.Errorf("take a snapshot of the data folder: %w", err)
 	}
@@ -62,8 +67,10 @@ func (s *Service) Snapshot(ctx context.Context, r *snapshots.Repository) (b snap
 }
 
 // describeInto fills dir with the data folder, and with a description that names each app's latest backup.
-func (s *Service) describeInto(ctx context.Context, dir string, to snapshots.Target) (archive.Manifest, error) {
-	copies := map[string]dataCopy{}
+func (s *Service) describeInto(
+	ctx context.Context, dir string, to snapshots.Target, since time.Time,
+) (archive.Manifest, error) {
+	copies, older := map[string]dataCopy{}, map[string]time.Time{}
 	var folders []string
 	err := s.Store.View(func(tx *store.Tx) error {
 		for _, env := range store.Envs.List(tx, "") {
@@ -75,6 +82,7 @@ func (s *Service) describeInto(ctx context.Context, dir string, to snapshots.Tar
 				copies[key] = dataCopy{envID: env.ID, err: errors.New("the target has no backup of it")}
 				if latest, ok := snapshots.Pick(all, record.Name, snapshots.Latest); ok {
 					copies[key] = dataCopy{envID: env.ID, staged: latest.Reference()}
+					older[key] = latest.Time
 				}
 			}
 		}
@@ -87,6 +95,8 @@ func (s *Service) describeInto(ctx context.Context, dir string, to snapshots.Tar
 	if err != nil {
 		return m, err
 	}
+	maps.DeleteFunc(older, func(key string, at time.Time) bool { return m.Data[key] == "" || !at.Before(since) })
+	m.Older = older
 	described, err := json.Marshal(description{m, to.Ref, folders})
 	if err != nil {
 		return m, err

@@ -12,6 +12,7 @@ import (
 	"filippo.io/age"
 
 	"dodo/apps/builtin/dns"
+	"dodo/provision/snapshots"
 	"dodo/store"
 	"dodo/store/util/archive"
 	"dodo/store/util/errs"
@@ -80,6 +81,7 @@ func markRestored(dir string, m archive.Manifest) error {
 			store.Apps.Edit(tx, key, func(app *store.App) { app.StagedBackup = staged })
 		}
 		dns.ForceResign(tx)
+		snapshots.MarkRestored(tx)
 		states.Delete(tx, stateKey)
 		store.Settings.Delete(tx, problemSetting)
 		store.Settings.Delete(tx, store.RunningSetting)

@@ -95,6 +95,10 @@ func (a appReview) checkPods(ctx context.Context, c *clusters.Cluster) error {
 		a.keep(about)
 		return nil
 	}
+	// An app that a backup has paused looks well.
+	if target.IsBusy(a.Engine, a.at, record.Name) {
+		a.keep(about)
+	}
 	if !record.DataAllows(store.DataRun) {
 		a.raiseIfItLasts(about, a.alert(alerts.AppDown, "is down", "It waits for its data.", "status"))
 	}

@@ -57,6 +57,8 @@ func TestTheServerIsBackedUpOnItsScheduleAndComesBack(t *testing.T) {
 	// The old server must not take an empty folder, as of a disk that is not mounted, for a new beginning.
 	failed := s.Wait(s.Offsite.Run(s.As("admin"), offsite.Request{}))
 	expect.Contains(t, failed.Error, "the backups that it had are gone")
+	_, err = s.Offsite.Add(t.Context(), s.As("admin"), offsite.Add{Name: "disk", Location: place})
+	expect.Refused(t, err, errs.Damaged, "the backups that it had are gone")
 	s.View(func(tx *store.Tx) {
 		expect.Equal(t, "the troubles", len(offsite.Troubles(tx, store.Env{}, time.Now())), 1)
 	})

@@ -206,7 +206,8 @@ func (st *step) runJob(ctx context.Context, env store.Env, app string) (task.Job
 		return task.Job{}, err
 	}
 	job, err := st.follow(ctx, id, store.Key(env.Name, app), cluster)
-	if err != nil && !task.Interrupted(ctx) {
+	// A job that waits for its cluster stays, as it may have paused the app and is the one to start it again.
+	if err != nil && !task.Interrupted(ctx) && cluster.Kube.Unreachable() == nil {
 		_ = st.Engine.Cancel(id, st.run.Author) // it may just have ended
 	}
 	return job, err
@@ -236,7 +237,7 @@ func (st *step) follow(ctx context.Context, id, app string, cluster *clusters.Cl
 func (st *step) backUpServer(ctx context.Context) error {
 	st.run.Note("backing up the server")
 	return st.write(ctx, store.Env{}, func(r *snapshots.Repository) error {
-		made, lacks, err := st.Archives.Snapshot(ctx, r)
+		made, lacks, err := st.Archives.Snapshot(ctx, r, st.Since)
 		if err != nil {
 			return err
 		}

@@ -40,8 +40,6 @@ const (
 	maxTargets = 5
 	// shortestPeriod keeps a tenant from having backups run all the time. A server admin may go lower.
 	shortestPeriod = time.Hour
-	// addTimeout is for a target that answers, and makes or opens one repository.
-	addTimeout = 2 * time.Minute
 )
 
 // Service has the commands and runs the jobs.
@@ -115,12 +113,7 @@ func (s *Service) Add(ctx context.Context, actor *authz.Actor, req Add) (listed 
 	if err != nil {
 		return listed, err
 	}
-	repository, err := s.Snapshots.Connect(t, credentials, env)
-	if err != nil {
-		return listed, err
-	}
-	defer repository.Close()
-	found, err := openOrMake(ctx, repository)
+	found, err := s.explore(ctx, t, credentials, env)
 	if err != nil {
 		return listed, err
 	}
@@ -130,9 +123,13 @@ func (s *Service) Add(ctx context.Context, actor *authz.Actor, req Add) (listed 
 		}
 		if other, exists := snapshots.Targets.Get(tx, t.Key()); exists && other.ID != t.ID {
 			return errs.Exists.Errorf("a target %s has been added meanwhile", t.Name)
+		} else if exists {
+			clear(found) // its jobs keep its lists
 		}
 		snapshots.Put(tx, t, credentials)
-		repository.Remember(tx, found)
+		for repository, all := range found {
+			repository.Remember(tx, all)
+		}
 		tx.AfterCommit(func() { s.schedule.Add(t.Ref) })
 		listed = describe(tx, t, env)
 		return nil
@@ -223,21 +220,6 @@ func (s *Service) credentialsFor(
 		return c, fmt.Errorf("backup target %s: %w", t.Name, err)
 	}
 	return c, nil
-}
-
-// openOrMake returns the snapshots that are there already.
-func openOrMake(ctx context.Context, r *snapshots.Repository) ([]restic.Snapshot, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, addTimeout,
-		errs.Unavailable.Errorf("%s has not been opened within %s", r.Name, addTimeout))
-	defer cancel()
-	exists, err := r.Exists(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if exists {
-		return r.Snapshots(ctx)
-	}
-	return nil, r.Init(ctx)
 }
 
 // own returns one of the targets that belong to an environment, or to the server, for its admin.

@@ -237,7 +237,14 @@ func (r *Repository) refresh(ctx context.Context) (vanished int, err error) {
 		}
 		delete(byID, s.ID)
 	}
-	return len(byID), r.edit(func(tx *store.Tx, _ *repositoryRecord) { r.Remember(tx, now) })
+	err = r.edit(func(tx *store.Tx, record *repositoryRecord) {
+		if !record.Restored {
+			vanished = len(byID)
+		}
+		record.Restored = false
+		r.Remember(tx, now)
+	})
+	return vanished, err
 }
 
 // Remember makes some snapshots all that the catalog has of the repository.

@@ -51,6 +51,15 @@ type repositoryRecord struct {
 	// Forgotten means that snapshots have been deleted since it was Pruned.
 	Forgotten bool      `json:"forgotten,omitempty"`
 	Pruned    time.Time `json:"pruned,omitzero"`
+	// Restored means that the catalog is from a backup, after which dodo itself has deleted snapshots.
+	Restored bool `json:"restored,omitempty"`
+}
+
+// MarkRestored is for a store that comes from a backup.
+func MarkRestored(tx *store.Tx) {
+	for _, key := range repositories.Keys(tx, "") {
+		repositories.Edit(tx, key, func(record *repositoryRecord) { record.Restored = true })
+	}
 }
 
 // Repository is that of an environment, or of the server, in one target.
@@ -149,7 +158,7 @@ func (r *Repository) prepare(ctx context.Context) error {
 	if err := r.awaitTurn(ctx); err != nil {
 		return err
 	}
-	if err := r.ensure(ctx); err != nil {
+	if err := r.Ensure(ctx); err != nil {
 		return err
 	}
 	if err := r.unlock(ctx); err != nil {
@@ -181,6 +190,12 @@ func (r *Repository) awaitTurn(ctx context.Context) error {
 	if r.Target.Trusted {
 		return nil
 	}
+	// One environment takes one slot at most, however slow its targets are.
+	unlock, err = s.writers.Lock(ctx, r.Env.ID)
+	if err != nil {
+		return context.Cause(ctx)
+	}
+	r.release = append(r.release, unlock)
 	s.once.Do(func() { s.untrusted = make(background.Slots, maxUntrusted) })
 	free, err := s.untrusted.Take(ctx)
 	if err != nil {
@@ -190,8 +205,9 @@ func (r *Repository) awaitTurn(ctx context.Context) error {
 	return nil
 }
 
-// ensure does not begin anew where there have been backups, as on a disk that is not mounted.
-func (r *Repository) ensure(ctx context.Context) error {
+// Ensure makes the repository if it is new. It does not begin anew where there have been backups, as on a disk that is
+// not mounted.
+func (r *Repository) Ensure(ctx context.Context) error {
 	exists, err := r.Exists(ctx)
 	if err != nil || exists {
 		return err
@@ -255,5 +271,5 @@ func (r *Repository) notify(title, words string) error {
 
 // IsInUse reports whether dodo has written to an environment's repository in a target, or has found backups there.
 func IsInUse(tx *store.Tx, t Target, env store.Env) bool {
-	return t.Scope == env.ID || repositories.Has(tx, keyOf(t, env))
+	return t.Scope == env.ID || repositories.Has(tx, keyOf(t, env)) || len(List(tx, env, t)) > 0
 }

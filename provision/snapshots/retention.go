@@ -90,10 +90,23 @@ func (k Keep) kept(oldestFirst []Backup) map[string]bool {
 	return kept
 }
 
-// expired returns an owner's snapshots that no backup which stays needs, with the main ones first.
-func (k Keep) expired(all []restic.Snapshot, owner string) (list []restic.Snapshot) {
+// expired returns an owner's snapshots that no backup which stays needs, with the main ones first. Each of the server's
+// backups needs that of each app which was the latest at its time.
+func (k Keep) expired(all []restic.Snapshot, owner string, ofServer []Backup) (list []restic.Snapshot) {
 	isOthers := func(b Backup) bool { return b.Snapshots[0].Tag(ownerTag) != owner }
-	kept, needed := k.kept(slices.DeleteFunc(Group(all), isOthers)), map[string]bool{}
+	own := slices.DeleteFunc(Group(all), isOthers)
+	kept, needed := k.kept(own), map[string]bool{}
+	for _, server := range ofServer {
+		latest := map[string]string{}
+		for _, b := range own {
+			if !b.Time.After(server.Time) {
+				latest[b.App] = b.ID
+			}
+		}
+		for _, id := range latest {
+			kept[id] = true
+		}
+	}
 	for _, b := range Group(all) {
 		for _, s := range b.Snapshots {
 			needed[s.ID] = needed[s.ID] || kept[b.ID] || isOthers(b)
@@ -111,6 +124,18 @@ func (k Keep) expired(all []restic.Snapshot, owner string) (list []restic.Snapsh
 	return list
 }
 
+func (r *Repository) expired() (list []restic.Snapshot, err error) {
+	err = r.service.Store.View(func(tx *store.Tx) error {
+		var ofServer []Backup
+		if r.Env.ID != "" {
+			ofServer = List(tx, store.Env{}, r.Target)
+		}
+		list = r.Target.Keep.expired(catalog.List(tx, store.Key(r.key(), "")), r.owner(), ofServer)
+		return nil
+	})
+	return list, err
+}
+
 // ErrBeingRead means that nothing was deleted, as a restore or a download is under way.
 var ErrBeingRead error = errs.Conflict.Errorf("a restore or a download is reading from it").
 	Hint("try again when that has ended")
@@ -121,11 +146,11 @@ func (r *Repository) Expire(ctx context.Context, now bool) error {
 		return fmt.Errorf("%s: %w", r.Name, ErrBeingRead)
 	}
 	defer r.readers().Release(maxReaders)
-	known, err := r.known()
+	expired, err := r.expired()
 	if err != nil {
 		return err
 	}
-	for _, s := range r.Target.Keep.expired(known, r.owner()) {
+	for _, s := range expired {
 		// After a crash between these two, the snapshot is found again, and not missed.
 		err := r.edit(func(tx *store.Tx, record *repositoryRecord) {
 			catalog.Delete(tx, store.Key(r.key(), s.ID))

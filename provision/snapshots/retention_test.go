@@ -36,11 +36,15 @@ func TestWhatExpires(t *testing.T) {
 		snapshotAt("another-server's", 9, "owner=them", "app=a", "backup=00000010", "parts=0"),
 		{ID: "by-hand", Time: day.AddDate(-1, 0, 0)},
 	}
-	var expired []string
-	for _, s := range (Keep{"last": 1}).expired(all, "us") {
-		expired = append(expired, s.ID)
+	expired := func(ofServer ...Backup) string {
+		var ids []string
+		for _, s := range (Keep{"last": 1}).expired(all, "us", ofServer) {
+			ids = append(ids, s.ID)
+		}
+		return fmt.Sprint(ids)
 	}
-	expect.Equal(t, "what expires", fmt.Sprint(expired), "[old old-data old-image cut-off]")
+	expect.Equal(t, "what expires", expired(), "[old old-data old-image cut-off]")
+	expect.Equal(t, "with a server's backup that names the old", expired(Backup{Time: day.Add(time.Hour)}), "[cut-off]")
 }
 
 // Users know these rules from restic, so restic itself is the judge.

@@ -27,10 +27,12 @@ const PackScript = "tar -cf - . && printf " + endMark
 // UnstageScript removes what has been staged.
 const UnstageScript = "rm -rf " + Staging + " " + Staging + ".in"
 
-// StageEmptyScript stages a folder with the owner and mode of the volume's root, and nothing in it.
+// StageEmptyScript stages a folder with the owner and mode of the volume's root, and nothing in it. A new
+// volume is root's until its app mounts it, and the app's program must be able to write there.
 const StageEmptyScript = UnstageScript + `
 mkdir -m "$(stat -c %a .)" ` + Staging + `
-chown "$(stat -c %u:%g .)" ` + Staging
+chown "$(stat -c %u:%g .)" ` + Staging + `
+[ "$(stat -c %u:%g .)" != 0:0 ] || chmod 777 ` + Staging
 
 // SwapScript replaces the volume's content with what UnpackScript has staged.
 const SwapScript = `staged=` + Staging + `

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -29,6 +30,8 @@ type bucket struct {
 	transport    *http.Transport
 	name, prefix string
 	credentials  Credentials
+	// hasFiles means that one has been read from it.
+	hasFiles atomic.Bool
 }
 
 func newBucket(at Location, c Credentials, dial Dial) (*bucket, error) {
@@ -91,6 +94,9 @@ func (b *bucket) open(ctx context.Context, name string, offset, length int64) (i
 	if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		return http.NoBody, 0, nil
 	}
+	if err == nil {
+		b.hasFiles.Store(true)
+	}
 	return body, info.Size, b.explain(err)
 }
 
@@ -104,6 +110,9 @@ func (b *bucket) list(ctx context.Context, folder string) (files []File, err err
 	for object := range b.client.ListObjectsIter(ctx, b.name, options) {
 		err := b.explain(object.Err)
 		switch {
+		case errors.Is(err, fs.ErrNotExist) && (b.hasFiles.Load() || len(files) > 0):
+			// That may be a proxy's word. If a prune took it for a list of no snapshots, it would delete all data.
+			return nil, errs.Unavailable.Errorf("it no longer finds its bucket")
 		case errors.Is(err, fs.ErrNotExist):
 			return nil, nil
 		case err != nil:

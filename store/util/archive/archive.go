@@ -28,6 +28,8 @@ type Manifest struct {
 	Data map[string]string `json:"data"`
 	// LeftOut says why an app's volumes are not there, by ENV/APP.
 	LeftOut map[string]string `json:"leftOut"`
+	// Older has the time of an app's data, if its backup has failed and an earlier one stands in.
+	Older map[string]time.Time `json:"older,omitempty"`
 	// Damaged says what was wrong with a repository or a kept chart, of which the backup has all that there was.
 	Damaged map[string]string `json:"damaged,omitempty"`
 	// Partial means that something was damaged, or that an app's data was asked for and is not there.

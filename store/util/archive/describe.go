@@ -18,6 +18,10 @@ func (m Manifest) Describe() []string {
 	for _, app := range slices.Sorted(maps.Keys(m.LeftOut)) {
 		lines = append(lines, fmt.Sprintf("  - the data of %s: %s", app, m.LeftOut[app]))
 	}
+	for _, app := range slices.Sorted(maps.Keys(m.Older)) {
+		lines = append(lines,
+			fmt.Sprintf("  - the data of %s since %s, as its later backups have failed", app, text.Stamp(m.Older[app])))
+	}
 	lines = append(lines, "  - the server's flags, the files that they name, and the volumes of infrastructure apps")
 	if len(m.Damaged) > 0 {
 		lines = append(lines, "It is partial, as the server was damaged when it was taken:")
