@@ -157,6 +157,10 @@ func reserveClusters(ts *testscript.TestScript, names []string) map[string]*priv
 	if count > maxClusters {
 		ts.Fatalf("a script may have at most %d clusters of its own", maxClusters)
 	}
+	// It would otherwise wait ahead of those for which there is room now.
+	if count == maxClusters {
+		<-sharedRetired
+	}
 	ts.Check(clusterRoom.Acquire(context.Background(), count))
 	ts.Defer(func() { clusterRoom.Release(count) })
 	clusters := map[string]*privateCluster{}

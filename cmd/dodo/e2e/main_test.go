@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 )
@@ -17,9 +18,12 @@ const builtVariable = "DODO_TEST_BUILT"
 
 // TestMain prepares the programs and the cluster, and then runs the test binary again, on that cluster's network.
 func TestMain(m *testing.M) {
-	// Scripts mostly wait, so more of them than there are cores can run at once.
-	_ = flag.Set("test.parallel", "4")
+	parallel := flag.Lookup("test.parallel").Value.(flag.Getter)
+	_ = parallel.Set(strconv.Itoa(scriptsAtOnce))
 	flag.Parse()
+	// Tests that wait for their turn would count against Go's own limit.
+	scriptsAtOnce = parallel.Get().(int)
+	_ = parallel.Set("1000")
 	if builtDir() != "" {
 		os.Exit(m.Run())
 	}

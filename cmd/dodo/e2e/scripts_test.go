@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,21 +38,6 @@ func TestScript(t *testing.T) {
 	runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar testdata/upkeep/*.txtar")
 }
 
-// These scripts have up to two clusters of their own, as each needs one that no dodo has bootstrapped, and may
-// stop, take over or destroy it. A third would swamp a small machine, so the shared one goes first.
-func TestFleet(t *testing.T) {
-	t.Parallel() // as the only parallel test, it starts when all others have ended
-	if shared := os.Getenv("CLUSTER_DIR"); shared == sharedClusterDir() {
-		if err := manageCluster(shared, "down"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	runScripts(t, "testdata/fleet/*.txtar")
-}
-
-// Its devices add addresses to the network, at which Chromium drops its connections, so it runs alone.
-func TestPrivateNetwork(t *testing.T) { runScripts(t, "testdata/network/*.txtar") }
-
 // These hold dodo to what the release stored and left running, and to what programs rely on. One has a device, and the
 // release brings its own admission policy, so they run apart from the other scripts.
 func TestCompatibility(t *testing.T) {
@@ -73,8 +59,22 @@ func TestCatalog(t *testing.T) {
 	runScripts(t, "testdata/catalog/*.txtar")
 }
 
+// These build code. They come late, as what they need is made meanwhile.
+func TestCode(t *testing.T) {
+	loadBuilder(t)
+	t.Run("boundaries", testStopsInDeploys)
+	runScripts(t, "testdata/code/*.txtar")
+}
+
+// Its devices add addresses to the network, at which Chromium drops its connections, so it runs alone.
+func TestPrivateNetwork(t *testing.T) {
+	awaitTurn(t)
+	runScripts(t, "testdata/network/*.txtar")
+}
+
 // These come late, as one restarts the API server. `make soak` runs their long form.
 func TestFaults(t *testing.T) {
+	awaitTurn(t)
 	t.Run("power", testPowerCuts)
 	if !haveCluster() {
 		t.Skip("no cluster")
@@ -87,15 +87,9 @@ func TestFaults(t *testing.T) {
 	t.Run("disk", testFullDisk)
 }
 
-// These build code. They come late, as what they need is made meanwhile.
-func TestCode(t *testing.T) {
-	loadBuilder(t)
-	t.Run("boundaries", testStopsInDeploys)
-	runScripts(t, "testdata/code/*.txtar")
-}
-
 // The installed dodo takes fixed ports, and the guide's address, so this runs alone.
 func TestInstall(t *testing.T) {
+	awaitTurn(t)
 	if !haveCluster() {
 		t.Skip("no cluster")
 	}
@@ -117,7 +111,18 @@ func TestInstall(t *testing.T) {
 }
 
 // This gives the shared cluster a second node and MetalLB, so it is the last to use it.
-func TestTwoNodes(t *testing.T) { runScripts(t, "testdata/nodes/*.txtar") }
+func TestTwoNodes(t *testing.T) {
+	awaitTurn(t)
+	runScripts(t, "testdata/nodes/*.txtar")
+}
+
+// These scripts have up to two clusters of their own, as each needs one that no dodo has bootstrapped, and may
+// stop, take over or destroy it. Those with one run beside the tests that take turns, which mostly wait.
+func TestFleet(t *testing.T) {
+	retireSharedCluster(t)
+	t.Parallel()
+	runScriptsAtOnce(t, math.MaxInt, "testdata/fleet/*.txtar")
+}
 
 func TestQuickScriptsExist(t *testing.T) {
 	for _, file := range quickScripts {
@@ -129,6 +134,10 @@ func TestQuickScriptsExist(t *testing.T) {
 
 // runScripts runs the scripts that match some patterns side by side, each with these NAME=VALUE variables too.
 func runScripts(t *testing.T, patterns string, variables ...string) {
+	runScriptsAtOnce(t, scriptsAtOnce, patterns, variables...)
+}
+
+func runScriptsAtOnce(t *testing.T, count int, patterns string, variables ...string) {
 	var files []string
 	for pattern := range strings.FieldsSeq(patterns) {
 		matches, err := filepath.Glob(pattern)
@@ -143,12 +152,14 @@ func runScripts(t *testing.T, patterns string, variables ...string) {
 	if len(files) == 0 {
 		t.Skip("none of these scripts is quick")
 	}
+	queue := newScriptQueue(count, files)
 	testscript.Run(t, testscript.Params{
 		Files:               files,
 		Cmds:                scriptCommands,
 		Condition:           scriptCondition,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Defer(queue.await(env.T().(*testing.T).Name()))
 			env.Vars = append(env.Vars, variables...)
 			return setUpScript(env)
 		},
