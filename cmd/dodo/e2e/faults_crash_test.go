@@ -169,7 +169,7 @@ func (b boundaryTest) runAppJobs() {
 // runUpkeepJobs backs an app up to a folder, and has it sleep and wake.
 func (b boundaryTest) runUpkeepJobs() {
 	env := b.home.name
-	b.check(b.shell("ssh dodo backup target add disk %s --env %s --every off", b.path("disk"), env))
+	b.check(b.shell("ssh dodo backup target add disk %s --env %s --every off", b.TempDir(), env))
 	b.restartUntil(b.shell("ssh dodo backup run %s", env), b.succeeds("ssh dodo backup list "+env+" | grep /a0"))
 	b.runJob("ssh dodo backup verify ENV")
 	b.runJob("ssh dodo backup prune ENV")

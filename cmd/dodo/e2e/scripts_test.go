@@ -159,7 +159,7 @@ func runScriptsAtOnce(t *testing.T, count int, patterns string, variables ...str
 		Condition:           scriptCondition,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			env.Defer(queue.await(env.T().(*testing.T).Name()))
+			env.Defer(queue.await(env.T().(testing.TB).Name()))
 			env.Vars = append(env.Vars, variables...)
 			return setUpScript(env)
 		},
