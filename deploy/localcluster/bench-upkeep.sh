@@ -30,6 +30,15 @@ outage() {
 	echo $((longest / 1000)) >>"$1.times"
 }
 
+# footprint NAME COMMAND... records the largest size of dodo's data folder meanwhile, in MiB.
+footprint() {
+	local working
+	"${@:2}" &
+	working=$!
+	while kill -0 $working 2>/dev/null; do du -sm data 2>/dev/null | cut -f 1 || true; sleep 1; done | sort -n | tail -n 1 >"$1.times"
+	wait $working
+}
+
 restart_peer() { stop_peer "$1" && scale_to "$1" 1; }
 
 # 2 GiB are 2,048 files of 1 MiB, or one file. Each change replaces twenty of those MiB.
@@ -50,7 +59,7 @@ backup_files() {
 	copy_to_peer big
 	for shape in many one; do
 		rm -f "${volume:?}"/* && "fill_$shape" "$volume"
-		sync && settle && timed "first-$shape" ask backup run home big
+		sync && settle && footprint folder timed "first-$shape" ask backup run home big
 		until_answering "$(url_of env-home big)"
 		sync && settle && timed "first-$shape-alone" "${alone[@]}" backup "$volume"
 		for i in 1 2 3; do
@@ -60,6 +69,7 @@ backup_files() {
 			settle && outage restart "$(url_of peer big)" restart_peer big
 		done
 		report "first backup of 2 GiB in $shape file(s) (ms)" "first-$shape" "restic alone" "first-$shape-alone"
+		report "  dodo's data folder meanwhile (MiB)" folder
 		report "  with 1% changed (ms)" "$shape" "restic alone" "$shape-alone"
 		report "  its pause (ms)" "$shape-pause" "a pod's restart" restart
 	done

@@ -175,9 +175,8 @@ func (b boundaryTest) runUpkeepJobs() {
 	b.runJob("ssh dodo backup prune ENV")
 
 	nap := func(script string) string { return strings.ReplaceAll(script, "ENV", env) }
-	isSleeping := b.succeeds(nap("ssh dodo app list ENV | grep '^nap .*sleeping'"))
 	b.withoutStops(nap("ssh dodo app install ENV hello --name nap --network private --sleep-after 5s"))
-	b.restartUntil(nil, isSleeping)
+	b.restartUntil(nil, b.succeeds(nap("ssh dodo job list ENV | grep 'done.*Put nap'")))
 	b.restartUntil(b.shell("%s", nap("ssh dodo app exec ENV nap -- true")),
 		b.succeeds(nap("ssh dodo job list ENV | grep 'done.*Wake nap'")))
 	b.withoutStops(nap("ssh dodo app remove ENV nap --purge"))
