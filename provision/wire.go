@@ -173,7 +173,8 @@ func (s *Server) wireChanges() {
 	}
 	s.appBackups = &appbackup.Service{
 		Store: s.store, Renderer: s.renderer, Loader: s.loader, Releases: s.releases, Images: s.images,
-		Staging: staging, Snapshots: s.snapshots, ResticImage: cmp.Or(s.config.ResticImage, appbackup.DefaultResticImage),
+		Staging: staging, Snapshots: s.snapshots,
+		ResticImage: cmp.Or(s.config.ResticImage, appbackup.DefaultResticImage),
 	}
 	s.appBackups.Register(s.engine)
 	planner := &plan.Planner{
@@ -287,7 +288,8 @@ func (s *Server) wireAdmin() {
 		Images: s.images.Images, Schedule: s.config.Backups,
 	}
 	s.Offsite = &offsite.Service{
-		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Snapshots: s.snapshots, Archives: s.Backups,
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Snapshots: s.snapshots,
+		Archives: s.Backups,
 	}
 	s.Offsite.Register()
 	s.monitor = &monitor.Service{

@@ -96,5 +96,5 @@ func HasRoom(path string, need uint64) bool {
 func Room(path string) (free, used int64, err error) {
 	var disk syscall.Statfs_t
 	err = syscall.Statfs(path, &disk)
-	return int64(disk.Bavail) * int64(disk.Bsize), int64(disk.Blocks-disk.Bfree) * int64(disk.Bsize), err
+	return int64(disk.Bavail) * disk.Bsize, int64(disk.Blocks-disk.Bfree) * disk.Bsize, err
 }

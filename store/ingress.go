@@ -5,7 +5,7 @@ const (
 	// KeyHeader carries the cluster's credential, and AppHeader the app that a request is for.
 	KeyHeader = "X-Dodo-Ingress"
 	AppHeader = "X-Dodo-App"
-	// WakeHeader is on the requests for an app that sleeps. It names the app and its port, and proves that dodo wrote it.
+	// WakeHeader is on the requests for an app that sleeps. It names the app and its port, and is signed.
 	WakeHeader = "X-Dodo-Wake"
 	// ProbePath is answered by dodo itself, with ProbeHeader, wherever the ingress asks it.
 	ProbePath   = "/.dodo/probe"

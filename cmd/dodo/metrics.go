@@ -55,7 +55,8 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 		one(gauge, "backup_timestamp_seconds", "When the last scheduled backup that lacks nothing was taken.",
 			float64(stats.LastBackup.Unix()))
 	}
-	each(gauge, "backup_target_timestamp_seconds", "When a target of the server's last got a backup that lacks nothing.",
+	each(gauge, "backup_target_timestamp_seconds",
+		"When a target of the server's last got a backup that lacks nothing.",
 		"target", timestamps(stats.Targets))
 	c.collectApps(to)
 	each(counter, "dns_queries_total", "DNS questions, by the code of the answer, or LIMITED.",

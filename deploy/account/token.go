@@ -60,7 +60,9 @@ func (c *Client) signInWith(ctx context.Context, token string) ([]byte, error) {
 }
 
 func (c *Client) awaitToken(ctx context.Context, token string) (value string, err error) {
-	only := metav1.ListOptions{FieldSelector: "metadata.name=" + token, ResourceVersion: "0", TimeoutSeconds: new(int64(30))}
+	only := metav1.ListOptions{
+		FieldSelector: "metadata.name=" + token, ResourceVersion: "0", TimeoutSeconds: new(int64(30)),
+	}
 	changes, err := c.secrets().Watch(ctx, only)
 	if err != nil {
 		return "", err

@@ -79,8 +79,8 @@ func (c *Client) scrape(ctx context.Context, pod *corev1.Pod, counts Requests) e
 }
 
 // Traefik calls a Service NAMESPACE-NAME-PORT. The names of dodo's end in the environment's ID, which has no hyphen.
-var requestsLine = regexp.MustCompile(
-	`^traefik_service_requests_total\{.*service="([^"]*?-` + kube.OwnPrefix + `[^"]*-[0-9a-f]{6}-\w+)-[^"]*@kubernetes".*\} (\S+)$`)
+var requestsLine = regexp.MustCompile(`^traefik_service_requests_total\{.*` +
+	`service="([^"]*?-` + kube.OwnPrefix + `[^"]*-[0-9a-f]{6}-\w+)-[^"]*@kubernetes".*\} (\S+)$`)
 
 func (r Requests) read(metrics io.Reader) error {
 	lines := bufio.NewScanner(metrics)
@@ -110,7 +110,7 @@ func (c *Client) HasConnections(ctx context.Context, ns kube.Namespace, app stri
 		list := []string{"sh", "-c", "cat /proc/net/tcp*"}
 		streams := remotecommand.StreamOptions{Stdout: &table}
 		if err := c.conn.ExecIn(ctx, pod.Namespace, pod.Name, pod.Spec.Containers[0].Name, list, streams); err != nil {
-			return false, fmt.Errorf("Traefik's connections cannot be listed: %w", err)
+			return false, fmt.Errorf("list Traefik's connections: %w", err)
 		}
 		peers = append(peers, establishedPeers(table.String())...)
 	}

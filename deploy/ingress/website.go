@@ -82,7 +82,8 @@ func (r route) configs(controller Controller) []any {
 	if r.probeHost != "" {
 		hosts = append(hosts, r.probeHost)
 	}
-	secure := r.ingress(r.name, controller, hosts...).WithAnnotations(map[string]string{routerAnnotation + "tls": "true"})
+	secure := r.ingress(r.name, controller, hosts...).
+		WithAnnotations(map[string]string{routerAnnotation + "tls": "true"})
 	if r.ns != kube.System {
 		secure.Spec.WithTLS(netac.IngressTLS().WithHosts(r.host).WithSecretName(TLSSecret))
 	}

@@ -134,7 +134,9 @@ func (c *Client) Volumes(ctx context.Context, ns kube.Namespace, server string) 
 }
 
 // measureScript prints a folder's kibibytes, and its disk's free blocks and their size. Files may vanish under du.
-const measureScript = `for folder; do echo "$(du -skx "$folder" 2>/dev/null | cut -f1) $(stat -fc '%a %S' "$folder")"; done`
+const measureScript = `for folder; do
+	echo "$(du -skx "$folder" 2>/dev/null | cut -f1) $(stat -fc '%a %S' "$folder")"
+done`
 
 func (c *Client) measure(ctx context.Context, ns kube.Namespace, server string, meter volume.Meter) error {
 	req := oneoff.Request{App: "dodo", Release: manifest.New(ns, nil), Mark: "measure " + rand.Text()}

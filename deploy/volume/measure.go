@@ -36,7 +36,8 @@ func (c *Client) Meters(ctx context.Context, ns kube.Namespace) (meters []Meter,
 		meter := Meter{Pod: moverPod("", "", group)}
 		for _, name := range group.claims {
 			app := live.claims[name].Labels[kube.AppLabel]
-			meter.Volumes = append(meter.Volumes, store.VolumeUsage{App: app, Name: name, Size: live.sizeOf([]string{name})})
+			size := live.sizeOf([]string{name})
+			meter.Volumes = append(meter.Volumes, store.VolumeUsage{App: app, Name: name, Size: size})
 		}
 		meters = append(meters, meter)
 	}

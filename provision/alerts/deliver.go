@@ -2,7 +2,6 @@ package alerts
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -118,7 +117,7 @@ func (m Message) worded() notify.Message {
 	if m.Status == Resolved {
 		out.Subject = "Resolved: " + m.Title
 		lasted := text.Duration(m.Time.Sub(m.Since).Round(time.Second))
-		lines = []string{fmt.Sprintf("It began at %s, and lasted %s.", text.Stamp(m.Since), lasted), "See: " + m.Command}
+		lines = []string{"It began at " + text.Stamp(m.Since) + ", and lasted " + lasted + ".", "See: " + m.Command}
 	}
 	out.Body = strings.TrimSpace(strings.Join(lines, "\n"))
 	return out

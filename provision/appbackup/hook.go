@@ -66,8 +66,10 @@ func replacedBy(hook apps.Hook, deployed *manifest.Manifest) (replaced []oneoff.
 	for _, at := range hook.Replaces {
 		mount, ok := mounts[path.Clean(at)]
 		if !ok {
-			return nil, errs.Invalid.Errorf("its backup hook replaces %s, where it has no volume", text.Shorten(at, 80)).
-				Hint("give --backup-replaces one of: %s", strings.Join(append(slices.Sorted(maps.Keys(mounts)), "none"), ", "))
+			choices := append(slices.Sorted(maps.Keys(mounts)), "none")
+			return nil, errs.Invalid.
+				Errorf("its backup hook replaces %s, where it has no volume", text.Shorten(at, 80)).
+				Hint("give --backup-replaces one of: %s", strings.Join(choices, ", "))
 		}
 		replaced = append(replaced, mount)
 	}

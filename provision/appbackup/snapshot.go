@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"dodo/apps"
@@ -198,6 +197,10 @@ func (c *capture) copyData(ctx context.Context, description *apps.Backup) error 
 func (r running) showProgress(doing string) restic.Progress {
 	r.run.Await(doing, false)
 	return func(done, total int64) {
-		r.run.Note(strings.TrimSuffix(fmt.Sprintf("%s: %s of %s", doing, text.Bytes(done), text.Bytes(total)), " of 0 B"))
+		note := doing + ": " + text.Bytes(done)
+		if total > 0 {
+			note += " of " + text.Bytes(total)
+		}
+		r.run.Note(note)
 	}
 }

@@ -147,7 +147,9 @@ func (f *From) open(ctx context.Context) (*restic.Repository, error) {
 		}
 	}
 	files, err := storage.Open(at, snapshots.ServerFolder, f.Credentials, dial)
-	return &restic.Repository{Name: f.Location, Storage: files, Key: f.Credentials.BackupKey, Scratch: os.TempDir()}, err
+	return &restic.Repository{
+		Name: f.Location, Storage: files, Key: f.Credentials.BackupKey, Scratch: os.TempDir(),
+	}, err
 }
 
 func (f From) find(ctx context.Context, r *restic.Repository) (snapshots.Backup, error) {

@@ -126,7 +126,9 @@ func (k Keeper) keep(ctx context.Context, c *clusters.Cluster, s *kube.Summary) 
 
 // with returns the latest crash of each container, oldest first.
 func with(crashes []Crash, crash Crash) []Crash {
-	i := slices.IndexFunc(crashes, func(c Crash) bool { return c.Process == crash.Process && c.Container == crash.Container })
+	i := slices.IndexFunc(crashes, func(c Crash) bool {
+		return c.Process == crash.Process && c.Container == crash.Container
+	})
 	if i < 0 {
 		crashes = append(crashes, crash)
 	} else if !crash.Time.Before(crashes[i].Time) {

@@ -49,7 +49,8 @@ func (e *exam) checkArchives(hasTarget bool) string {
 	case dir == "" && hasTarget:
 		return ""
 	case dir == "":
-		e.note(Warning, "add a place for them with: ssh dodo backup target add NAME LOCATION", "no backups are scheduled")
+		e.note(Warning, "add a place for them with: ssh dodo backup target add NAME LOCATION",
+			"no backups are scheduled")
 	case status.Problem != "":
 		e.note(Problem, "fix that before the next, by "+text.Stamp(status.Next)+"; meanwhile: "+byHand,
 			"the last one went wrong: %s", status.Problem)

@@ -63,7 +63,8 @@ func (a appReview) alert(kind alerts.Kind, what, words, verb string) alerts.Aler
 
 // checkDeploy quotes nothing of the job, whose error may hold what a build or a pod has printed.
 func (a appReview) checkDeploy() {
-	about, id := a.about("deploy"), ""
+	about := a.about("deploy")
+	var id string
 	build, _, _ := store.Builds.Read(a.Store, a.at.Ref().AppKey(a.record.Name)) // most apps have none
 	job, _ := a.Engine.Get(build.Job)
 	switch {

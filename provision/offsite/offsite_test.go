@@ -72,7 +72,9 @@ func TestTargetsThatAreRefused(t *testing.T) {
 	add := func(user, env, name, location string, every time.Duration) error {
 		_, err := s.Offsite.Add(t.Context(), s.As(user), offsite.Add{
 			Env: env, Name: name, Location: location, Settings: offsite.Settings{Every: &every},
-			ReadCredentials: func() ([]byte, error) { return []byte("AWS_ACCESS_KEY_ID=a\nAWS_SECRET_ACCESS_KEY=b"), nil },
+			ReadCredentials: func() ([]byte, error) {
+				return []byte("AWS_ACCESS_KEY_ID=a\nAWS_SECRET_ACCESS_KEY=b"), nil
+			},
 		})
 		return err
 	}

@@ -245,6 +245,7 @@ func (st *step) backUpServer(ctx context.Context) error {
 		if err := expire(ctx, r); err != nil || lacks == "" {
 			return err
 		}
-		return errs.Damaged.Errorf("the server's backup lacks %s", lacks).Hint("see how to repair it with: ssh dodo doctor")
+		return errs.Damaged.Errorf("the server's backup lacks %s", lacks).
+			Hint("see how to repair it with: ssh dodo doctor")
 	})
 }

@@ -189,7 +189,8 @@ func (s *Service) checkPlace(tx *store.Tx, t snapshots.Target, env store.Env, lo
 			return errs.Exists.Errorf("the target %s is at %s", t.Name, other.Location).
 				Hint("choose another name, or remove that one first")
 		case other.ID != t.ID && other.Scope == t.Scope && there.Overlaps(at):
-			return errs.Exists.Errorf("the target %s is at that place already", other.Name).Hint("choose another folder")
+			return errs.Exists.Errorf("the target %s is at that place already", other.Name).
+				Hint("choose another folder")
 		}
 	}
 	return nil

@@ -141,7 +141,8 @@ func (s *Service) dialPort(ctx context.Context, from client, apps []store.App, p
 		if len(found) != 1 {
 			return errs.NotFound.Errorf("no one private app that is open to you has port %d there", port)
 		}
-		conn, err = s.Apps.Sleep.Dial(ctx, target.RefToApp(target.OfEnv(from.Env), chosen.app), func() (net.Conn, error) {
+		app := target.RefToApp(target.OfEnv(from.Env), chosen.app)
+		conn, err = s.Apps.Sleep.Dial(ctx, app, func() (net.Conn, error) {
 			return c.Ingress.Dial(ctx, namespace, found[0])
 		})
 		return err

@@ -48,7 +48,8 @@ func (s *Service) look(ctx context.Context, key appKey) time.Duration {
 	}
 	pause := min(max(after/5, time.Second), time.Minute)
 	c := s.Clusters.Get(app.Target.Cluster())
-	if err != nil || c == nil || !c.IsUsable() || !mayChange(app.Record) || target.IsBusy(s.Engine, app.Target, key.app) {
+	if err != nil || c == nil || !c.IsUsable() || !mayChange(app.Record) ||
+		target.IsBusy(s.Engine, app.Target, key.app) {
 		return pause
 	}
 	isIdle := false

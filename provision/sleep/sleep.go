@@ -172,7 +172,8 @@ func (s *Service) awaitAwake(ctx context.Context, key appKey) error {
 		case isAwake || err != nil:
 			return err
 		case hasEnded:
-			return errs.Unavailable.Errorf("%s has not woken up", key.app).Hint("see why with: ssh dodo job status %s", job)
+			return errs.Unavailable.Errorf("%s has not woken up", key.app).
+				Hint("see why with: ssh dodo job status %s", job)
 		case !background.Await(ctx, changed):
 			return context.Cause(ctx)
 		}

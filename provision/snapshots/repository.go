@@ -263,7 +263,8 @@ func (r *Repository) notify(title, words string) error {
 	r.Remarks = append(r.Remarks, title+". "+words)
 	return r.service.Store.Update(func(tx *store.Tx) error {
 		r.service.Alerts.Notify(tx, r.Target.Scope, alerts.Alert{
-			Kind: alerts.Backup, Env: r.Target.Env, Title: title, Text: words, Command: r.Target.Command("verify", r.Target.Env),
+			Kind: alerts.Backup, Env: r.Target.Env, Title: title, Text: words,
+			Command: r.Target.Command("verify", r.Target.Env),
 		})
 		return nil
 	})

@@ -138,7 +138,8 @@ func (x *execution) yieldAtOnce(t *Task) {
 	node := x.nodes[t]
 	for _, tk := range node.tickets {
 		queue := x.engine.claims[tk.Key]
-		if last := queue[len(queue)-1]; tk.Yields && last != tk && (last.Supersede || last.Urgent) && node.cancel != nil {
+		last := queue[len(queue)-1]
+		if tk.Yields && last != tk && (last.Supersede || last.Urgent) && node.cancel != nil {
 			node.cancel(canceledError("superseded by job " + last.x.job.ID))
 		}
 	}

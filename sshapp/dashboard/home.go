@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -194,7 +193,7 @@ func (h *homePage) draw(width, height int) screen {
 		notice = append([]string{""}, notice...)
 	}
 	jobs := h.jobLines(width, (height-len(notice))*2/3-2)
-	s.body = []string{fmt.Sprintf("%s  %s", h.status.Domain, h.style.Paint(term.Dim, string(h.status.State))), h.usageLine()}
+	s.body = []string{h.status.Domain + "  " + h.style.Paint(term.Dim, string(h.status.State)), h.usageLine()}
 	s.body = slices.Concat(s.body, h.appLines(height-2-len(jobs)-len(notice)), jobs, notice)
 	return s
 }

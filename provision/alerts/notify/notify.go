@@ -1,4 +1,4 @@
-// Package notify sends one message by ntfy, by email, or to a webhook. Its errors never hold the URL, which is a secret.
+// Package notify sends one message by ntfy, by email, or to a webhook. The URL is a secret, so no error has it.
 package notify
 
 import (

@@ -78,7 +78,8 @@ func printChannel(c *command.Call, added alerts.Channel) {
 	}
 	c.Printf("%s is added as %s, and %s has taken a test message.", added.Name, added.Kind, added.Host)
 	if added.Env == "" {
-		c.Printf("It hears of backups, disks and clusters. For an environment's apps: ssh dodo alert add ENV %s", added.Name)
+		c.Printf("It hears of backups, disks and clusters. For an environment's apps: ssh dodo alert add ENV %s",
+			added.Name)
 	}
 }
 
@@ -98,10 +99,12 @@ func alertList(c *command.Call) *cobra.Command {
 				Row: func(l alerts.Listed) []string {
 					return []string{l.Name, string(l.Kind), l.Host, fmt.Sprint(l.Queued), l.Problem}
 				},
-				Empty: fmt.Sprintf("No channels yet. Add one with: ssh dodo alert add %s NAME < url", cmp.Or(env, "--server")),
+				Empty: fmt.Sprintf("No channels yet. Add one with: ssh dodo alert add %s NAME < url",
+					cmp.Or(env, "--server")),
 			}.Print(c.Console, overview.Channels)
 			for _, alert := range overview.Firing {
-				c.Printf("\nSince %s: %s\n%s\nNext: %s", text.Stamp(alert.Since), alert.Title, alert.Text, alert.Command)
+				c.Printf("\nSince %s: %s\n%s\nNext: %s",
+					text.Stamp(alert.Since), alert.Title, alert.Text, alert.Command)
 			}
 		})
 		return nil

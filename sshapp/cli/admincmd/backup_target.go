@@ -55,12 +55,15 @@ Send its credentials on standard input. Adding a target again gives it new ones.
 S3: ` + storage.Forms[storage.S3] + `.
 SFTP: ` + storage.Forms[storage.SFTP] + `.
 Add the line RESTIC_PASSWORD=KEY for a place that has another server's backups.`,
-		Example: `backup target add offsite s3:https://s3.example.org/dodo --every 6h --keep daily=7,weekly=4 < credentials
+		Example: "backup target add offsite s3:https://s3.example.org/dodo --every 6h --keep daily=7,weekly=4" +
+			` < credentials
 backup target add nas sftp:dodo@nas.example.org:backups --env home < id_ed25519
 backup target add disk /var/backups/dodo`,
 		Run: func(args []string) error {
 			req.Name, req.Location, req.Settings = args[0], args[1], settings()
-			req.ReadCredentials = func() ([]byte, error) { return c.ReadText("the credentials", storage.MaxCredentials) }
+			req.ReadCredentials = func() ([]byte, error) {
+				return c.ReadText("the credentials", storage.MaxCredentials)
+			}
 			added, err := c.Services.Offsite.Add(c.Ctx, c.Actor, req)
 			if err != nil {
 				return err
@@ -90,7 +93,8 @@ func printTarget(console *term.Console, t offsite.Listed) {
 	if t.Next.IsZero() {
 		console.Printf("%s gets backups only on command, and keeps %s.", t.Name, t.Keep)
 	} else {
-		console.Printf("%s gets a backup every %s, next at %s, and keeps %s.", t.Name, t.Every, text.Stamp(t.Next), t.Keep)
+		console.Printf("%s gets a backup every %s, next at %s, and keeps %s.",
+			t.Name, t.Every, text.Stamp(t.Next), t.Keep)
 	}
 }
 

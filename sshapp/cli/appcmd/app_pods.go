@@ -34,7 +34,8 @@ func appLogs(c *command.Call, naming command.Naming) *cobra.Command {
 			})
 		},
 	}))
-	cmd.Flags().BoolVar(&flags.Previous, "previous", false, "show the run before the last restart, or the last crash of a pod that is gone")
+	cmd.Flags().BoolVar(&flags.Previous, "previous", false,
+		"show the run before the last restart, or the last crash of a pod that is gone")
 	return addPodFlags(cmd, &flags.Target)
 }
 

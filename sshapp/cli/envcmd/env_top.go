@@ -24,8 +24,10 @@ CPU is in percent of one core. Requests are counted since the ingress started.`,
 			if name == "" {
 				term.Columns[usage.Env]{
 					Header: "ENV " + view.UsageHeader,
-					Row:    func(env usage.Env) []string { return append([]string{env.Name}, view.Usage(env.Figures)...) },
-					Empty:  "No environments yet. Create one with: ssh dodo env create NAME",
+					Row: func(env usage.Env) []string {
+						return append([]string{env.Name}, view.Usage(env.Figures)...)
+					},
+					Empty: "No environments yet. Create one with: ssh dodo env create NAME",
 				}.Result(c.Console, list)
 			} else {
 				c.Result(list[0], func() { printTop(c.Console, list[0]) })

@@ -97,8 +97,9 @@ func diskError(err error) error {
 	case store.IsFull(err) || errors.Is(err, syscall.EDQUOT):
 		return errFull
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
-		return errs.Denied.Errorf("dodo may not use the folder (%v)", err).Hint(
-			"give it to dodo's user; as a service, dodo writes only where ReadWritePaths in `systemctl edit dodo` allows")
+		return errs.Denied.Errorf("dodo may not use the folder (%v)", err).
+			Hint("give it to dodo's user; " +
+				"as a service, dodo writes only where ReadWritePaths in `systemctl edit dodo` allows")
 	}
 	return errs.Failed.Errorf("%v", err)
 }
