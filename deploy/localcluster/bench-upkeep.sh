@@ -106,11 +106,11 @@ by_kubectl() { scale_to nap 1 && until_answering "$1"; }
 
 # The peer's page is asked of its Service, and dodo's of Traefik.
 waking() {
-	local i url
+	local url
 	ask app run home nap --image busybox:1.35 --expose 8080 --health /passwd --grace 0 --sleep-after 5s -- sh -c "$httpd" >/dev/null 2>&1
 	copy_to_peer nap
 	url=$(url_of peer nap)
-	for i in $(seq 15); do
+	for _ in $(seq 15); do
 		stop_peer nap >/dev/null
 		while kubectl -n env-home get pods | grep -q '^nap-'; do sleep 0.5; done
 		settle && timed wake curl -fsS --noproxy '*' --cacert ca.pem --resolve nap.home.dodo.test:443:127.0.0.1 https://nap.home.dodo.test/passwd

@@ -13,6 +13,9 @@ import (
 // scriptsAtOnce is what -parallel says. Scripts mostly wait, so more of them than there are cores can run at once.
 var scriptsAtOnce = 4
 
+// shortAndSlow are the scripts that take far longer than their size suggests.
+var shortAndSlow = []string{"slow_upload", "hook", "dns_rollback", "restore_swap", "wordpress"}
+
 // scriptQueue starts the largest scripts first, so that no long one runs alone at the end.
 type scriptQueue struct {
 	sizes map[string]int64
@@ -32,7 +35,10 @@ func newScriptQueue(count int, files []string) *scriptQueue {
 	for _, file := range files {
 		script, _ := os.ReadFile(file) // testscript reports one that it cannot read
 		commands, _, _ := strings.Cut(string(script), "\n-- ")
-		q.sizes[strings.TrimSuffix(path.Base(file), ".txtar")] = int64(len(commands))
+		name := strings.TrimSuffix(path.Base(file), ".txtar")
+		if q.sizes[name] = int64(len(commands)); slices.Contains(shortAndSlow, name) {
+			q.sizes[name] *= 10
+		}
 	}
 	return q
 }
