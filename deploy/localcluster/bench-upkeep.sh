@@ -49,7 +49,7 @@ change_one() { dd if=/dev/urandom of="$1/large" bs=1M count=1 seek=$((RANDOM % 2
 
 # The peer is the restic of dodo's pod, on the volume's own folder. Both write to a folder of this machine.
 backup_files() {
-	local i shape volume alone
+	local shape volume alone
 	ask app run home big --image busybox:1.35 --volume /data:3Gi --expose 8080 --health none --grace 0 -- sh -c "$httpd" >/dev/null 2>&1
 	volume=$(kubectl get pv -o 'jsonpath={.items[?(@.spec.claimRef.name=="big--data")].spec.local.path}')
 	[ -d "$volume" ]
@@ -62,7 +62,7 @@ backup_files() {
 		sync && settle && footprint folder timed "first-$shape" ask backup run home big
 		until_answering "$(url_of env-home big)"
 		sync && settle && timed "first-$shape-alone" "${alone[@]}" backup "$volume"
-		for i in 1 2 3; do
+		for _ in 1 2 3; do
 			for _ in $(seq 20); do "change_$shape" "$volume"; done
 			sync && settle && outage "$shape-pause" "$(url_of env-home big)" timed "$shape" ask backup run home big
 			sync && settle && timed "$shape-alone" "${alone[@]}" backup "$volume"
