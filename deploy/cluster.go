@@ -13,6 +13,7 @@ import (
 	"dodo/deploy/kube"
 	"dodo/deploy/meter"
 	"dodo/deploy/oneoff"
+	"dodo/deploy/relocate"
 	"dodo/deploy/render"
 	"dodo/deploy/tenancy"
 	"dodo/deploy/transfer"
@@ -35,12 +36,13 @@ type Cluster struct {
 	Builders  *builder.Client
 	Meter     *meter.Client
 	K3s       *k3s.Client
+	Moves     *relocate.Client
 }
 
 // Connect prepares a connection from what kube.ReadKubeconfig returned. It sends
-// nothing yet, so it works while the cluster is down.
-func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, error) {
-	conn, err := kube.Connect(name, kubeconfig)
+// nothing yet, so it works while the cluster is down. tunnel may be nil.
+func Connect(name string, kubeconfig []byte, tunnel kube.Tunnel, renderer *render.Pool) (*Cluster, error) {
+	conn, err := kube.Connect(name, kubeconfig, tunnel)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +54,7 @@ func Connect(name string, kubeconfig []byte, renderer *render.Pool) (*Cluster, e
 	c.Transfers = transfer.New(conn, c.OneOffs, c.Workloads)
 	c.Builders = builder.New(conn, c.Tenancy, c.Workloads)
 	c.Meter = meter.New(conn, c.Workloads, c.Volumes, c.OneOffs)
-	c.K3s = k3s.New(conn)
+	c.K3s, c.Moves = k3s.New(conn), relocate.New(conn)
 	return c, nil
 }
 

@@ -37,6 +37,7 @@ import (
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
 	"dodo/provision/metrics"
+	"dodo/provision/moves"
 	"dodo/provision/offsite"
 	"dodo/provision/people"
 	"dodo/provision/privatenet"
@@ -68,6 +69,8 @@ type Config struct {
 	Ports           release.PortRange
 	// AdvertiseURL is where an ingress reaches dodo.
 	AdvertiseURL string
+	// RelayHTTP and RelayHTTPS are where dodo takes the visitors of clusters that have no address of their own.
+	RelayHTTP, RelayHTTPS string
 	// ImagePort is where nodes find dodo's images, and BuilderIdle how long a builder stays. Zero is the default.
 	ImagePort   int
 	BuilderIdle time.Duration
@@ -109,6 +112,7 @@ type Services struct {
 	Certificates *certificates.Service
 	Network      *privatenet.Service
 	ClusterOps   *clusterops.Service
+	Moves        *moves.Service
 	Backups      *backup.Service
 	Offsite      *offsite.Service
 	Alerts       *alerts.Service
@@ -157,6 +161,8 @@ func (s *Server) start() error {
 	s.clusters.RunOnEach(s.Drift.Control)
 	s.clusters.RunOnEach(crashlogs.Keeper{Store: s.store}.Watch)
 	s.clusters.RunOnEach(s.clusters.RemoveOrphans(time.Now()))
+	s.clusters.RunOnEach(s.relay.KeepProbing)
+	s.background.KeepRunning(s.relay.Listen)
 	s.background.KeepRunning(s.maintain)
 	s.background.KeepRunning(s.domains.WatchWays)
 	s.background.KeepRunning(s.Providers.Watch)
@@ -202,6 +208,7 @@ func (s *Server) maintain(ctx context.Context) {
 			s.engine.Prune(time.Now().Add(-jobs.Life)),
 			s.changes.ReclaimRoom(ctx),
 			s.images.CollectAll(ctx),
+			s.Moves.SettleAll(),
 		))
 		if !background.Sleep(ctx, maintenancePeriod) {
 			return

@@ -45,11 +45,13 @@ import (
 	"dodo/provision/links"
 	"dodo/provision/metrics"
 	"dodo/provision/monitor"
+	"dodo/provision/moves"
 	"dodo/provision/offsite"
 	"dodo/provision/people"
 	"dodo/provision/plan"
 	"dodo/provision/portal"
 	"dodo/provision/privatenet"
+	"dodo/provision/relay"
 	"dodo/provision/release"
 	"dodo/provision/secrets"
 	"dodo/provision/sleep"
@@ -75,6 +77,8 @@ type parts struct {
 
 	clusters   *clusters.Registry
 	domains    *domains.Service
+	relay      *relay.Service
+	isolation  *isolation.Service
 	images     *images.Service
 	loader     *appspec.Loader
 	data       *appdata.Service
@@ -198,9 +202,14 @@ func (s *Server) wireDomains() {
 		Providers: s.Providers, Directory: s.config.ACME, Email: s.config.ACMEEmail, Limit: s.config.ACMELimit,
 	}
 	s.Certificates.Register()
+	s.relay = &relay.Service{
+		Store: s.store, Clusters: s.clusters, Domains: s.domains, Certificates: s.Certificates,
+		HTTPAddress: s.config.RelayHTTP, HTTPSAddress: s.config.RelayHTTPS,
+	}
+	s.relay.Register(s.engine)
 	s.Hosts = &hosts.Service{
 		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains,
-		Certificates: s.Certificates, Releases: s.releases, Providers: s.Providers,
+		Certificates: s.Certificates, Releases: s.releases, Providers: s.Providers, Relay: s.relay,
 	}
 	s.Hosts.Register()
 	s.releases.Hosts = s.Hosts
@@ -247,6 +256,7 @@ func (s *Server) wireNetwork() (err error) {
 	backend := &portal.Backend{
 		Store: s.store, Authz: s.Authz, Jobs: s.Jobs, Clusters: s.clusters, Certificates: s.Certificates,
 		Apps: s.Apps, Status: s.AppStatus, Network: s.Network, Images: s.images, Builds: s.Builds, Sleep: s.sleep,
+		Visitors: s.relay,
 	}
 	if s.config.KubeconfigName != "" {
 		backend.RequiredCluster = clusters.Default
@@ -260,11 +270,11 @@ func (s *Server) wireNetwork() (err error) {
 // wireEnvs builds what makes environments and keeps them as they should be.
 func (s *Server) wireEnvs() {
 	s.People = &people.Service{Store: s.store, Authz: s.Authz, Rights: s.revocations, VPN: s.Network.VPN}
-	isolator := &isolation.Service{Store: s.store, Clusters: s.clusters, Domains: s.domains}
-	isolator.Register(s.engine)
+	s.isolation = &isolation.Service{Store: s.store, Clusters: s.clusters, Domains: s.domains}
+	s.isolation.Register(s.engine)
 	s.Drift = &drift.Service{
-		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Isolation: isolator,
-		Certificates: s.Certificates, Loader: s.loader, Releases: s.releases,
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Isolation: s.isolation,
+		Certificates: s.Certificates, Loader: s.loader, Releases: s.releases, Relay: s.relay,
 	}
 	s.Drift.Register()
 	s.Envs = &envs.Service{
@@ -281,8 +291,15 @@ func (s *Server) wireAdmin() {
 	s.ClusterOps = &clusterops.Service{
 		Store: s.store, Engine: s.engine, Catalog: s.catalog, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains,
 		Loader: s.loader, Releases: s.releases, Staging: s.appBackups.Staging, Changes: s.changes, Editors: s.editors,
+		Authz: s.Authz, Relay: s.relay,
 	}
 	s.ClusterOps.Register()
+	s.Moves = &moves.Service{
+		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Domains: s.domains, Relay: s.relay,
+		Isolation: s.isolation, Certificates: s.Certificates, Releases: s.releases, Image: s.Files.Image,
+		Rights: s.revocations,
+	}
+	s.Moves.Register()
 	s.Backups = &backup.Service{
 		Store: s.store, Repos: s.repos, Jobs: s.Jobs, Clusters: s.clusters, Apps: s.appBackups, Changes: s.changes,
 		Images: s.images.Images, Schedule: s.config.Backups,
@@ -306,6 +323,6 @@ func (s *Server) wireAdmin() {
 		Store: s.store, Engine: s.engine, Repos: s.repos, Clusters: s.clusters, Domains: s.domains, Loader: s.loader,
 		Changes: s.changes, Apps: s.AppStatus, ClusterOps: s.ClusterOps, Backups: s.Backups, Metrics: s.Metrics,
 		Certificates: s.Certificates, DNS: s.DNS, Providers: s.Providers, Hosts: s.Hosts, Images: s.images,
-		HasACME: s.config.ACME != "", Listening: s.config.Listening,
+		Relay: s.relay, HasACME: s.config.ACME != "", Listening: s.config.Listening,
 	}
 }

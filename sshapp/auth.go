@@ -12,6 +12,7 @@ import (
 
 	"dodo/provision/authz"
 	"dodo/provision/people"
+	"dodo/provision/tunnel"
 	"dodo/store/util/guard"
 )
 
@@ -19,14 +20,25 @@ import (
 const signInTimeout = 2 * time.Minute
 
 // attempt is a connection that has not signed in yet.
-type attempt struct{ lastOffered atomic.Pointer[string] }
+type attempt struct {
+	lastOffered atomic.Pointer[string]
+	line        *tunnel.Line
+	// isWelcome is set once an agent has shown a known key or a good token.
+	isWelcome atomic.Bool
+}
 
 type attemptKey struct{}
 
+func attemptOf(ctx ssh.Context) *attempt { return ctx.Value(attemptKey{}).(*attempt) }
+
 func signedIn(ctx ssh.Context) bool { return ctx.Value(ssh.ContextKeyPublicKey) != nil }
 
-// registered reports whether the key that was proved had to be a registered one.
-func registered(ctx ssh.Context) bool { return signedIn(ctx) && ctx.User() != people.JoinUser }
+// registered reports whether the caller has proved to be somebody whom dodo knows.
+func registered(ctx ssh.Context) bool {
+	return signedIn(ctx) && (!takesAnyKey(ctx) || attemptOf(ctx).isWelcome.Load())
+}
+
+func takesAnyKey(ctx ssh.Context) bool { return ctx.User() == people.JoinUser || isAgent(ctx) }
 
 func host(addr net.Addr) string {
 	name, _, _ := net.SplitHostPort(addr.String()) // it is a TCP address
@@ -35,7 +47,9 @@ func host(addr net.Addr) string {
 
 // accept sees every new connection.
 func (s *Server) accept(ctx ssh.Context, conn net.Conn) net.Conn {
-	caller := &unauthenticatedConn{Conn: conn, registered: func() bool { return registered(ctx) }}
+	try := &attempt{line: tunnel.NewLine(conn)}
+	ctx.SetValue(attemptKey{}, try)
+	caller := &unauthenticatedConn{Conn: try.line, registered: func() bool { return registered(ctx) }}
 	if !s.unauthenticated.add(caller) {
 		s.counters.refused.Add(1)
 		s.unauthenticated.refuse(conn)
@@ -43,8 +57,6 @@ func (s *Server) accept(ctx ssh.Context, conn net.Conn) net.Conn {
 	}
 	s.admitLeftKeys()
 	s.counters.open.Add(1)
-	try := new(attempt)
-	ctx.SetValue(attemptKey{}, try)
 	late := time.AfterFunc(signInTimeout, func() {
 		if !registered(ctx) {
 			_ = conn.Close()
@@ -83,5 +95,5 @@ func (s *Server) offered(ctx ssh.Context, key ssh.PublicKey) bool {
 	if _, isCertificate := key.(*gossh.Certificate); isCertificate {
 		return false
 	}
-	return ctx.User() == people.JoinUser || s.services.Authz.Knows(fingerprint)
+	return takesAnyKey(ctx) || s.services.Authz.Knows(fingerprint)
 }

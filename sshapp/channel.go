@@ -46,7 +46,7 @@ func (o offer) Accept() (raw gossh.Channel, requests <-chan *gossh.Request, err 
 
 func (s *Server) sessionChannel(srv *ssh.Server, conn *gossh.ServerConn, offered gossh.NewChannel, ctx ssh.Context) {
 	defer guard.Catch(new(error))
-	release, ok := s.sessions.take(s.holder(ctx), maxSessions)
+	release, ok := s.sessions.Take(s.holder(ctx), maxSessions)
 	if !ok {
 		_ = offered.Reject(gossh.ResourceShortage, errTooManySessions.Error()) // fails only if the client has left
 		return

@@ -19,7 +19,7 @@ import (
 // forward serves ssh -L, -D and -W. It bypasses the commands, so it finds the actor itself.
 func (s *Server) forward(_ *ssh.Server, _ *gossh.ServerConn, offered gossh.NewChannel, sshCtx ssh.Context) {
 	defer guard.Catch(new(error))
-	release, ok := s.forwards.take(s.holder(sshCtx), maxForwards)
+	release, ok := s.forwards.Take(s.holder(sshCtx), maxForwards)
 	if !ok {
 		_ = offered.Reject(gossh.ResourceShortage, errTooManyForwards.Error()) // fails only if the client has left
 		return

@@ -1,8 +1,6 @@
 package sshapp
 
 import (
-	"sync"
-
 	"github.com/charmbracelet/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
@@ -19,6 +17,13 @@ const (
 	maxForwards = 512
 )
 
+// What an agent may have open, and send in order to join.
+const (
+	maxCallbacks = 2048
+	maxJoins     = 8
+	maxJoinBytes = 4 << 20
+)
+
 var errTooManyCommands = errs.Limit.
 	Errorf("you have reached the limit of %d commands and git transfers open at once", maxCommands).
 	Hint("end some, such as those with --follow, or close a shared connection with: ssh -O exit dodo. " +
@@ -29,32 +34,6 @@ var errTooManySessions = errs.Limit.Errorf("you have reached the limit of %d ope
 
 var errTooManyForwards = errs.Limit.Errorf("you have reached the limit of %d forwarded connections", maxForwards).
 	Hint("close some, or end the ssh that carries them")
-
-// tally counts what each holder has open.
-type tally struct {
-	mu   sync.Mutex
-	open map[string]int
-}
-
-func (t *tally) take(holder string, limit int) (release func(), ok bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.open[holder] >= limit {
-		return nil, false
-	}
-	if t.open == nil {
-		t.open = map[string]int{}
-	}
-	t.open[holder]++
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.open[holder]--
-		if t.open[holder] == 0 {
-			delete(t.open, holder)
-		}
-	}, true
-}
 
 // holder is whom a connection's streams count against.
 func (s *Server) holder(ctx ssh.Context) string {
@@ -67,7 +46,7 @@ func (s *Server) holder(ctx ssh.Context) string {
 
 // admitCommand counts one more open command on a connection, until release.
 func (s *Server) admitCommand(ctx ssh.Context) (release func(), err error) {
-	release, ok := s.commands.take(s.holder(ctx), maxCommands)
+	release, ok := s.commands.Take(s.holder(ctx), maxCommands)
 	if !ok {
 		return nil, errTooManyCommands
 	}

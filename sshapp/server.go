@@ -1,5 +1,5 @@
 // Package sshapp owns the SSH server: its host key, authentication, the limits on what a client may have
-// open, and port forwarding. It hands each session to cli, or to dashboard if it has a terminal and no command.
+// open, port forwarding, and what a cluster's agent may ask. It hands each session to cli, or to dashboard if it has a terminal and no command.
 //
 // Imports run down this list:
 //
@@ -22,6 +22,8 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision"
+	"dodo/provision/background"
+	"dodo/provision/tunnel"
 	"dodo/sshapp/cli/appcmd"
 	"dodo/sshapp/cli/command"
 	"dodo/store"
@@ -48,7 +50,7 @@ type Server struct {
 	counters counters
 
 	unauthenticated              unauthenticatedConns
-	commands, sessions, forwards tally
+	commands, sessions, forwards background.Tally
 
 	life context.Context
 	stop context.CancelCauseFunc
@@ -75,7 +77,11 @@ func New(config Config, st *store.Store, services *provision.Services) (*Server,
 	s.ssh.SubsystemHandlers = map[string]ssh.SubsystemHandler{appcmd.SFTPCommand: s.handle}
 	s.ssh.ConnCallback = s.accept
 	s.ssh.BannerHandler = func(ssh.Context) string { return damageBanner(st) }
-	s.ssh.ChannelHandlers = map[string]ssh.ChannelHandler{"session": s.sessionChannel, "direct-tcpip": s.forward}
+	s.ssh.ChannelHandlers = map[string]ssh.ChannelHandler{
+		"session": notForAgents(s.sessionChannel), "direct-tcpip": notForAgents(s.forward),
+		tunnel.JoinChannel: s.join, tunnel.CallbackChannel: s.callback,
+	}
+	s.ssh.RequestHandlers = map[string]ssh.RequestHandler{tunnel.AttachRequest: s.attach}
 	return s, nil
 }
 

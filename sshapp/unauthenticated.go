@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"dodo/provision/background"
+
 	gossh "golang.org/x/crypto/ssh"
 )
 
@@ -54,7 +56,7 @@ type unauthenticatedConns struct {
 	waiting map[netip.Prefix][]*unauthenticatedConn
 	count   int
 	// leaving are the refused connections that are still being told why.
-	leaving tally
+	leaving background.Tally
 }
 
 // add reports whether c's network has room for it.
@@ -118,7 +120,7 @@ func (u *unauthenticatedConns) drop(from netip.Prefix, gone func(*unauthenticate
 // refuse names the limit in a packet of its own (RFC 4253, 6 and 11.1), as
 // clients show that and the library cannot send it before a key exchange.
 func (u *unauthenticatedConns) refuse(conn net.Conn) {
-	done, ok := u.leaving.take("", maxUnauthenticatedPerNetwork)
+	done, ok := u.leaving.Take("", maxUnauthenticatedPerNetwork)
 	if !ok {
 		return
 	}

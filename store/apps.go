@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -202,6 +203,11 @@ type Revision struct {
 
 // AwaitsCode reports whether the app has been created, and has nothing to run yet.
 func (r Revision) AwaitsCode() bool { return r.Built && r.Image == "" }
+
+// PublishesUDP reports whether one of its published ports is for that protocol.
+func (r Revision) PublishesUDP() bool {
+	return slices.ContainsFunc(r.Published, func(port string) bool { return strings.HasPrefix(port, "udp:") })
+}
 
 // Process is one kind of pod of an app.
 type Process struct {

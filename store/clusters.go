@@ -37,6 +37,8 @@ type Cluster struct {
 	Network        Network  `json:"network,omitzero"`
 	// PullsImages means that its nodes have been given a way to the images that dodo keeps.
 	PullsImages bool `json:"pullsImages,omitempty"`
+	// Agent is set for a cluster that has joined by itself, and is reached only through that.
+	Agent *Agent `json:"agent,omitempty"`
 }
 
 // Network is what dodo has found out about a cluster's network, and fits isolation and published ports to.

@@ -60,6 +60,8 @@ type Env struct {
 	Allowed Allowances `json:"allowed,omitzero"`
 	// Lost means that its cluster no longer has its namespace, and it waits to be rebuilt.
 	Lost bool `json:"lost,omitempty"`
+	// Move is empty unless a second cluster has a copy of it.
+	Move Move `json:"move,omitzero"`
 	// RepairPaused mirrors env.yaml at that commit.
 	RepairPaused bool `json:"repairPaused,omitempty"`
 	// RawSockets leaves its apps the capability NET_RAW.

@@ -10,6 +10,8 @@ const (
 	// ProbePath is answered by dodo itself, with ProbeHeader, wherever the ingress asks it.
 	ProbePath   = "/.dodo/probe"
 	ProbeHeader = "X-Dodo-Probe"
+	// VisitorHeader is in that answer too, with the address that the ingress has given for the visitor.
+	VisitorHeader = "X-Dodo-Visitor"
 	// ChallengePath is where a CA looks for the answer to an HTTP-01 challenge.
 	ChallengePath = "/.well-known/acme-challenge/"
 	// ReplacedHeaders are those that an app gets from dodo and never from a visitor,

@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"dodo/cmd/dodo/internal/agent"
 	"dodo/deploy/render"
+	"dodo/provision/tunnel"
 )
 
 // version is set by the Makefile.
@@ -24,6 +26,9 @@ func (e runError) Unwrap() error { return e.error }
 func main() {
 	cmd, err := rootCommand().ExecuteC()
 	switch {
+	case errors.Is(err, tunnel.ErrRemoved):
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(agent.RemovedExit)
 	case errors.As(err, new(runError)):
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
@@ -43,7 +48,8 @@ func rootCommand() *cobra.Command {
 	}
 	renderer := command(render.ChildCommand, "Render charts for the server", render.Serve)
 	renderer.Hidden = true
-	root.AddCommand(serveCommand(), setupCommand(), restoreCommand(), recoverCommand(), versionCommand(), renderer)
+	root.AddCommand(serveCommand(), setupCommand(), joinCommand(), agentCommand(), restoreCommand(), recoverCommand(),
+		versionCommand(), renderer)
 	return root
 }
 

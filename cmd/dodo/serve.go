@@ -38,6 +38,8 @@ type serveFlags struct {
 
 	sshListen, httpListen, vpnListen, metricsListen string
 
+	relayHTTP, relayHTTPS string
+
 	sshAddress   flagvalue.HostPort
 	advertiseURL string
 	publicIPs    sshapp.Addresses
@@ -103,6 +105,11 @@ func (f *serveFlags) addNetworkFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.advertiseURL, "advertise-url", "",
 		"the `URL` at which the ingress reaches that; with https, dodo ends TLS there itself "+
 			"(default: from --http-listen)")
+	flags.StringVar(&f.relayHTTP, "relay-http-listen", "",
+		"the `address` for the visitors of a joined cluster, if no cluster has this machine's port 80 "+
+			"(default: port 80 of --ssh-listen)")
+	flags.StringVar(&f.relayHTTPS, "relay-https-listen", "",
+		"the same `address` for HTTPS, whose host also takes published ports (default: port 443 of --ssh-listen)")
 	flags.StringVar(&f.vpnListen, "vpn-listen", "127.0.0.1:51820", "the UDP `address` for WireGuard")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`")
 	flags.Var(&f.publicIPs, "public-ip", "what public names resolve to; repeatable (default 127.0.0.1)")
@@ -160,6 +167,11 @@ func (f *serveFlags) config() (provision.Config, error) {
 	if err != nil {
 		return provision.Config{}, err
 	}
+	relayHTTP, httpErr := f.relayAddress("relay-http-listen", f.relayHTTP, "80")
+	relayHTTPS, httpsErr := f.relayAddress("relay-https-listen", f.relayHTTPS, "443")
+	if err := cmp.Or(httpErr, httpsErr); err != nil {
+		return provision.Config{}, err
+	}
 	var kubeconfig []byte
 	if f.kubeconfig != "" {
 		kubeconfig, err = os.ReadFile(f.kubeconfig)
@@ -172,6 +184,8 @@ func (f *serveFlags) config() (provision.Config, error) {
 		PublicIPs:      f.publicAddresses(),
 		Follow:         f.follow,
 		Ports:          release.PortRange(f.ports),
+		RelayHTTP:      relayHTTP,
+		RelayHTTPS:     relayHTTPS,
 		Catalog:        f.catalog,
 		ChartMirror:    f.chartMirror,
 		Kubeconfig:     kubeconfig,
@@ -187,6 +201,18 @@ func (f *serveFlags) config() (provision.Config, error) {
 		ResticImage:    f.resticImage,
 		AlertDelay:     f.alertDelay,
 	}, nil
+}
+
+// relayAddress returns a flag's value or, with none, a port at the address where agents find dodo too.
+func (f *serveFlags) relayAddress(flag, given, port string) (string, error) {
+	if given == "" {
+		host, _, _ := net.SplitHostPort(f.sshListen) // listening tells of a bad one
+		return net.JoinHostPort(host, port), nil
+	}
+	if _, err := net.ResolveTCPAddr("tcp", given); err != nil {
+		return "", errs.Invalid.Errorf("--%s: %w", flag, err).Hint("write it like 0.0.0.0:%s", port)
+	}
+	return given, nil
 }
 
 // sshConfig says where clients are told to find the SSH server.

@@ -39,6 +39,9 @@ It turns on Let's Encrypt, which accepts that CA's terms. Running it again keeps
 	flags.StringVar(&options.Email, "email", "", "the `address` that the CA may write to (default: none)")
 	flags.StringVar(&options.KubeconfigFile, "kubeconfig", setup.K3sKubeconfig,
 		"the `file` with the credentials of the cluster's admin; with this flag, k3s is never installed")
+	flags.BoolVar(&options.NoCluster, "no-cluster", false,
+		"run no apps on this machine, as for a small server that a cluster at home joins")
+	cmd.MarkFlagsMutuallyExclusive("no-cluster", "kubeconfig")
 	flags.StringVar(&options.K3sInstaller, "k3s-installer", setup.K3sInstaller, "the https `URL` of k3s's installer")
 	flags.StringVar(&options.Root, "root", "",
 		"write everything under this `folder`, and neither make a user, install k3s nor call systemctl")

@@ -91,7 +91,7 @@ func withToken(kubeconfig []byte, value string) ([]byte, error) {
 }
 
 func (c *Client) try(ctx context.Context, kubeconfig []byte) error {
-	conn, err := kube.Connect(c.conn.Name(), kubeconfig)
+	conn, err := kube.Connect(c.conn.Name(), kubeconfig, c.conn.Tunnel())
 	if err != nil {
 		return err
 	}

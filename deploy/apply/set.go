@@ -40,6 +40,31 @@ func (s Set) Apply(ctx context.Context, before []store.Object) ([]store.Object, 
 	return now, s.applier.Prune(ctx, before, now)
 }
 
+// Announce returns some records, with one added for each of the set's objects that they lack. The objects must name
+// their namespace.
+func (s Set) Announce(recorded []store.Object) []store.Object {
+	recorded = slices.Clone(recorded)
+	for _, obj := range s.objects {
+		if o := object.Identify(obj); object.Find(recorded, o) < 0 {
+			recorded = append(recorded, o)
+		}
+	}
+	return recorded
+}
+
+// Without returns the set with no objects of some kinds.
+func (s Set) Without(kinds ...string) Set {
+	s.objects = Without(s.objects, kinds)
+	return s
+}
+
+// Without returns the objects that are of none of some kinds.
+func Without(objects []*unstructured.Unstructured, kinds []string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool {
+		return slices.Contains(kinds, obj.GetKind())
+	})
+}
+
 // Current reports whether the set is still what was last applied.
 func (s Set) Current(ctx context.Context, recorded []store.Object) (bool, error) {
 	for _, obj := range s.objects {

@@ -51,6 +51,8 @@ type Release struct {
 	StartTimeout time.Duration
 	// IsCode means that its pods run the user's own code, as workload.Waiter takes that.
 	IsCode bool
+	// Withheld are kinds whose objects Helm records, and the cluster does not get yet.
+	Withheld []string
 }
 
 func (r Release) request() render.Request {

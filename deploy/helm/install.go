@@ -30,7 +30,7 @@ func (c *Client) Install(
 	if err != nil {
 		return nil, err
 	}
-	op.kube.applier.Before, op.kube.applier.Patches = before, r.Patches
+	op.kube.applier.Before, op.kube.applier.Patches, op.kube.withheld = before, r.Patches, r.Withheld
 	waiter := op.kube.waiter
 	waiter.FailFast, waiter.StartTimeout, waiter.IsCode = r.FailFast, r.StartTimeout, r.IsCode
 

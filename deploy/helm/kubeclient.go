@@ -37,6 +37,8 @@ type kubeClient struct {
 	sent, release []kube.Applied
 	// kept are objects that this operation must not delete.
 	kept []store.Object
+	// withheld are kinds that it must not apply.
+	withheld []string
 	// firstError is the first failure as it was, since Helm flattens errors to text.
 	firstError error
 }
@@ -133,7 +135,7 @@ func (k *kubeClient) Create(list helmkube.ResourceList) (*helmkube.Result, error
 
 // Update leaves pruning until the release is ready, so a failed one loses nothing.
 func (k *kubeClient) Update(_, target helmkube.ResourceList, _ bool) (result *helmkube.Result, err error) {
-	k.sent, err = k.applier.Apply(k.ctx, contents(target))
+	k.sent, err = k.applier.Apply(k.ctx, apply.Without(contents(target), k.withheld))
 	return &helmkube.Result{}, k.note(err)
 }
 

@@ -62,7 +62,7 @@ func forTemplates(ctx context.Context, conn *kube.Conn, ns kube.Namespace, looku
 	}
 	cluster := &render.Cluster{Version: api.Version, APIVersions: api.Names}
 	if lookup {
-		cluster.Kubeconfig, cluster.As = conn.Kubeconfig(), ns.Installer()
+		cluster.Kubeconfig, cluster.As = conn.DialedKubeconfig(), ns.Installer()
 	}
 	return cluster, nil
 }

@@ -89,24 +89,14 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 func (cb Callback) service(
 	ns kube.Namespace, name string,
 ) (*coreac.ServiceApplyConfiguration, *discoveryac.EndpointSliceApplyConfiguration) {
-	family := discoveryv1.AddressTypeIPv4
-	if cb.Addr.Addr().Is6() {
-		family = discoveryv1.AddressTypeIPv6
-	}
-	spec := coreac.ServiceSpec().WithIPFamilies(corev1.IPFamily(family))
-	labels := map[string]string{discoveryv1.LabelServiceName: name, discoveryv1.LabelManagedBy: kube.FieldManager}
-	dodo := discoveryac.Endpoint().WithAddresses(cb.Addr.Addr().String()).
-		WithConditions(discoveryac.EndpointConditions().WithReady(true))
-	slice := discoveryac.EndpointSlice(name, ns.Name()).
-		WithLabels(labels).WithAddressType(family).WithEndpoints(dodo)
+	service, slice := serviceAt(ns, name, cb.Addr.Addr())
 	addPort := func(name string, number int32) {
-		spec.WithPorts(coreac.ServicePort().WithName(name).WithProtocol(corev1.ProtocolTCP).WithPort(number))
+		service.Spec.WithPorts(coreac.ServicePort().WithName(name).WithProtocol(corev1.ProtocolTCP).WithPort(number))
 		slice.WithPorts(discoveryac.EndpointPort().WithName(name).WithProtocol(corev1.ProtocolTCP).
 			WithPort(int32(cb.Addr.Port())))
 	}
 	addPort("web", 80)     // for Traefik
 	addPort("issuer", 443) // for pods
-	service := coreac.Service(name, ns.Name()).WithSpec(spec)
 	if cb.Certificate != nil {
 		service.WithAnnotations(map[string]string{
 			serviceAnnotation + "serversscheme":    "https",
@@ -114,6 +104,21 @@ func (cb Callback) service(
 		})
 	}
 	return service, slice
+}
+
+// serviceAt returns a Service, still with no ports, that leads to an address outside the cluster.
+func serviceAt(
+	ns kube.Namespace, name string, ip netip.Addr,
+) (*coreac.ServiceApplyConfiguration, *discoveryac.EndpointSliceApplyConfiguration) {
+	family := discoveryv1.AddressTypeIPv4
+	if ip.Is6() {
+		family = discoveryv1.AddressTypeIPv6
+	}
+	labels := map[string]string{discoveryv1.LabelServiceName: name, discoveryv1.LabelManagedBy: kube.FieldManager}
+	outside := discoveryac.Endpoint().WithAddresses(ip.String()).
+		WithConditions(discoveryac.EndpointConditions().WithReady(true))
+	slice := discoveryac.EndpointSlice(name, ns.Name()).WithLabels(labels).WithAddressType(family).WithEndpoints(outside)
+	return coreac.Service(name, ns.Name()).WithSpec(coreac.ServiceSpec().WithIPFamilies(corev1.IPFamily(family))), slice
 }
 
 // route leads a whole host to dodo.

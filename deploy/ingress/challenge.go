@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"strconv"
 
 	"dodo/deploy/kube"
 	"dodo/store"
@@ -9,7 +10,7 @@ import (
 
 // challengePriority is above that of every website, which is the length of its rule, and above that of the redirect to
 // HTTPS in the catalogue's Traefik. Where a redirect does come first, the CA follows it.
-const challengePriority = "2000000"
+const challengePriority = 2000000
 
 func challengeName(ns kube.Namespace) string { return kube.OwnPrefix + "challenge-" + ns.ID }
 
@@ -24,7 +25,7 @@ func (c *Client) challengeRoutes(ns kube.Namespace, hosts []string) []any {
 		r := route{ns: kube.System, path: store.ChallengePath, service: cb.name()}
 		return r.ingress(name, c.Controller(), hosts...).WithAnnotations(map[string]string{
 			routerAnnotation + annotation:    value,
-			routerAnnotation + "priority":    challengePriority,
+			routerAnnotation + "priority":    strconv.Itoa(challengePriority),
 			routerAnnotation + "middlewares": cb.keyMiddleware(),
 		})
 	}

@@ -1,5 +1,5 @@
 // Package ingress owns the ways into a cluster's apps: Traefik's routes and certificates, published ports,
-// a chart's own Ingresses, and the callback endpoint by which the cluster reaches dodo.
+// a chart's own Ingresses, forwarding to another cluster, and the callback endpoint by which the cluster reaches dodo.
 package ingress
 
 import (
@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -33,6 +34,7 @@ type Client struct {
 	// heldPorts are the node ports that the API server has lately refused.
 	heldPorts sync.Map
 	requests  kube.Cached[Requests]
+	traefiks  kube.Cached[[]corev1.Pod]
 }
 
 // New returns a Client that counts on OwnController, and has no callback endpoint.

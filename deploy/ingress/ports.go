@@ -38,6 +38,9 @@ func (p Port) target(protocol corev1.Protocol) intstr.IntOrString {
 	return intstr.Parse(p.Backends[string(protocol)].Target)
 }
 
+// sharedAddress has MetalLB give all published ports one address.
+var sharedAddress = map[string]string{"metallb.io/allow-shared-ip": "dodo"}
+
 // service answers on the same port of every node and of a load balancer, so it
 // works with one or without, and needs nothing of Traefik.
 func (p Port) service(ns kube.Namespace, name string, kind corev1.ServiceType) *coreac.ServiceApplyConfiguration {
@@ -46,7 +49,6 @@ func (p Port) service(ns kube.Namespace, name string, kind corev1.ServiceType) *
 		spec.WithPorts(coreac.ServicePort().WithName(strings.ToLower(string(protocol))).WithProtocol(protocol).
 			WithPort(int32(p.Public)).WithNodePort(int32(p.Public)).WithTargetPort(p.target(protocol)))
 	}
-	sharedAddress := map[string]string{"metallb.io/allow-shared-ip": "dodo"}
 	return coreac.Service(name, ns.Name()).WithAnnotations(sharedAddress).WithSpec(spec)
 }
 

@@ -35,6 +35,8 @@ type answer struct {
 	certified bool
 	// probed is set if dodo has answered: to the app whose route has asked, if one has.
 	probed string
+	// visitor is the address that dodo was given with that question.
+	visitor string
 	// unrouted means that the answer is Traefik's own, for want of a route or a pod.
 	unrouted bool
 	// words are the body of a short answer that may be Traefik's or dodo's.
@@ -152,6 +154,7 @@ func ask(ctx context.Context, plain net.Conn, host, path string) (answer, error)
 		status:    resp.StatusCode,
 		certified: conn.ConnectionState().PeerCertificates[0].VerifyHostname(host) == nil,
 		probed:    resp.Header.Get(store.ProbeHeader),
+		visitor:   resp.Header.Get(store.VisitorHeader),
 		unrouted:  resp.StatusCode == http.StatusBadGateway,
 	}
 	isMiss := a.status == http.StatusNotFound || a.status == http.StatusServiceUnavailable

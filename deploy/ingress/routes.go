@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,6 +95,25 @@ func (c *Client) withStrays(
 		}
 	}
 	return known, nil
+}
+
+// WithdrawAll deletes all that leads into an environment's namespace: its Ingresses, and its published ports.
+func (c *Client) WithdrawAll(ctx context.Context, ns kube.Namespace) error {
+	if err := c.Withdraw(ctx, ns, func(string) bool { return true }); err != nil {
+		return err
+	}
+	services, err := c.conn.Admin.Core.Services(ns.Name()).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	var published []store.Object
+	for _, service := range services.Items {
+		if strings.HasPrefix(service.Name, kube.OwnPrefix) && service.Spec.Type != corev1.ServiceTypeClusterIP {
+			published = append(published,
+				store.Object{APIVersion: "v1", Kind: "Service", Namespace: ns.Name(), Name: service.Name})
+		}
+	}
+	return errors.Join(apply.AsAdmin(c.conn, ns, "").Prune(ctx, published, nil), c.RemoveOutside(ctx, ns))
 }
 
 // Withdraw deletes every Ingress of a namespace that has one of some hosts, whoever has made it. A tenant's pod may

@@ -40,7 +40,8 @@ type stripPrefix struct {
 }
 
 type headers struct {
-	CustomRequestHeaders map[string]string `json:"customRequestHeaders"`
+	CustomRequestHeaders  map[string]string `json:"customRequestHeaders,omitempty"`
+	CustomResponseHeaders map[string]string `json:"customResponseHeaders,omitempty"`
 }
 
 type forwardAuth struct {
@@ -59,6 +60,41 @@ type clientTLS struct {
 type serversTransportSpec struct {
 	ServerName     string   `json:"serverName"`
 	RootCAsSecrets []string `json:"rootCAsSecrets"`
+}
+
+// routeSpec is that of an IngressRoute or an IngressRouteTCP.
+type routeSpec struct {
+	EntryPoints []string    `json:"entryPoints"`
+	Routes      []routeRule `json:"routes"`
+	TLS         *routeTLS   `json:"tls,omitempty"`
+}
+
+type routeRule struct {
+	Kind        string            `json:"kind,omitempty"`
+	Match       string            `json:"match"`
+	Priority    int               `json:"priority,omitempty"`
+	Middlewares []routeMiddleware `json:"middlewares,omitempty"`
+	Services    []routeService    `json:"services"`
+}
+
+type routeMiddleware struct {
+	Name string `json:"name"`
+}
+
+type routeService struct {
+	Name             string         `json:"name"`
+	Port             int            `json:"port"`
+	Scheme           string         `json:"scheme,omitempty"`
+	ServersTransport string         `json:"serversTransport,omitempty"`
+	ProxyProtocol    *proxyProtocol `json:"proxyProtocol,omitempty"`
+}
+
+type proxyProtocol struct {
+	Version int `json:"version"`
+}
+
+type routeTLS struct {
+	Passthrough bool `json:"passthrough,omitempty"`
 }
 
 func newTraefikObject[Spec any](kind string, ns kube.Namespace, name string, spec Spec) *traefikObject[Spec] {

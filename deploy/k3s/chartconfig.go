@@ -40,8 +40,8 @@ func (c *Client) InstallsTraefik(ctx context.Context) (bool, error) {
 
 // ConfigureTraefik has k3s close the gaps of its Traefik, and reports whether it has asked for anything. It only adds
 // to the operator's values. It leaves them alone if a program keeps them, such as k3s itself from its manifests folder,
-// as that would undo the change.
-func (c *Client) ConfigureTraefik(ctx context.Context) (asked bool, err error) {
+// as that would undo the change. proxies, with commas between, are the addresses of a cluster's agent, if it has one.
+func (c *Client) ConfigureTraefik(ctx context.Context, proxies string) (asked bool, err error) {
 	chart, err := c.helmObjects("helmcharts").Get(ctx, chartName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return false, nil
@@ -59,7 +59,8 @@ func (c *Client) ConfigureTraefik(ctx context.Context) (asked bool, err error) {
 	}
 	// Another load balancer may count on reaching Traefik through every node.
 	gaps.HidesVisitors = gaps.HidesVisitors && balancers.ServiceLB && !balancers.MetalLB
-	if !gaps.Settable() {
+	gaps.proxies = proxies
+	if !gaps.Settable() && proxies == "" {
 		return false, nil
 	}
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -121,7 +122,8 @@ func addValues(values string, gaps Gaps) (result string, changed bool) {
 	root := document.Content[0]
 	addedFlags := addFlags(root, gaps)
 	addedPolicy := gaps.HidesVisitors && addTrafficPolicy(root)
-	if !addedFlags && !addedPolicy {
+	addedTrust := gaps.proxies != "" && addTrust(root, gaps)
+	if !addedFlags && !addedPolicy && !addedTrust {
 		return values, false
 	}
 	out := bytes.NewBufferString(kept)
@@ -134,6 +136,29 @@ func addValues(values string, gaps Gaps) (result string, changed bool) {
 }
 
 const addedComment = "added by dodo"
+
+// addTrust renews the proxies that dodo has named before, and leaves those that the operator has.
+func addTrust(root *yaml.Node, gaps Gaps) (changed bool) {
+	list, flag := child(root, "additionalArguments", yaml.SequenceNode), TrustFlag(gaps.proxies)
+	if list == nil {
+		return false
+	}
+	for _, item := range list.Content {
+		if hasFlag([]string{item.Value}, flag) {
+			changed = item.Value != flag && strings.Contains(item.LineComment, addedComment)
+			if changed {
+				item.Value = flag
+			}
+			return changed
+		}
+	}
+	if gaps.trustsProxy {
+		return false
+	}
+	item := &yaml.Node{Kind: yaml.ScalarNode, Value: flag, LineComment: addedComment}
+	list.Content, list.Style = append(list.Content, item), 0
+	return true
+}
 
 func addFlags(root *yaml.Node, gaps Gaps) (added bool) {
 	flags := gaps.flags()

@@ -18,7 +18,11 @@ const (
 	readTimeoutFlag  = "--entryPoints.websecure.transport.respondingTimeouts.readTimeout=1h"
 	strictPrefixFlag = "--providers.kubernetesIngress.strictPrefixMatching=true"
 	throttleFlag     = "--providers.providersThrottleDuration=50ms"
+	trustFlag        = "--entryPoints.websecure.proxyProtocol.trustedIPs"
 )
+
+// TrustFlag has a Traefik take the word of some proxies for who its visitors are.
+func TrustFlag(proxies string) string { return trustFlag + "=" + proxies }
 
 // nameLabel is traefik on its pods. Its other objects need not have it.
 const nameLabel = "app.kubernetes.io/name"
@@ -41,6 +45,8 @@ type Gaps struct {
 	slow bool
 	// trustsProxy means that a load balancer in front tells it who the visitors are.
 	trustsProxy bool
+	// proxies, if there are any, are to be trusted so.
+	proxies string
 }
 
 // Settable reports whether settings would close any gap.
@@ -117,7 +123,7 @@ func gapsOf(traefik corev1.Container) Gaps {
 		CutsUploads: !hasFlag(traefik.Args, readTimeoutFlag),
 		LoosePaths:  !hasFlag(traefik.Args, strictPrefixFlag),
 		slow:        !hasFlag(traefik.Args, throttleFlag),
-		trustsProxy: hasFlag(traefik.Args, "--entryPoints.websecure.proxyProtocol.trustedIPs") ||
+		trustsProxy: hasFlag(traefik.Args, trustFlag) ||
 			hasFlag(traefik.Args, "--entryPoints.websecure.proxyProtocol.insecure"),
 	}
 	image, _, _ := strings.Cut(traefik.Image, "@")

@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"dodo/deploy/kube"
 )
 
 // Traefik sees a visitor's own address only if its Service has the traffic policy Local. Even then, what ServiceLB's
@@ -41,7 +39,7 @@ func (c *Client) Detours(ctx context.Context, namespace string) (Detours, error)
 	if err != nil {
 		return Detours{}, err
 	}
-	return detoursOf(nodes.Items, pods.Items, kube.IsThisMachine), nil
+	return detoursOf(nodes.Items, pods.Items, c.conn.IsThisMachine), nil
 }
 
 func detoursOf(nodes []corev1.Node, traefiks []corev1.Pod, isOwn func(ip string) bool) (d Detours) {

@@ -37,8 +37,8 @@ type Conn struct {
 }
 
 // Connect prepares a connection from what ReadKubeconfig returned. It sends
-// nothing yet, so it works while the cluster is down.
-func Connect(name string, kubeconfig []byte) (*Conn, error) {
+// nothing yet, so it works while the cluster is down. tunnel may be nil.
+func Connect(name string, kubeconfig []byte, tunnel Tunnel) (*Conn, error) {
 	life, cancel := context.WithCancel(context.Background())
 	c := &Conn{link: newLink(life, name), close: cancel}
 	c.config = &rest.Config{
@@ -47,7 +47,7 @@ func Connect(name string, kubeconfig []byte) (*Conn, error) {
 		UserAgent:      FieldManager,
 		WarningHandler: rest.NoWarnings{},
 	}
-	if err := c.UseKubeconfig(kubeconfig); err != nil {
+	if err := c.UseKubeconfig(kubeconfig, tunnel); err != nil {
 		return nil, fmt.Errorf("cluster %s: %w", name, err)
 	}
 	var err error

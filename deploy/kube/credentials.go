@@ -21,13 +21,34 @@ import (
 // credentials are an API server's address, and how dodo signs in there. Clients
 // know neither, so both can change under work that is going on.
 type credentials struct {
-	kubeconfig []byte
-	config     *rest.Config
-	server     *url.URL
-	transport  http.RoundTripper
+	// kubeconfig is as it was given, and dialed goes by the tunnel, if there is one.
+	kubeconfig, dialed []byte
+	tunnel             Tunnel
+	// named is the server's address in the first, and server that in the second.
+	named     *url.URL
+	config    *rest.Config
+	server    *url.URL
+	transport http.RoundTripper
 }
 
-func newCredentials(kubeconfig []byte) (*credentials, error) {
+func newCredentials(kubeconfig []byte, tunnel Tunnel) (*credentials, error) {
+	direct, err := readCredentials(kubeconfig)
+	if err != nil || tunnel == nil {
+		return direct, err
+	}
+	dialed, err := through(tunnel, kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	c, err := readCredentials(dialed)
+	if err != nil {
+		return nil, err
+	}
+	c.kubeconfig, c.named, c.tunnel = kubeconfig, direct.named, tunnel
+	return c, nil
+}
+
+func readCredentials(kubeconfig []byte) (*credentials, error) {
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil {
 		return nil, err
@@ -41,7 +62,9 @@ func newCredentials(kubeconfig []byte) (*credentials, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &credentials{kubeconfig: kubeconfig, config: config, server: server, transport: transport}, nil
+	return &credentials{
+		kubeconfig: kubeconfig, dialed: kubeconfig, config: config, named: server, server: server, transport: transport,
+	}, nil
 }
 
 // address turns a client's URL into the server's.
@@ -58,9 +81,9 @@ func (c *credentials) RoundTrip(req *http.Request) (*http.Response, error) {
 	return c.transport.RoundTrip(&actual)
 }
 
-// UseKubeconfig makes all later requests with other credentials.
-func (c *Conn) UseKubeconfig(kubeconfig []byte) error {
-	next, err := newCredentials(kubeconfig)
+// UseKubeconfig makes all later requests with other credentials, and through a tunnel unless that is nil.
+func (c *Conn) UseKubeconfig(kubeconfig []byte, tunnel Tunnel) error {
+	next, err := newCredentials(kubeconfig, tunnel)
 	if err != nil {
 		return err
 	}
@@ -71,11 +94,17 @@ func (c *Conn) UseKubeconfig(kubeconfig []byte) error {
 // Kubeconfig returns the one that is in use.
 func (c *Conn) Kubeconfig() []byte { return c.credentials.Load().kubeconfig }
 
+// Tunnel returns the one that is in use, or nil.
+func (c *Conn) Tunnel() Tunnel { return c.credentials.Load().tunnel }
+
+// DialedKubeconfig is Kubeconfig for another process on this machine, which knows nothing of tunnels.
+func (c *Conn) DialedKubeconfig() []byte { return c.credentials.Load().dialed }
+
 // APIHost is the host name or address of the cluster's API server.
-func (c *Conn) APIHost() string { return c.credentials.Load().server.Hostname() }
+func (c *Conn) APIHost() string { return c.credentials.Load().named.Hostname() }
 
 // APIAddress is its whole address.
-func (c *Conn) APIAddress() string { return c.credentials.Load().server.Redacted() }
+func (c *Conn) APIAddress() string { return c.credentials.Load().named.Redacted() }
 
 // CheckCAHash returns the hash of the cluster's CA as kubeadm prints it, and an
 // error if want is neither empty nor that. It also takes a hash of the

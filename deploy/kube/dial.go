@@ -31,7 +31,7 @@ func (c *Conn) DialPod(ctx context.Context, pod *corev1.Pod, port string) (net.C
 	if _, err := strconv.Atoi(port); err != nil {
 		return nil, errs.NotFound.Errorf("pod %s has no port named %s", pod.Name, port)
 	}
-	if IsThisMachine(pod.Status.HostIP) && pod.Status.PodIP != "" {
+	if c.IsThisMachine(pod.Status.HostIP) && pod.Status.PodIP != "" {
 		direct := net.Dialer{Timeout: time.Second}
 		conn, err := direct.DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, port))
 		if err == nil {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -34,7 +35,10 @@ func (c *Conn) ExecIn(
 	if err != nil {
 		return fmt.Errorf("pod %s: %w", pod, err)
 	}
-	if err := executor.StreamWithContext(ctx, streams); err != nil {
+	// client-go takes a connection that ends with no exit code for a command that has succeeded.
+	tunnelBroken := c.watchTunnel()
+	err = executor.StreamWithContext(ctx, streams)
+	if err := cmp.Or(tunnelBroken(), err); err != nil {
 		return fmt.Errorf("pod %s: %w", pod, err)
 	}
 	return nil

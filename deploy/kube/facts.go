@@ -3,10 +3,11 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"dodo/store/util/errs"
 )
@@ -50,15 +51,19 @@ func (c *Conn) EnvNamespaces(ctx context.Context) (found []Namespace, err error)
 
 // HasDefaultStorageClass reports whether claims that name no storage class get a volume.
 func (c *Conn) HasDefaultStorageClass(ctx context.Context) (bool, error) {
-	classes := schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
-	list, err := c.Admin.Dynamic.Resource(classes).List(ctx, metav1.ListOptions{})
+	isDefault, err := c.StorageClasses(ctx)
+	return slices.Contains(slices.Collect(maps.Values(isDefault)), true), err
+}
+
+// StorageClasses returns, by name, whether each is a default one.
+func (c *Conn) StorageClasses(ctx context.Context) (map[string]bool, error) {
+	list, err := c.Admin.Dynamic.Resource(storageClassResource).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
+	isDefault := map[string]bool{}
 	for _, class := range list.Items {
-		if class.GetAnnotations()["storageclass.kubernetes.io/is-default-class"] == "true" {
-			return true, nil
-		}
+		isDefault[class.GetName()] = class.GetAnnotations()["storageclass.kubernetes.io/is-default-class"] == "true"
 	}
-	return false, nil
+	return isDefault, nil
 }

@@ -70,11 +70,13 @@ func (l *link) Do(ctx context.Context, fn func(context.Context) error) error {
 	work, cancel := context.WithCancelCause(context.WithValue(ctx, troubleKey{}, &trouble))
 	defer cancel(nil)
 	defer context.AfterFunc(up, func() { cancel(context.Cause(up)) })()
+	tunnelBroken := l.watchTunnel()
 	err := fn(work)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	if trouble.Load() || errors.As(err, new(*url.Error)) || strings.Contains(err.Error(), "etcdserver:") {
+	if trouble.Load() || tunnelBroken() != nil || errors.As(err, new(*url.Error)) ||
+		strings.Contains(err.Error(), "etcdserver:") {
 		err = TransientError{err}
 		select {
 		case <-l.check():
@@ -179,7 +181,13 @@ func (l *link) ping() error {
 	if err != nil {
 		return err
 	}
-	resp, err := l.credentials.Load().RoundTrip(req)
+	credentials := l.credentials.Load()
+	resp, err := credentials.RoundTrip(req)
+	if err != nil && credentials.tunnel != nil {
+		if trouble := credentials.tunnel.Trouble(); trouble != nil {
+			return trouble
+		}
+	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err // tenants see this, and need not learn the address
 	}

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -32,12 +31,16 @@ func (c *Conn) Nodes(ctx context.Context) (nodes []Node, err error) {
 		return nil, err
 	}
 	for _, node := range list.Items {
-		ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		})
-		nodes = append(nodes, Node{Name: node.Name, Ready: ready, Version: node.Status.NodeInfo.KubeletVersion})
+		nodes = append(nodes, Node{Name: node.Name, Ready: IsNodeReady(node), Version: node.Status.NodeInfo.KubeletVersion})
 	}
 	return nodes, nil
+}
+
+// IsNodeReady reports whether a node's kubelet says that it can run pods.
+func IsNodeReady(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // readNode keeps what isolation depends on, and whether the node is ready.
@@ -86,20 +89,11 @@ func (c *Conn) LocalNodeAddress(ctx context.Context) (netip.Addr, error) {
 	}
 	for _, address := range addresses {
 		prefix, err := netip.ParsePrefix(address)
-		if err == nil && prefix.IsSingleIP() && IsThisMachine(prefix.Addr().String()) {
+		if err == nil && prefix.IsSingleIP() && c.IsThisMachine(prefix.Addr().String()) {
 			return prefix.Addr(), nil
 		}
 	}
 	return netip.Addr{}, nil
-}
-
-// IsThisMachine reports whether dodo's machine has an address.
-func IsThisMachine(ip string) bool {
-	addrs, _ := net.InterfaceAddrs() // with none, the API server is the way
-	return slices.ContainsFunc(addrs, func(addr net.Addr) bool {
-		prefix, ok := addr.(*net.IPNet)
-		return ok && prefix.IP.String() == ip
-	})
 }
 
 // Arches lists the kinds of processor that the nodes have.

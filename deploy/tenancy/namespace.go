@@ -42,6 +42,15 @@ func (c *Client) CheckNamespace(ctx context.Context, ns kube.Namespace) error {
 	return err
 }
 
+// HasIsolation reports whether a namespace is there, is the environment's own, and lets its installer work.
+func (c *Client) HasIsolation(ctx context.Context, ns kube.Namespace) (bool, error) {
+	live, err := c.liveNamespace(ctx, ns)
+	if errors.Is(err, ErrForeignNamespace) {
+		return false, nil
+	}
+	return live != nil && live.DeletionTimestamp == nil && live.Labels[podSecurityLabel] != "", err
+}
+
 // ClaimNamespace sees that a namespace exists, which must come before its Isolation
 // is applied: an apply would adopt someone else's. isolation is what the last apply returned.
 func (c *Client) ClaimNamespace(

@@ -27,7 +27,7 @@ func (c *Client) Meters(ctx context.Context, ns kube.Namespace) (meters []Meter,
 	var groups []placement
 	for _, name := range slices.Sorted(maps.Keys(live.claims)) {
 		claim := live.claims[name]
-		if claim.Status.Phase == corev1.ClaimBound && claim.DeletionTimestamp == nil && !isExclusive(claim) {
+		if claim.Status.Phase == corev1.ClaimBound && claim.DeletionTimestamp == nil && !IsExclusive(claim) {
 			groups = append(groups, placement{claims: []string{name}})
 		}
 	}

@@ -36,8 +36,10 @@ type MoverRequest struct {
 	Release *manifest.Manifest
 	App     string
 	Claims  []string
-	// ResticImage, if there is one, takes the place of busybox.
-	ResticImage string
+	// ResticImage or RsyncImage, if there is one, takes the place of busybox.
+	ResticImage, RsyncImage string
+	// Near, with rsync, names an app on whose node new volumes should be.
+	Near string
 }
 
 // StartMover mounts claims, beside any pods that have them. The caller must call StopMover, even after an error.
@@ -60,6 +62,9 @@ func (c *Client) StartMover(ctx context.Context, req MoverRequest, progress kube
 		pod := moverPod(name, app, group)
 		if req.ResticImage != "" {
 			runRestic(pod, req.ResticImage, live.sizeOf(group.claims))
+		}
+		if req.RsyncImage != "" {
+			runRsync(pod, req.RsyncImage, req.Near)
 		}
 		configs = append(configs, pod)
 	}

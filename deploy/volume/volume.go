@@ -83,10 +83,11 @@ func (c *Client) HasExclusive(ctx context.Context, ns kube.Namespace, app string
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(list.Items, isExclusive), nil
+	return slices.ContainsFunc(list.Items, IsExclusive), nil
 }
 
-func isExclusive(claim corev1.PersistentVolumeClaim) bool {
+// IsExclusive reports whether only one pod at a time can mount a claim.
+func IsExclusive(claim corev1.PersistentVolumeClaim) bool {
 	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
 }
 

@@ -238,6 +238,10 @@ func (s *Service) ExecOneOff(
 		if err := errors.Join(s.checkProcess(ctx, at, req.App, process), actor.Record()); err != nil {
 			return err
 		}
+		ctx, err := s.Clusters.UntilMoved(ctx, actor, at)
+		if err != nil {
+			return err
+		}
 		app, err := s.Releases.Current(target.RefToApp(at, req.App))
 		if err != nil {
 			return err
@@ -254,7 +258,9 @@ func (s *Service) ExecOneOff(
 			return hide.Error(err)
 		}
 		pod.Process, pod.Mark = cmp.Or(process, s.mainService(at, req.App)), rand.Text()
-		code, err = c.OneOffs.Exec(ctx, pod, s.Clusters.ServerID, cmd, progress)
+		if code, err = c.OneOffs.Exec(ctx, pod, s.Clusters.ServerID, cmd, progress); err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		return hide.Error(err)
 	}
 	err = s.onPods(ctx, actor, req, store.Write, work)

@@ -27,6 +27,9 @@ type Add struct {
 	Candidate
 	// With are catalogue apps for it, and Set their inputs, as APP.KEY=VALUE.
 	With, Set []string
+	// agent is set for a cluster that joins by itself, and redeem then spends its invitation.
+	agent  *store.Agent
+	redeem func(*store.Tx) error
 }
 
 // Add checks a cluster, registers it, and starts its bootstrap.
@@ -34,16 +37,11 @@ func (s *Service) Add(ctx context.Context, actor *authz.Actor, req Add) (jobs.Jo
 	if err := actor.NeedAdmin(); err != nil {
 		return jobs.Job{}, err
 	}
-	if err := checkName(req.Name); err != nil {
+	givesStorage, err := s.checkRequest(req.Name, req.With)
+	if err != nil {
 		return jobs.Job{}, err
 	}
-	for _, name := range req.With {
-		chart, err := s.Catalog.Find(apps.Infra, name)
-		if err != nil {
-			return jobs.Job{}, err
-		}
-		req.NoStorage = req.NoStorage || chart.GivesStorage()
-	}
+	req.NoStorage = req.NoStorage || givesStorage
 	found, err := s.inspectCandidate(ctx, req.Candidate)
 	if err != nil {
 		return jobs.Job{}, err
@@ -57,21 +55,32 @@ func (s *Service) Add(ctx context.Context, actor *authz.Actor, req Add) (jobs.Jo
 	return s.renew(ctx, actor, req, found)
 }
 
-func checkName(name string) error {
+// checkRequest checks a new cluster's name and apps, and reports whether one of those gives it storage.
+func (s *Service) checkRequest(name string, with []string) (givesStorage bool, err error) {
 	if name == selector.All {
-		return errs.Invalid.Errorf("all stands for every cluster").Hint("choose another name")
+		return false, errs.Invalid.Errorf("all stands for every cluster").Hint("choose another name")
 	}
-	return apps.CheckName("cluster", name)
+	if err := apps.CheckName("cluster", name); err != nil {
+		return false, err
+	}
+	for _, app := range with {
+		chart, err := s.Catalog.Find(apps.Infra, app)
+		if err != nil {
+			return false, err
+		}
+		givesStorage = givesStorage || chart.GivesStorage()
+	}
+	return givesStorage, nil
 }
 
 // renew leaves a registered cluster its address and token until dodo's account is seen to work at the new one.
 func (s *Service) renew(ctx context.Context, actor *authz.Actor, req Add, found inspection) (jobs.Job, error) {
-	trial, err := deploy.Connect(req.Name, found.kubeconfig, nil)
+	trial, err := deploy.Connect(req.Name, found.kubeconfig, nil, nil)
 	if err != nil {
 		return jobs.Job{}, err
 	}
 	defer trial.Kube.Close()
-	kubeconfig, token, err := s.tryAccount(ctx, trial)
+	kubeconfig, token, err := createAccount(ctx, trial, s.Clusters.ServerID)
 	if err != nil {
 		return jobs.Job{}, errs.Unavailable.Errorf(
 			"dodo cannot work as its own account at %s, so %s stays as it was: %s",
@@ -85,13 +94,13 @@ func (s *Service) renew(ctx context.Context, actor *authz.Actor, req Add, found 
 	return job, err
 }
 
-func (s *Service) tryAccount(ctx context.Context, c *deploy.Cluster) (kubeconfig []byte, token string, err error) {
+func createAccount(ctx context.Context, c *deploy.Cluster, server string) (kubeconfig []byte, token string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if err := c.Tenancy.Prepare(ctx); err != nil {
 		return nil, "", err
 	}
-	return c.Accounts.Create(ctx, s.Clusters.ServerID)
+	return c.Accounts.Create(ctx, server)
 }
 
 func (s *Service) register(ctx context.Context, actor *authz.Actor, req Add, found inspection) (jobs.Job, error) {
@@ -109,8 +118,8 @@ func (s *Service) register(ctx context.Context, actor *authz.Actor, req Add, fou
 		}
 		draft.Message, draft.Intent = "Add cluster "+req.Name, plan.AddCluster{Record: record}
 		draft.Extra = change.Extra{
-			Record:  func(tx *store.Tx) error { return s.recordAdded(tx, record, found, req.Force) },
-			Arrange: leadingWith(bootstrapTasks(req.Name)),
+			Record:  func(tx *store.Tx) error { return s.recordAdded(tx, record, found, req) },
+			Arrange: leadingWith(bootstrapTasks(record)),
 			Started: func(tx *store.Tx, job string) {
 				store.Clusters.Edit(tx, req.Name, func(record *store.Cluster) { record.Job = job })
 			},
@@ -134,11 +143,16 @@ func (s *Service) plannedRecord(req Add, identity string) (record store.Cluster,
 		return record, errs.Conflict.Errorf("%s is being removed", req.Name).
 			Hint("finish that first: ssh dodo cluster remove %s --force", req.Name)
 	}
-	record.Name = req.Name
+	record.Name, record.Agent = req.Name, req.agent
 	return req.applyTo(record)
 }
 
-func (s *Service) recordAdded(tx *store.Tx, planned store.Cluster, found inspection, takeOver bool) error {
+func (s *Service) recordAdded(tx *store.Tx, planned store.Cluster, found inspection, req Add) error {
+	if req.redeem != nil {
+		if err := req.redeem(tx); err != nil {
+			return err
+		}
+	}
 	tx.Seal(clusters.KubeconfigName(planned.Name), found.kubeconfig)
 	if err := s.recordSettings(tx, planned); err != nil {
 		return err
@@ -147,7 +161,8 @@ func (s *Service) recordAdded(tx *store.Tx, planned store.Cluster, found inspect
 		if record.Identity != found.Identity {
 			record.Bootstrap, record.Restored = 0, record.Identity != ""
 		}
-		record.Identity, record.Borrowed, record.TakeOver = found.Identity, true, takeOver
+		record.Identity, record.Borrowed, record.TakeOver = found.Identity, true, req.Force
+		record.Agent = planned.Agent
 	})
 	return s.Clusters.Reconnect(tx, planned.Name)
 }

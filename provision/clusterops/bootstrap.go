@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"dodo/deploy/selector"
 	"dodo/provision/audit"
@@ -24,12 +25,13 @@ const (
 	startIngressStep  task.Kind[target.Ref] = "cluster.start-ingress"
 	checkPolicyStep   task.Kind[target.Ref] = "cluster.check-policy"
 	checkCallbackStep task.Kind[target.Ref] = "cluster.check-door"
+	checkRelayStep    task.Kind[target.Ref] = "cluster.check-relay"
 	activateStep      task.Kind[target.Ref] = "cluster.activate"
 )
 
-func bootstrapTasks(name string) *task.Task {
-	ref := target.Ref{Cluster: name}
-	return task.Sequence("Bootstrap cluster "+name,
+func bootstrapTasks(record store.Cluster) *task.Task {
+	name, ref := record.Name, target.Ref{Cluster: record.Name}
+	root := task.Sequence("Bootstrap cluster "+name,
 		recogniseStep.Step("Recognise the cluster", ref),
 		prepareStep.Step("Create dodo-system and what all environments share", ref),
 		accountStep.Step("Switch to a service account of dodo's own", ref),
@@ -39,8 +41,12 @@ func bootstrapTasks(name string) *task.Task {
 		),
 		checkPolicyStep.Step("Check that tenant isolation is enforced", ref),
 		checkCallbackTask(name),
-		activateStep.Step("Activate", ref),
-	).Claiming(target.ClusterClaim(name))
+	)
+	if record.Agent != nil {
+		root.Tasks = append(root.Tasks, checkRelayStep.Step("Check that visitors are relayed to it", ref))
+	}
+	root.Tasks = append(root.Tasks, activateStep.Step("Activate", ref))
+	return root.Claiming(target.ClusterClaim(name))
 }
 
 func checkCallbackTask(name string) *task.Task {
@@ -52,7 +58,7 @@ func (s *Service) BootstrapDue() error {
 	return s.Store.Update(func(tx *store.Tx) error {
 		for _, record := range target.MatchingClusters(tx, selector.All) {
 			if record.Bootstrap < clusters.BootstrapVersion && !s.isBeingBootstrapped(record) {
-				record.Job = s.Jobs.SubmitOwn(tx, target.Fleet, bootstrapTasks(record.Name)).ID
+				record.Job = s.Jobs.SubmitOwn(tx, target.Fleet, bootstrapTasks(record)).ID
 				store.Clusters.Put(tx, record.Name, record)
 			}
 		}
@@ -116,7 +122,7 @@ func (s *Service) switchAccount(ctx context.Context, run *task.Run, c *clusters.
 	if err != nil {
 		return err
 	}
-	if err := c.Kube.UseKubeconfig(kubeconfig); err != nil {
+	if err := c.Kube.UseKubeconfig(kubeconfig, c.Kube.Tunnel()); err != nil {
 		return err
 	}
 	return c.Accounts.DropTokens(ctx, s.Clusters.ServerID, token)
@@ -136,6 +142,22 @@ func (s *Service) checkCallback(ctx context.Context, run *task.Run, c *clusters.
 	}
 	run.Note(cmp.Or(callback.Problem, "it does, at "+callback.Addr.String()))
 	return nil
+}
+
+// checkRelay does not fail either. It waits for a Traefik that has been given the agent's addresses, and restarts.
+func (s *Service) checkRelay(ctx context.Context, run *task.Run, c *clusters.Cluster) error {
+	byK3s, err := c.K3s.InstallsTraefik(ctx)
+	if err != nil {
+		return err
+	}
+	var patience time.Duration
+	if byK3s || !c.Ingress.Controller().Foreign {
+		patience = traefikRestart
+	}
+	run.Await("", false)
+	status, err := s.Relay.AwaitTrust(ctx, c, patience)
+	run.Note(status.String())
+	return err
 }
 
 func (s *Service) activate(ctx context.Context, _ *task.Run, c *clusters.Cluster) error {

@@ -29,6 +29,10 @@ type Candidate struct {
 	CAHash     string
 	// Force takes over from another dodo, and NoStorage does without a storage class.
 	Force, NoStorage bool
+	// tunnel is that of a registered cluster which has one.
+	tunnel kube.Tunnel
+	// machine names the one that asks the cluster, if that is not dodo's.
+	machine string
 }
 
 // Check is all that dodo finds in a cluster, having written nothing to it.
@@ -84,6 +88,9 @@ func (s *Service) Check(ctx context.Context, actor *authz.Actor, req Candidate) 
 		if err != nil {
 			return Check{}, err
 		}
+		if c := s.Clusters.Get(req.Name); c != nil {
+			req.tunnel = c.Kube.Tunnel()
+		}
 	}
 	found, err := s.inspectCandidate(ctx, req)
 	return found.check, err
@@ -100,7 +107,7 @@ func inspect(ctx context.Context, file string, req Candidate) (found inspection,
 	if err != nil {
 		return found, err
 	}
-	conn, err := deploy.Connect(cmp.Or(req.Name, "to check"), found.kubeconfig, nil)
+	conn, err := deploy.Connect(cmp.Or(req.Name, "to check"), found.kubeconfig, req.tunnel, nil)
 	if err != nil {
 		return found, err
 	}
@@ -114,9 +121,13 @@ func inspect(ctx context.Context, file string, req Candidate) (found inspection,
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	findings, err := preflight.Inspect(ctx, conn.Kube)
+	if err != nil && req.tunnel != nil && req.tunnel.Trouble() != nil {
+		found.check.add(false, "%v", req.tunnel.Trouble())
+		return found, nil
+	}
 	if err != nil {
 		found.check.add(false, "dodo cannot ask it (%s); check the kubeconfig's credentials, "+
-			"and that dodo's machine reaches that address", requestFailure(err))
+			"and that %s reaches that address", requestFailure(err), cmp.Or(req.machine, "dodo's machine"))
 		return found, nil
 	}
 	found.Findings = findings
@@ -151,12 +162,22 @@ func requestFailure(err error) string {
 
 // inspectCandidate also holds a cluster against those that this dodo has.
 func (s *Service) inspectCandidate(ctx context.Context, req Candidate) (inspection, error) {
-	req.NoStorage = req.NoStorage || req.Force || s.Clusters.Get(req.Name) != nil
+	req.NoStorage = s.needsNoStorage(req)
 	found, err := inspect(ctx, "the kubeconfig on standard input", req)
 	if err != nil {
 		return found, err
 	}
-	err = s.Store.View(func(tx *store.Tx) error {
+	err = s.compare(req, &found)
+	return found, err
+}
+
+func (s *Service) needsNoStorage(req Candidate) bool {
+	return req.NoStorage || req.Force || s.Clusters.Get(req.Name) != nil
+}
+
+// compare adds to a check how its cluster stands to those that this dodo has.
+func (s *Service) compare(req Candidate, found *inspection) error {
+	return s.Store.View(func(tx *store.Tx) error {
 		record, _ := store.Clusters.Get(tx, req.Name)
 		if err := checkUnique(tx, req.Name, found.Identity); err != nil {
 			found.check.add(req.Name == "", "%v", err)
@@ -171,7 +192,6 @@ func (s *Service) inspectCandidate(ctx context.Context, req Candidate) (inspecti
 		}
 		return nil
 	})
-	return found, err
 }
 
 func checkUnique(tx *store.Tx, name, identity string) error {

@@ -1,5 +1,5 @@
-// Package clusterops has the life of a cluster: the commands that check, add, change and remove one, the bootstrap that
-// sets it up, and the rebuilding of what it has lost. Package clusters holds the connections.
+// Package clusterops has the life of a cluster: the commands that check, add, invite, change and remove one, the
+// bootstrap that sets it up, and the rebuilding of what it has lost. Package clusters holds the connections.
 package clusterops
 
 import (
@@ -10,10 +10,12 @@ import (
 	"dodo/provision/appbackup"
 	"dodo/provision/appedit"
 	"dodo/provision/appspec"
+	"dodo/provision/authz"
 	"dodo/provision/change"
 	"dodo/provision/clusters"
 	"dodo/provision/domains"
 	"dodo/provision/jobs"
+	"dodo/provision/relay"
 	"dodo/provision/release"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -33,6 +35,8 @@ type Service struct {
 	Staging  *appbackup.Staging
 	Changes  *change.Service
 	Editors  *appedit.Service
+	Authz    *authz.Service
+	Relay    *relay.Service
 }
 
 // Register says how the package's steps run.
@@ -44,6 +48,7 @@ func (s *Service) Register() {
 		chooseIngressStep: s.chooseIngress,
 		checkPolicyStep:   checkPolicy,
 		checkCallbackStep: s.checkCallback,
+		checkRelayStep:    s.checkRelay,
 		activateStep:      s.activate,
 	} {
 		kind.Handle(s.Engine, func(ctx context.Context, run *task.Run, ref target.Ref) error {

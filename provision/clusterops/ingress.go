@@ -12,6 +12,7 @@ import (
 	"dodo/provision/background"
 	"dodo/provision/change"
 	"dodo/provision/clusters"
+	"dodo/provision/source"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -19,6 +20,9 @@ import (
 
 // k3sPause is how often dodo looks for the Traefik that k3s installs some time after its API server is up.
 const k3sPause = 2 * time.Second
+
+// traefikRestart is how long k3s may take to start its Traefik with new settings.
+const traefikRestart = 2 * time.Minute
 
 // chooseIngress takes the cluster's own Traefik, or commits dodo's.
 func (s *Service) chooseIngress(ctx context.Context, run *task.Run, c *clusters.Cluster) error {
@@ -49,29 +53,36 @@ func (s *Service) findOrCommitIngress(
 	if err != nil {
 		return controller, err
 	}
+	record, _, err := store.Clusters.Read(s.Store, c.Name)
+	if err != nil {
+		return controller, err
+	}
+	proxies := record.Agent.SourceList()
 	isComing, err := c.K3s.InstallsTraefik(ctx)
 	if err != nil {
 		return controller, err
 	}
 	switch {
 	case found && controller.Foreign:
-		return controller, useForeignIngress(ctx, run, c, controller)
+		return controller, useForeignIngress(ctx, run, c, controller, proxies)
 	case !found && isComing:
 		return controller, task.Wait("k3s has not installed its Traefik yet", background.After(k3sPause))
 	case found && !isOurs && len(others) > 0:
 		run.Note("using the one that another dodo installed")
 		return controller, nil
 	}
-	return ingress.OwnController, s.commitIngress(ctx, at)
+	return ingress.OwnController, s.commitIngress(ctx, at, proxies)
 }
 
-func useForeignIngress(ctx context.Context, run *task.Run, c *clusters.Cluster, controller ingress.Controller) error {
+func useForeignIngress(
+	ctx context.Context, run *task.Run, c *clusters.Cluster, controller ingress.Controller, proxies string,
+) error {
 	using := "using the one in " + controller.Namespace
 	run.Note(using)
 	if err := c.Ingress.AddRedirect(ctx); err != nil {
 		return err
 	}
-	asked, err := c.K3s.ConfigureTraefik(ctx)
+	asked, err := c.K3s.ConfigureTraefik(ctx, proxies)
 	if kube.IsRefused(err) {
 		// Apps work without the settings, and the doctor names them.
 		run.Note(using + ", whose settings the cluster does not let dodo change")
@@ -84,19 +95,18 @@ func useForeignIngress(ctx context.Context, run *task.Run, c *clusters.Cluster, 
 }
 
 // commitIngress needs no plan and no job, as the bootstrap has a step that installs it.
-func (s *Service) commitIngress(ctx context.Context, at target.Infra) error {
+func (s *Service) commitIngress(ctx context.Context, at target.Infra, proxies string) error {
 	ws, err := s.Changes.Open(ctx, at)
 	if err != nil {
 		return err
 	}
 	defer ws.Unlock()
 	draft, commit := ws.Draft(change.Options{}), ws.Head.Commit
-	if !draft.Tree.Has(at.AppFile(draft.Tree, target.IngressApp)) {
-		settings := appedit.Settings{Source: target.IngressApp}
-		if _, err := s.Editors.Add(ctx, draft, target.IngressApp, settings); err != nil {
-			return err
-		}
-		message := fmt.Sprintf("Install %s on %s", target.IngressApp, at)
+	message, err := s.editIngress(ctx, draft, proxies)
+	if err != nil {
+		return err
+	}
+	if message != "" {
 		commit, err = ws.Repo.Commit(draft.Tree, s.Changes.Author(audit.SystemUser), message)
 		if err != nil {
 			return err
@@ -115,6 +125,36 @@ func (s *Service) commitIngress(ctx context.Context, at target.Infra) error {
 		}
 		return nil
 	})
+}
+
+// editIngress gives a cluster its Traefik, which trusts some proxies. It returns a commit's message, if it has changed.
+func (s *Service) editIngress(ctx context.Context, draft *change.Draft, proxies string) (message string, err error) {
+	var settings appedit.Settings
+	if proxies != "" {
+		settings.SetString = []string{"trustedProxies=" + proxies}
+	}
+	path := draft.Target.AppFile(draft.Tree, target.IngressApp)
+	if !draft.Tree.Has(path) {
+		settings.Source = target.IngressApp
+		_, err := s.Editors.Add(ctx, draft, target.IngressApp, settings)
+		return fmt.Sprintf("Install %s on %s", target.IngressApp, draft.Target), err
+	}
+	if proxies == "" {
+		return "", nil
+	}
+	before := draft.Tree.Hash(path)
+	app, err := s.Editors.Open(ctx, draft, target.IngressApp, store.Revision{})
+	if err != nil {
+		return "", err
+	}
+	// An earlier chart has no such input.
+	if err := app.ChangeChart(ctx, appedit.Settings{Version: source.Latest}); err != nil {
+		return "", err
+	}
+	if err := app.Apply(ctx, settings); err != nil || draft.Tree.Hash(path) == before {
+		return "", err
+	}
+	return fmt.Sprintf("Have %s on %s trust its agent", target.IngressApp, draft.Target), nil
 }
 
 func (s *Service) startIngress(ctx context.Context, run *task.Run, at target.Ref) error {

@@ -64,6 +64,12 @@ func (s *Service) Remove(ctx context.Context, actor *authz.Actor, req Remove) (j
 }
 
 func checkNoEnvs(tx *store.Tx, cluster string) error {
+	for _, env := range store.Envs.Scan(tx, "") {
+		if env.Move.Cluster == cluster {
+			return errs.Conflict.Errorf("%s holds a copy of %s, from a move", cluster, env.Name).
+				Hint("see how to end that with: ssh dodo env status %s", env.Name)
+		}
+	}
 	held := target.EnvsOn(tx, cluster)
 	if len(held) == 0 {
 		return nil
@@ -159,7 +165,9 @@ func (s *Service) forget(_ context.Context, _ *task.Run, ref target.Ref) error {
 		store.Apps.DeleteAll(tx, ref.AppKey(""))
 		store.Kept.DeleteAll(tx, ref.AppKey(""))
 		tx.Shred(store.Key("cluster", ref.Cluster, ""))
+		store.Forwards.Delete(tx, ref.Cluster)
 		s.Clusters.Disconnect(tx, ref.Cluster)
+		tx.AfterCommit(s.Relay.Changed)
 		return nil
 	})
 }

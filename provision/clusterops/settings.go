@@ -62,6 +62,7 @@ func (s *Service) recordSettings(tx *store.Tx, planned store.Cluster) error {
 	record.Name, record.Labels = planned.Name, planned.Labels
 	record.PublicIPs, record.AdvertiseURL = planned.PublicIPs, planned.AdvertiseURL
 	store.Clusters.Put(tx, record.Name, record)
+	tx.AfterCommit(s.Relay.Changed)
 	if !hasMoved {
 		return nil
 	}

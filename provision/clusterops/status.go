@@ -6,10 +6,12 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"dodo/deploy/kube"
 	"dodo/provision/authz"
 	"dodo/provision/background"
+	"dodo/provision/relay"
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -46,6 +48,18 @@ type Cluster struct {
 	AdvertiseURL    string         `json:"advertiseURL"`
 	CallbackProblem string         `json:"advertiseProblem,omitempty"`
 	CallbackAddress netip.AddrPort `json:"advertiseAddress,omitzero"`
+	// Agent is that of a cluster which has joined by itself.
+	Agent *Agent `json:"agent,omitempty"`
+}
+
+// Agent is how a cluster's tunnel is doing.
+type Agent struct {
+	Key       string `json:"key"`
+	Connected bool   `json:"connected"`
+	// From and Since are those of its connection.
+	From  string       `json:"from,omitempty"`
+	Since time.Time    `json:"since,omitzero"`
+	Relay relay.Status `json:"relay"`
 }
 
 // NeedCluster refuses all but the name of one cluster.
@@ -96,6 +110,10 @@ func (s *Service) describe(ctx context.Context, record store.Cluster) Cluster {
 		CallbackAddress: record.Callback.Addr,
 	}
 	maps.Copy(view.Labels, record.Labels)
+	if link := s.Clusters.Link(record.Name); link != nil {
+		view.Agent = &Agent{Key: link.Key, Relay: s.Relay.StatusOf(record.Name)}
+		view.Agent.From, view.Agent.Since, view.Agent.Connected = link.Peer()
+	}
 	c := s.Clusters.Get(record.Name)
 	if c == nil {
 		view.State = Removing

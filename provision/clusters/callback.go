@@ -145,10 +145,13 @@ func (r *Registry) applyCallback(
 		unreached = c.Ingress.ProbeCallback(ctx)
 	}
 	if unreached != nil {
+		fix := "set --http-listen, or --advertise-url of `dodo serve` or `cluster set`, to an address that pods can reach"
+		if record.Agent != nil && record.AdvertiseURL == "" {
+			fix = "let pods through the firewall of the agent's machine to that address, or join again with --listen"
+		}
 		now.CallbackProblem = problem(
 			fmt.Sprintf("the ingress of cluster %s does not reach dodo at %s (%v)", c.Name, address, unreached),
-			"the server's operator",
-			"set --http-listen, or --advertise-url of `dodo serve` or `cluster set`, to an address that pods can reach")
+			"the server's operator", fix)
 	}
 	return now, nil
 }
@@ -191,7 +194,11 @@ func (r *Registry) LockOut(ctx context.Context, c *Cluster, record store.Cluster
 	// An update that is under way would put the routes back. Later ones see that the cluster is leaving.
 	c.callbackMu.Lock()
 	defer c.callbackMu.Unlock()
-	return c.Accounts.LockOut(ctx, r.ServerID, record.Callback.Objects)
+	forwards, _, err := store.Forwards.Read(r.Store, c.Name)
+	if err != nil {
+		return err
+	}
+	return c.Accounts.LockOut(ctx, r.ServerID, slices.Concat(record.Callback.Objects, forwards))
 }
 
 // NoCallbackError refuses sign-in for an app, as its cluster does not reach dodo.

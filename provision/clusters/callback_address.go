@@ -30,6 +30,9 @@ func CheckAdvertiseURL(typed string) error {
 
 // AdvertiseURLOf is where a cluster's ingress is to reach dodo.
 func (r *Registry) AdvertiseURLOf(record store.Cluster) string {
+	if record.AdvertiseURL == "" && record.Agent != nil {
+		return "http://" + record.Agent.Callback.String()
+	}
 	return cmp.Or(record.AdvertiseURL, r.AdvertiseURL)
 }
 

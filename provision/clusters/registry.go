@@ -20,6 +20,7 @@ import (
 	"dodo/deploy/selector"
 	"dodo/provision/background"
 	"dodo/provision/target"
+	"dodo/provision/tunnel"
 	"dodo/store"
 	"dodo/store/util/errs"
 	"dodo/store/util/text"
@@ -47,6 +48,7 @@ type Registry struct {
 
 	mu        sync.Mutex
 	connected map[string]*Cluster
+	links     map[string]*tunnel.Link
 	// loops run for each connection.
 	loops []func(context.Context, *Cluster)
 }
@@ -64,7 +66,7 @@ func RegisterDefault(st *store.Store, kubeconfig []byte) error {
 		}
 		record.Name, record.Given = Default, store.Digest(kubeconfig)
 		// Other credentials may mean another cluster, so it is bootstrapped again.
-		record.Bootstrap, record.Borrowed, record.Leaving = 0, true, false
+		record.Bootstrap, record.Borrowed, record.Leaving, record.Agent = 0, true, false, nil
 		store.Clusters.Put(tx, Default, record)
 		tx.Seal(KubeconfigName(Default), kubeconfig)
 		return nil
@@ -91,11 +93,15 @@ func (r *Registry) ConnectAll() error {
 func (r *Registry) Reconnect(tx *store.Tx, name string) error {
 	record, _ := store.Clusters.Get(tx, name)
 	kubeconfig, _ := tx.Unseal(KubeconfigName(name))
+	link, err := r.linkFor(tx, record)
+	if err != nil {
+		return err
+	}
 	if c := r.Get(name); c != nil && (record.Bootstrap >= BootstrapVersion || !c.IsReady() && !record.Restored) {
-		tx.AfterCommit(func() { background.LogError(c.life, c.Kube.UseKubeconfig(kubeconfig)) })
+		tx.AfterCommit(func() { background.LogError(c.life, c.Kube.UseKubeconfig(kubeconfig, link)) })
 		return nil
 	}
-	conn, err := deploy.Connect(name, kubeconfig, r.Renderer)
+	conn, err := deploy.Connect(name, kubeconfig, link, r.Renderer)
 	if err != nil {
 		return err
 	}
@@ -114,7 +120,10 @@ func (r *Registry) Reconnect(tx *store.Tx, name string) error {
 
 // Disconnect ends the connection to a cluster, once tx is committed.
 func (r *Registry) Disconnect(tx *store.Tx, name string) {
-	tx.AfterCommit(func() { r.replace(name, nil) })
+	tx.AfterCommit(func() {
+		r.replace(name, nil)
+		r.replaceLink(name, nil)
+	})
 }
 
 // replace wakes whatever waits for the old connection, to look again.
@@ -167,6 +176,7 @@ func (r *Registry) All() []*Cluster {
 func (r *Registry) Close() {
 	for _, c := range r.All() {
 		c.Kube.Close()
+		r.replaceLink(c.Name, nil)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"dodo/deploy/kube"
 	"dodo/deploy/workload"
+	"dodo/provision/authz"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -59,11 +60,30 @@ func StepResult(err error) error {
 
 // WithPods does work for a user who waits for it. With no cluster, there are no pods.
 func (r *Registry) WithPods(ctx context.Context, at target.Target, work Work) error {
+	// A session may be older than a move, and must not write into the copy that was left behind.
+	at, err := at.Ref().Load(r.Store)
+	if err != nil {
+		return err
+	}
 	c := r.Get(at.Cluster())
 	if c == nil {
 		return workload.ErrNoPods
 	}
 	return c.Kube.Do(ctx, func(ctx context.Context) error { return work(ctx, c) })
+}
+
+// UntilMoved returns a context for a session that writes to a target's volumes outside any job. It ends when a move
+// pauses the environment, as a later write would be left behind.
+func (r *Registry) UntilMoved(ctx context.Context, actor *authz.Actor, at target.Target) (context.Context, error) {
+	check := func() error {
+		env, _, err := store.Envs.Read(r.Store, at.Ref().Env)
+		if err == nil && (env.Move.Paused || env.Name != "" && env.Cluster != at.Cluster()) {
+			return errs.Conflict.Errorf("%s is paused, as it moves to another cluster", env.Name).
+				Hint("try again once that has ended: ssh dodo job status %s --follow", env.Move.Job)
+		}
+		return err
+	}
+	return actor.While(ctx, check), check()
 }
 
 // CheckForDrift has the objects of a repository in a cluster looked at soon, if there is such a cluster.

@@ -23,6 +23,7 @@ import (
 	"dodo/provision/hosts"
 	"dodo/provision/images"
 	"dodo/provision/metrics"
+	"dodo/provision/relay"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -63,6 +64,7 @@ type Service struct {
 	Providers    *dnssync.Service
 	Hosts        *hosts.Service
 	Images       *images.Service
+	Relay        *relay.Service
 	// HasACME means that certificates come from a public CA.
 	HasACME bool
 	// Listening are the addresses that must be reached from outside, by their flags.

@@ -26,13 +26,18 @@ func (e *exam) checkClusters(ctx context.Context) string {
 		e.checkCluster(c)
 		if c.State == clusterops.Healthy {
 			e.inspectCluster(ctx, c.Name)
+			e.checkRelay(ctx, c.Name)
 		}
 	}
+	e.checkMoves()
 	return text.Count(len(list), "cluster") + " healthy, with an ingress that reaches dodo, and network policy enforced"
 }
 
 func (e *exam) checkCluster(c clusterops.Cluster) {
 	switch {
+	case c.State == clusterops.Unreachable && c.Agent != nil:
+		e.note(Problem, "look at its machine with `journalctl -u dodo-agent`, or have it join again: "+
+			"ssh dodo cluster invite "+c.Name, "%s", c.Problem)
 	case c.State == clusterops.Unreachable:
 		fix := "bring it back or, if it is new or its credentials are: ssh dodo cluster add " + c.Name + " < kubeconfig"
 		e.note(Problem, fix, "%s", c.Problem)

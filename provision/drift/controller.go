@@ -91,11 +91,12 @@ func (c controller) checkInfra(ctx context.Context) error {
 	if err := c.Clusters.UpdateNetwork(ctx, c.cluster); err != nil {
 		return err
 	}
+	unforwarded := c.Relay.UpdateForwards(ctx, c.cluster)
 	found := &findings{target: target.Infra{ClusterName: c.cluster.Name}}
 	if err := c.checkApps(ctx, found); err != nil {
 		return err
 	}
-	return c.startRepair(found)
+	return errors.Join(unforwarded, c.startRepair(found))
 }
 
 // checkEnv skips whatever a job is busy with, as the end of every job queues its target.

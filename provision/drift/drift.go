@@ -14,6 +14,7 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/isolation"
 	"dodo/provision/jobs"
+	"dodo/provision/relay"
 	"dodo/provision/release"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -31,6 +32,7 @@ type Service struct {
 	Certificates *certificates.Service
 	Loader       *appspec.Loader
 	Releases     *release.Steps
+	Relay        *relay.Service
 }
 
 // Register says how the package's steps run.

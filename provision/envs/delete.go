@@ -13,6 +13,7 @@ import (
 	"dodo/provision/crashlogs"
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
+	"dodo/provision/moves"
 	"dodo/provision/release"
 	"dodo/provision/secretfile"
 	"dodo/provision/snapshots"
@@ -37,7 +38,7 @@ type Delete struct {
 	Timeout       time.Duration
 }
 
-func deleteTasks(env store.Env, leaveNamespace bool) *task.Task {
+func deleteTasks(env store.Env, leaveNamespace, leaveCopy bool) *task.Task {
 	ref := target.RefTo(env)
 	steps := []*task.Task{
 		deleteNamespaceStep.Step("Delete the namespace, with its apps and data", ref),
@@ -47,6 +48,9 @@ func deleteTasks(env store.Env, leaveNamespace bool) *task.Task {
 	}
 	if leaveNamespace {
 		steps = steps[1:]
+	}
+	if env.Move.Cluster != "" && !leaveCopy {
+		steps = slices.Insert(steps, 0, moves.DiscardTask(env))
 	}
 	return task.Sequence("Delete environment "+env.Name, steps...).
 		Claiming(task.Claim{Key: target.EnvClaim(env.ID), Supersede: true})
@@ -58,9 +62,8 @@ func (s *Service) Delete(actor *authz.Actor, req Delete) (job jobs.Job, err erro
 		if err := s.checkDelete(tx, actor, env, req); err != nil {
 			return err
 		}
-		job = s.Jobs.SubmitFor(tx, actor, jobs.Request{
-			Target: target.OfEnv(env), Tasks: deleteTasks(env, req.Force), Timeout: req.Timeout,
-		})
+		tasks := deleteTasks(env, req.Force && s.isAway(env.Cluster), req.Force && s.isAway(env.Move.Cluster))
+		job = s.Jobs.SubmitFor(tx, actor, jobs.Request{Target: target.OfEnv(env), Tasks: tasks, Timeout: req.Timeout})
 		env.State, env.Job = store.EnvDeleting, job.ID
 		store.Envs.Put(tx, env.Name, env)
 		s.Rights.RecheckAfter(tx)
@@ -69,13 +72,18 @@ func (s *Service) Delete(actor *authz.Actor, req Delete) (job jobs.Job, err erro
 	return job, err
 }
 
+func (s *Service) isAway(cluster string) bool {
+	c := s.Clusters.Get(cluster)
+	return c != nil && c.Kube.Unreachable() != nil
+}
+
 func (s *Service) checkDelete(tx *store.Tx, actor *authz.Actor, env store.Env, req Delete) error {
 	flags := "--confirm " + env.Name
 	if req.Force {
 		if err := actor.NeedAdminIn(tx); err != nil {
 			return err
 		}
-		if c := s.Clusters.Get(env.Cluster); c == nil || c.Kube.Unreachable() == nil {
+		if !s.isAway(env.Cluster) && !s.isAway(env.Move.Cluster) {
 			return errs.Conflict.
 				Errorf("--force is for an environment whose cluster is unreachable, which that of %s is not", env.Name).
 				Hint("leave it out")

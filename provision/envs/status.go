@@ -13,6 +13,7 @@ import (
 	"dodo/provision/domains"
 	"dodo/provision/hosts"
 	"dodo/provision/jobs"
+	"dodo/provision/moves"
 	"dodo/provision/target"
 	"dodo/provision/task"
 	"dodo/store"
@@ -66,6 +67,8 @@ func (s *Service) List(actor *authz.Actor) ([]Env, error) {
 // Status is an environment with what goes on in it.
 type Status struct {
 	Env
+	// Move is its copy in a second cluster, if it has one.
+	Move *moves.Status `json:"move,omitempty"`
 	// Connections say in which way each domain is connected.
 	Connections []Connection `json:"connections"`
 	// Hosts are the host names that wait for something that their users must do.
@@ -138,6 +141,7 @@ func (s *Service) Status(ctx context.Context, actor *authz.Actor, name string) (
 	}
 	status := Status{
 		Env:           envView(env),
+		Move:          moves.StatusOf(s.Engine, env),
 		Undelegated:   s.Domains.Undelegated(env),
 		Reserved:      slices.DeleteFunc(env.Domains(), s.Domains.World.Asks),
 		PortalProblem: cluster.Callback.Problem,

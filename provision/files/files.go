@@ -132,6 +132,11 @@ func (s *Service) run(
 	if env, ok := at.(target.Env); ok {
 		actor.RelyOnPods(env.Record)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if ctx, err = s.Clusters.UntilMoved(ctx, actor, at); err != nil {
+		return 0, err
+	}
 	actor.Describe(actor.Caller().Command, v.Path)
 	if err := actor.Record(); err != nil {
 		return 0, err

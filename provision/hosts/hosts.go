@@ -15,6 +15,7 @@ import (
 	"dodo/provision/dnssync"
 	"dodo/provision/domains"
 	"dodo/provision/jobs"
+	"dodo/provision/relay"
 	"dodo/provision/release"
 	"dodo/provision/task"
 	"dodo/store"
@@ -40,6 +41,7 @@ type Service struct {
 	Domains      *domains.Service
 	Certificates *certificates.Service
 	Providers    *dnssync.Service
+	Relay        *relay.Service
 	Releases     *release.Steps
 
 	// reviews are of environments, by name, and looks of single host names.

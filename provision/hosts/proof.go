@@ -191,6 +191,7 @@ func (s *Service) recordVerdict(tx *store.Tx, was store.Env, name string, found 
 		store.Proofs.Put(tx, store.DomainKey(name), env.Name)
 		tx.AfterCommit(func() {
 			s.reviews.Add(env.Name)
+			s.Relay.NamesChanged(env)
 			s.looks.Add(hostKey{env.Name, name})
 		})
 	}

@@ -20,6 +20,7 @@ import (
 	"dodo/provision/images"
 	"dodo/provision/jobs"
 	"dodo/provision/privatenet"
+	"dodo/provision/relay"
 	"dodo/provision/sleep"
 	"dodo/provision/target"
 	"dodo/store"
@@ -27,6 +28,7 @@ import (
 
 // Backend is what the portal and the private websites call. It implements web.Backend.
 type Backend struct {
+	Visitors     *relay.Service
 	Store        *store.Store
 	Authz        *authz.Service
 	Jobs         *jobs.Service
@@ -69,6 +71,8 @@ func (b *Backend) Certificate(env store.Env, host string) (cert *tls.Certificate
 func (b *Backend) AnswerChallenge(token string) (string, error) {
 	return b.Certificates.AnswerChallenge(token)
 }
+
+func (b *Backend) Relay(conn net.Conn, read []byte) { b.Visitors.ServeForwarded(conn, read) }
 
 func (b *Backend) ServeImages(w http.ResponseWriter, r *http.Request) { b.Images.ServeHTTP(w, r) }
 

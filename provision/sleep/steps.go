@@ -27,6 +27,11 @@ func sleepTasks(at target.Target, app string) *task.Task {
 	return tasks
 }
 
+// WakeStep is for a job that holds the whole environment, during which no visitor could wake the app.
+func WakeStep(at target.Target, app string) *task.Task {
+	return wakeStep.Step("Wake "+app, target.RefToApp(at, app))
+}
+
 // wakeTasks do not keep a visitor waiting for a backup.
 func wakeTasks(at target.Target, app string) *task.Task {
 	step := wakeStep.Step("Start its pods, and lead its requests to them", target.RefToApp(at, app))

@@ -24,6 +24,8 @@ type Backend interface {
 	Certificate(env store.Env, host string) (*tls.Certificate, error)
 	// AnswerChallenge returns what a CA wants to see for the token of an HTTP-01 challenge.
 	AnswerChallenge(token string) (string, error)
+	// Relay takes a visitor's connection that an ingress passes on by the PROXY protocol. read is how that began.
+	Relay(conn net.Conn, read []byte)
 	// ServeImages answers a node that pulls, and ServeWebhook the host of an app's repository.
 	ServeImages(http.ResponseWriter, *http.Request)
 	ServeWebhook(w http.ResponseWriter, r *http.Request, env store.Env, app string)

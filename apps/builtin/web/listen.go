@@ -15,6 +15,8 @@ const (
 	maxSilent = 1024
 	// tlsHandshake is the first byte of TLS, and of no HTTP request.
 	tlsHandshake = 0x16
+	// proxyHeader is the same for version 2 of the PROXY protocol.
+	proxyHeader = '\r'
 )
 
 // queue is a listener whose connections are handed to it.
@@ -58,14 +60,14 @@ func (q *queue) Close() (err error) {
 
 func (q *queue) Addr() net.Addr { return &net.TCPAddr{} }
 
-// sniff ends TLS on those of a listener's connections that begin with it.
-func sniff(l net.Listener, config *tls.Config) net.Listener {
+// sniff passes a listener's connections through sort.
+func (s *Server) sniff(l net.Listener) net.Listener {
 	q := newQueue(l)
-	go q.acceptAll(config)
+	go q.acceptAll(s.sort)
 	return q
 }
 
-func (q *queue) acceptAll(config *tls.Config) {
+func (q *queue) acceptAll(sort func(net.Conn, *queue)) {
 	silent := make(chan struct{}, maxSilent)
 	for {
 		silent <- struct{}{}
@@ -81,12 +83,13 @@ func (q *queue) acceptAll(config *tls.Config) {
 		}
 		go func() {
 			defer func() { <-silent }()
-			q.addByFirstByte(conn, config)
+			sort(conn, q)
 		}()
 	}
 }
 
-func (q *queue) addByFirstByte(conn net.Conn, config *tls.Config) {
+// sort goes by a connection's first byte. It ends TLS if that is what begins, and hands a relayed visitor on.
+func (s *Server) sort(conn net.Conn, q *queue) {
 	p := peeked{conn, bufio.NewReaderSize(conn, 16)}
 	_ = conn.SetReadDeadline(time.Now().Add(headerTimeout)) // the read fails too
 	first, err := p.reader.Peek(1)
@@ -94,7 +97,10 @@ func (q *queue) addByFirstByte(conn net.Conn, config *tls.Config) {
 	case err != nil:
 		_ = conn.Close()
 	case first[0] == tlsHandshake:
-		q.add(tls.Server(p, config))
+		q.add(tls.Server(p, s.frontTLS))
+	case first[0] == proxyHeader:
+		read, _ := p.reader.Peek(p.reader.Buffered()) // it has that much
+		go s.backend.Relay(conn, read)
 	default:
 		q.add(p)
 	}

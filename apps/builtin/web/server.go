@@ -29,8 +29,10 @@ type Server struct {
 	portal       http.Handler
 	answers      *answers
 	front, inner *http.Server
-	private      *queue
-	pods         *http.Transport
+	frontTLS     *tls.Config
+	// private and tunneled hold the connections that come by no listener.
+	private, tunneled *queue
+	pods              *http.Transport
 }
 
 // New returns a server, which takes private connections from now on.
@@ -38,7 +40,10 @@ func New(st *store.Store, signIn *auth.Service, backend Backend) *Server {
 	s := &Server{store: st, auth: signIn, backend: backend, private: newQueue(nil), pods: newPodTransport(backend)}
 	s.portal, s.front, s.inner = s.portalRoutes(), newHTTPServer(s.serveFront), newHTTPServer(s.servePrivate)
 	s.answers, s.inner.ConnContext = newAnswers(), withPrivateClient
-	go func() { _ = s.inner.Serve(s.private) }() // it ends only with Close
+	s.tunneled, s.frontTLS = newQueue(nil), &tls.Config{GetCertificate: s.frontCertificate}
+	// These end only with Close.
+	go func() { _ = s.inner.Serve(s.private) }()
+	go func() { _ = s.front.Serve(s.tunneled) }()
 	return s
 }
 
@@ -67,12 +72,15 @@ func newHTTPServer(handler http.HandlerFunc) *http.Server {
 
 // Serve answers plain HTTP and TLS on one listener, until Close.
 func (s *Server) Serve(l net.Listener) error {
-	err := s.front.Serve(sniff(l, &tls.Config{GetCertificate: s.frontCertificate}))
+	err := s.front.Serve(s.sniff(l))
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}
 	return err
 }
+
+// ServeTunneled is Serve for one connection, which a cluster has made through its agent.
+func (s *Server) ServeTunneled(conn net.Conn) { s.sort(conn, s.tunneled) }
 
 // Close ends all connections.
 func (s *Server) Close() {
@@ -120,7 +128,7 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 	case !fromIngress && r.Header.Get(store.WakeHeader) != "":
 		s.serveSleeper(w, r, r.Header.Get(store.WakeHeader))
 	case fromIngress && strings.HasPrefix(r.URL.Path, store.ChallengePath):
-		s.serveChallenge(w, r)
+		ServeChallenge(w, r, s.backend.AnswerChallenge)
 	case isPortal && (fromIngress || r.TLS != nil) && strings.HasPrefix(r.URL.Path, store.WebhookPath):
 		s.backend.ServeWebhook(w, r, env, strings.Trim(strings.TrimPrefix(r.URL.Path, store.WebhookPath), "/"))
 	case fromIngress && !isPortal && strings.HasPrefix(r.URL.Path, "/v2/"):
@@ -133,6 +141,7 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 		s.serveGate(w, r, cluster)
 	case fromIngress && r.URL.Path == store.ProbePath:
 		w.Header().Set(store.ProbeHeader, "dodo")
+		w.Header().Set(store.VisitorHeader, forwardedFor(r))
 	case r.URL.Path == "/readyz":
 		if err := s.backend.Ready(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -144,9 +153,9 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveChallenge needs to know of no order, as the answer to a token is the same for every name.
-func (s *Server) serveChallenge(w http.ResponseWriter, r *http.Request) {
-	answer, err := s.backend.AnswerChallenge(strings.TrimPrefix(r.URL.Path, store.ChallengePath))
+// ServeChallenge answers a CA. It needs to know of no order, as the answer to a token is the same for every name.
+func ServeChallenge(w http.ResponseWriter, r *http.Request, answerTo func(token string) (string, error)) {
+	answer, err := answerTo(strings.TrimPrefix(r.URL.Path, store.ChallengePath))
 	if err != nil {
 		http.NotFound(w, r)
 		return

@@ -16,7 +16,8 @@ const maxKubeconfig = 1 << 20
 // Cluster is the noun cluster.
 func Cluster(c *command.Call) *cobra.Command {
 	return command.Noun("cluster", "Register the Kubernetes clusters that run the apps (server admins only)",
-		clusterAdd(c), clusterCheck(c), clusterList(c), clusterStatus(c), clusterSet(c), clusterRemove(c))
+		clusterAdd(c), clusterInvite(c), clusterInvites(c), clusterUninvite(c),
+		clusterCheck(c), clusterList(c), clusterStatus(c), clusterSet(c), clusterRemove(c))
 }
 
 // clusterFlags are those of the commands that change a cluster's settings.
@@ -48,6 +49,11 @@ func (f *clusterFlags) settings(c *command.Call) clusterops.Settings {
 func addCandidateFlags(flags *pflag.FlagSet, to *clusterops.Candidate) {
 	flags.StringVar(&to.CAHash, "ca-hash", "", "refuse it unless its CA has this `sha256:HEX`, as kubeadm prints it")
 	flags.BoolVar(&to.NoStorage, "no-storage", false, "accept it with no default storage class")
+}
+
+func addAppFlags(flags *pflag.FlagSet, with, set *[]string) {
+	flags.StringSliceVar(with, "with", nil, "also install these `apps` of the infra catalogue")
+	command.AddAssignments(flags, set, "set", "set an input of one of those, as `APP.KEY=VALUE`; repeatable")
 }
 
 // readKubeconfig asks for one only from somebody who may give it.
@@ -95,8 +101,7 @@ dodo checks it first, and then works as a service account of its own. Adding it 
 	addCandidateFlags(cmd.Flags(), &req.Candidate)
 	cmd.Flags().BoolVar(&req.Force, "force", false,
 		"take it over from another dodo, or put it in the place of another cluster of this name")
-	cmd.Flags().StringSliceVar(&req.With, "with", nil, "also install these `apps` of the infra catalogue")
-	command.AddAssignments(cmd.Flags(), &req.Set, "set", "set an input of one of those, as `APP.KEY=VALUE`; repeatable")
+	addAppFlags(cmd.Flags(), &req.With, &req.Set)
 	return flags.add(cmd)
 }
 
@@ -177,7 +182,7 @@ func clusterRemove(c *command.Call) *cobra.Command {
 	var force bool
 	cmd := command.New(command.Verb{
 		Use:     "remove NAME",
-		About:   "Give up a cluster that holds no environment\nIts infrastructure apps go on running.",
+		About:   "Give up a cluster that holds no environment\nIts infrastructure apps go on running, and the key of its agent ends.",
 		Example: "cluster remove edge",
 		Run: func(args []string) error {
 			job, err := c.Services.ClusterOps.Remove(c.Ctx, c.Actor, clusterops.Remove{

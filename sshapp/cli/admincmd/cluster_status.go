@@ -73,14 +73,23 @@ func printCluster(console *term.Console, c clusterops.Cluster) {
 	if c.CallbackAddress.IsValid() {
 		reaches = "at " + c.CallbackAddress.String()
 	}
+	var agent, visitors string
+	if c.Agent != nil {
+		agent, visitors = "not connected", c.Agent.Relay.String()
+		if c.Agent.Connected {
+			agent = fmt.Sprintf("connected from %s, since %s", c.Agent.From, text.Stamp(c.Agent.Since))
+		}
+	}
 	console.Fields(
 		"Name", c.Name,
 		"State", c.State,
 		"Problem", c.Problem,
 		"Server", c.Server,
+		"Agent", agent,
 		"Version", c.Version,
 		"Labels", labelsOf(c),
 		"Addresses", (*command.Addresses)(&c.PublicIPs).String(),
+		"Visitors", visitors,
 		"Reaches dodo", cmp.Or(c.CallbackProblem, reaches),
 		"Bootstrap", fmt.Sprintf("version %d, job %s", c.Bootstrap, c.Job),
 		"Environments", cmp.Or(text.Shorten(strings.Join(c.Environments, ", "), 300), "none"),

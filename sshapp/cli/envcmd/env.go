@@ -22,7 +22,7 @@ func Env(c *command.Call) *cobra.Command {
 	return command.Noun("env", "Create and run environments: a domain, a repository and a place for apps",
 		envCreate(c), envList(c), envStatus(c), envTop(c), envSet(c),
 		History(c, c.Repository), Diff(c, target.EnvNamed), Sync(c, target.EnvNamed), Rollback(c, c.Repository),
-		envResolve(c), envDelete(c))
+		envResolve(c), envMove(c), envDelete(c))
 }
 
 func envCreate(c *command.Call) *cobra.Command {

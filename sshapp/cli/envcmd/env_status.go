@@ -99,6 +99,7 @@ func printEnv(console *term.Console, env envs.Status) {
 		"Portal", strings.TrimSuffix(env.Portal+"; "+env.PortalProblem, "; "),
 		"Owner", env.Owner,
 		"Cluster", cmp.Or(env.Cluster, "none yet"),
+		"Move", moveOf(env.Move),
 		"Namespace", env.Namespace,
 		"Range", env.Range,
 		"Quota", fmt.Sprintf("%s CPU, %s memory, %s storage, %s pods", q.CPU, q.Memory, q.Storage, q.Pods),

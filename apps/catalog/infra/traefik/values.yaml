@@ -1,1 +1,2 @@
 logLevel: WARN
+trustedProxies: ""

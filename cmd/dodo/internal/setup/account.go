@@ -44,7 +44,7 @@ func (m machine) ensureServiceUser() (*account, error) {
 	if found != nil || m.filesOnly() {
 		return found, nil
 	}
-	err := runProgram("useradd", "--system", "--user-group", "--no-create-home",
+	err := RunProgram("useradd", "--system", "--user-group", "--no-create-home",
 		"--home-dir", DataPath, "--shell", "/usr/sbin/nologin", "dodo")
 	if err != nil {
 		return nil, err

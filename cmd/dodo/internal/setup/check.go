@@ -61,14 +61,23 @@ type cluster struct {
 	kubeconfig      []byte
 }
 
-func checkCluster(ctx context.Context, kubeconfigFile string) (cluster, error) {
-	given, err := os.ReadFile(kubeconfigFile)
+// ReadKubeconfig reads the file of a cluster on this machine.
+func ReadKubeconfig(file string) ([]byte, error) {
+	given, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrPermission) {
-		return cluster{}, errs.Denied.Errorf("%w", err).Hint("run this with sudo")
+		return nil, errs.Denied.Errorf("%w", err).Hint("run this with sudo")
 	}
 	if err != nil {
-		return cluster{}, errs.NotFound.Errorf("%w", err).
+		return nil, errs.NotFound.Errorf("%w", err).
 			Hint("install k3s first, or name your cluster's file with --kubeconfig")
+	}
+	return given, nil
+}
+
+func checkCluster(ctx context.Context, kubeconfigFile string) (cluster, error) {
+	given, err := ReadKubeconfig(kubeconfigFile)
+	if err != nil {
+		return cluster{}, err
 	}
 	check, kubeconfig, err := clusterops.CheckKubeconfig(ctx, kubeconfigFile, given)
 	if err != nil {

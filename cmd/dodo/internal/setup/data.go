@@ -87,8 +87,10 @@ func fillStore(st *store.Store, p plan, kubeconfig []byte) (identity, error) {
 	if err != nil {
 		return identity{}, err
 	}
-	if err := clusters.RegisterDefault(st, kubeconfig); err != nil {
-		return identity{}, err
+	if kubeconfig != nil {
+		if err := clusters.RegisterDefault(st, kubeconfig); err != nil {
+			return identity{}, err
+		}
 	}
 	way, provider, err := domains.StoredWay(st, p.domain)
 	return identity{fingerprint, records, way, provider}, err

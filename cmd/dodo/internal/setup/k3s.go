@@ -176,7 +176,7 @@ func probeK3s(ctx context.Context, kubeconfigFile string) (_ cluster, lacking st
 	if err != nil {
 		return cluster{}, "API server", err
 	}
-	conn, err := deploy.Connect("to wait for", found.kubeconfig, nil)
+	conn, err := deploy.Connect("to wait for", found.kubeconfig, nil, nil)
 	if err != nil {
 		return cluster{}, "API server", err
 	}

@@ -46,7 +46,7 @@ func (m machine) check() error {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errs.NotFound.Errorf("dodo needs git").Hint("install it, and run this again")
 	}
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
+	if !HasSystemd() {
 		return errs.Unavailable.Errorf("systemd does not run here").Hint("have your service manager start `dodo serve`")
 	}
 	if err := m.systemctl("cat"); err != nil {
@@ -55,7 +55,14 @@ func (m machine) check() error {
 	return nil
 }
 
-func runProgram(name string, args ...string) error {
+// HasSystemd reports whether that runs this machine's services.
+func HasSystemd() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil
+}
+
+// RunProgram returns an error that quotes the program, if it fails.
+func RunProgram(name string, args ...string) error {
 	out, err := exec.Command(name, args...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%s %s: %s (%w)", name, strings.Join(args, " "), bytes.TrimSpace(out), err)
@@ -67,7 +74,7 @@ func (m machine) systemctl(args ...string) error {
 	if m.filesOnly() {
 		return nil
 	}
-	return runProgram("systemctl", append(args, "dodo.service")...)
+	return RunProgram("systemctl", append(args, "dodo.service")...)
 }
 
 func (m machine) serviceIsRunning() bool {

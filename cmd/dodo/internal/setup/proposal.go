@@ -51,6 +51,9 @@ func propose(ctx context.Context, m machine, in inputs, options Options, console
 }
 
 func (p *proposal) findCluster(ctx context.Context, m machine, s *settings, options Options) (err error) {
+	if options.NoCluster {
+		return nil
+	}
 	_, err = os.Stat(options.KubeconfigFile)
 	p.needsK3s = errors.Is(err, fs.ErrNotExist) && options.MayInstallK3s && !m.filesOnly()
 	if !p.needsK3s {
@@ -86,9 +89,12 @@ func (p proposal) describe(acmeDirectory string) string {
 	default:
 		row("Admin's keys", "from --admin-key", "")
 	}
-	if p.needsK3s {
+	switch {
+	case p.needsK3s:
 		row("Cluster", "none yet; setup installs k3s "+K3sVersion+" with its makers' installer", "")
-	} else {
+	case p.cluster.server == "":
+		row("Cluster", "none on this machine", "")
+	default:
 		row("Cluster", "Kubernetes "+p.cluster.version+" at "+p.cluster.server, "")
 	}
 	if acmeDirectory == "letsencrypt" {

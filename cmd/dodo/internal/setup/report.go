@@ -46,16 +46,19 @@ type report struct {
 	plan     plan
 	identity identity
 	// isPointed means that the domain's records lead here already.
-	isPointed bool
-	dryRun    bool
+	isPointed         bool
+	dryRun, noCluster bool
 }
 
 func (r report) String() string {
 	var b strings.Builder
 	s := r.plan.settings
-	if r.cluster.server == "" {
+	switch {
+	case r.noCluster:
+		b.WriteString("This machine gets no cluster. Have one join with: ssh dodo cluster invite NAME\n")
+	case r.cluster.server == "":
 		fmt.Fprintf(&b, "There is no cluster yet. Without --dry-run, setup installs k3s %s.\n", K3sVersion)
-	} else {
+	default:
 		fmt.Fprintf(&b, "The cluster at %s runs Kubernetes %s.\n", r.cluster.server, r.cluster.version)
 	}
 	for _, warning := range r.cluster.warnings {
@@ -88,6 +91,8 @@ func (r report) outcome() string {
 		return "Nothing was changed. Without --dry-run, setup also prepares " + data + " and starts the service."
 	case r.machine.filesOnly():
 		return "The data folder is ready. With --root, no service is started."
+	case r.noCluster:
+		return "The service is running."
 	}
 	return "The service is running, and bootstraps the cluster."
 }

@@ -33,6 +33,8 @@ type Options struct {
 	// MayInstallK3s has a missing KubeconfigFile mean that the script at the URL K3sInstaller is to make it.
 	MayInstallK3s bool
 	K3sInstaller  string
+	// NoCluster is for a server whose clusters are all elsewhere.
+	NoCluster bool
 	// Root, if set, is a folder that stands in for /. Setup then makes no user, and installs and starts nothing.
 	Root        string
 	Yes, DryRun bool
@@ -62,7 +64,7 @@ func Run(ctx context.Context, options Options, console Console, out io.Writer) e
 	if err := proposed.agree(p.settings.get("ACME_DIRECTORY"), options, console); err != nil {
 		return err
 	}
-	r := report{machine: m, cluster: proposed.cluster, plan: p, dryRun: options.DryRun}
+	r := report{machine: m, cluster: proposed.cluster, plan: p, dryRun: options.DryRun, noCluster: options.NoCluster}
 	if proposed.needsK3s && !options.DryRun {
 		if err := installK3s(ctx, http.DefaultClient, options.K3sInstaller, console); err != nil {
 			return err

@@ -45,6 +45,9 @@ spec:
             - --entryPoints.websecure.http.tls=true
             # The default of a minute would cut off large uploads.
             - --entryPoints.websecure.transport.respondingTimeouts.readTimeout=1h
+            {{- with .Values.trustedProxies }}
+            - {{ print "--entryPoints.websecure.proxyProtocol.trustedIPs=" . | quote }}
+            {{- end }}
             - --providers.providersThrottleDuration=50ms
             - --providers.kubernetesIngress.ingressClass=dodo
             - --providers.kubernetesIngress.allowEmptyServices=true

@@ -1,0 +1,95 @@
+package relay
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"time"
+
+	"dodo/provision/background"
+	"dodo/provision/clusters"
+	"dodo/provision/tunnel"
+	"dodo/store"
+)
+
+const (
+	// No watch tells what a Traefik makes of the PROXY protocol, so it is asked.
+	probePeriod  = time.Minute
+	probeTimeout = 10 * time.Second
+)
+
+// probeVisitor is from the range for documentation, so no real visitor has it.
+var probeVisitor = netip.MustParseAddrPort("192.0.2.77:7")
+
+// Probe finds out whether a cluster's Traefik takes the agent's word for a visitor's address, and records that.
+func (s *Service) Probe(ctx context.Context, c *clusters.Cluster) error {
+	record, _, err := store.Clusters.Read(s.Store, c.Name)
+	if err != nil || !IsRelayed(record) {
+		return err
+	}
+	state := record.Agent.Proxy
+	seen, err := s.ask(ctx, c, proxyHeader(probeVisitor))
+	switch {
+	case err != nil:
+		if _, err = s.ask(ctx, c, nil); err == nil {
+			state = store.ProxyRefused
+		}
+	case seen == probeVisitor.Addr().String():
+		state = store.ProxyTrusted
+	case seen != "" || state == store.ProxyRefused:
+		state = store.ProxyIgnored
+	}
+	if err != nil {
+		s.troubles.Store(c.Name, err)
+		return nil
+	}
+	s.troubles.Delete(c.Name)
+	if state == record.Agent.Proxy {
+		return nil
+	}
+	return s.Store.Update(func(tx *store.Tx) error {
+		store.Clusters.Edit(tx, c.Name, func(record *store.Cluster) {
+			if record.Agent != nil {
+				record.Agent.Proxy = state
+			}
+		})
+		return nil
+	})
+}
+
+func (s *Service) ask(ctx context.Context, c *clusters.Cluster, header []byte) (seen string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	stream, err := s.dialAgent(ctx, c.Name, tunnel.Ingress, header)
+	if err != nil {
+		return "", err
+	}
+	near, far := net.Pipe()
+	go tunnel.Splice(far, stream)
+	return c.Ingress.ProbeVisitor(ctx, near)
+}
+
+// AwaitTrust probes until a cluster's Traefik trusts its agent, or patience has run out, and returns how it stands.
+func (s *Service) AwaitTrust(ctx context.Context, c *clusters.Cluster, patience time.Duration) (Status, error) {
+	for deadline := time.Now().Add(patience); ; {
+		if err := s.Probe(ctx, c); err != nil {
+			return Status{}, err
+		}
+		status := s.StatusOf(c.Name)
+		if status.KeepsAddress || !status.Relayed || time.Now().After(deadline) {
+			return status, nil
+		}
+		if !background.Sleep(ctx, time.Second/2) {
+			return status, context.Cause(ctx)
+		}
+	}
+}
+
+// KeepProbing notices a change of a Traefik's settings, until ctx ends.
+func (s *Service) KeepProbing(ctx context.Context, c *clusters.Cluster) {
+	for background.Sleep(ctx, probePeriod) {
+		if s.Clusters.Link(c.Name) != nil && c.IsUsable() {
+			background.LogError(ctx, s.Probe(ctx, c))
+		}
+	}
+}
