@@ -40,7 +40,9 @@ func (c *Client) Quiet(ctx context.Context, ns kube.Namespace, progress kube.Pro
 		if err != nil {
 			return err
 		}
-		pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return volume.IsMover(p.Labels[kube.AppLabel]) })
+		pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool {
+			return volume.IsMover(p.Labels[kube.AppLabel]) || isOnlyDraining(p)
+		})
 		if len(pods) == 0 {
 			return nil
 		}
@@ -57,6 +59,16 @@ func (c *Client) Quiet(ctx context.Context, ns kube.Namespace, progress kube.Pro
 			return err
 		}
 	}
+}
+
+// isOnlyDraining holds for a pod that waits out its last requests, as it does beside its successor in every rollout.
+// With no volume, it can change nothing that is copied.
+func isOnlyDraining(pod corev1.Pod) bool {
+	hasClaim := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	drains := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return c.Lifecycle != nil && c.Lifecycle.PreStop != nil && c.Lifecycle.PreStop.Sleep != nil
+	})
+	return pod.DeletionTimestamp != nil && drains && !hasClaim
 }
 
 func podObject(pod corev1.Pod) store.Object {

@@ -40,12 +40,11 @@ func bootstrapTasks(record store.Cluster) *task.Task {
 			startIngressStep.Step("Install Traefik", ref),
 		),
 		checkPolicyStep.Step("Check that tenant isolation is enforced", ref),
-		checkCallbackTask(name),
 	)
 	if record.Agent != nil {
 		root.Tasks = append(root.Tasks, checkRelayStep.Step("Check that visitors are relayed to it", ref))
 	}
-	root.Tasks = append(root.Tasks, activateStep.Step("Activate", ref))
+	root.Tasks = append(root.Tasks, checkCallbackTask(name), activateStep.Step("Activate", ref))
 	return root.Claiming(target.ClusterClaim(name))
 }
 
@@ -146,6 +145,10 @@ func (s *Service) checkCallback(ctx context.Context, run *task.Run, c *clusters.
 
 // checkRelay does not fail either. It waits for a Traefik that has been given the agent's addresses, and restarts.
 func (s *Service) checkRelay(ctx context.Context, run *task.Run, c *clusters.Cluster) error {
+	// The probe goes to dodo by that way.
+	if _, err := s.Clusters.UpdateCallback(ctx, c, true); err != nil {
+		return err
+	}
 	byK3s, err := c.K3s.InstallsTraefik(ctx)
 	if err != nil {
 		return err

@@ -22,6 +22,8 @@ type Link struct {
 	Cluster, Key string
 	// api leads to the API server. Kubernetes' libraries dial by themselves for streams, as do the renderers.
 	api net.Listener
+	// expected is when an agent that is well has connected, after a join or dodo's start. Until then it is waited for.
+	expected time.Time
 
 	mu  sync.Mutex
 	now *attachment
@@ -45,7 +47,7 @@ func NewLink(cluster, key string) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{Cluster: cluster, Key: key, api: api, changed: make(chan struct{})}
+	l := &Link{Cluster: cluster, Key: key, api: api, expected: time.Now().Add(2 * lastRedial), changed: make(chan struct{})}
 	go AcceptAll(api, l.serveAPI)
 	return l, nil
 }
@@ -70,6 +72,9 @@ func AcceptAll(listener net.Listener, serve func(net.Conn)) {
 }
 
 func (l *Link) serveAPI(conn net.Conn) {
+	starting, cancel := context.WithDeadline(context.Background(), l.expected)
+	defer cancel()
+	l.AwaitAgent(starting)
 	stream, err := l.Dial(context.Background(), APIServer, nil)
 	l.mu.Lock()
 	l.apiTrouble = err

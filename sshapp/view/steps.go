@@ -55,6 +55,12 @@ func EveryChange() StepFilter {
 	}
 }
 
+// EveryResult is EveryChange without what a step says while it runs.
+func EveryResult() StepFilter {
+	changed := EveryChange()
+	return func(s step) bool { return s.State != task.Running && changed(s) }
+}
+
 // WhatMatters passes failures, waits, and the remarks that steps leave. One
 // cause that holds up many steps passes once.
 func WhatMatters() StepFilter {

@@ -14,7 +14,8 @@ import (
 	"dodo/store/util/text"
 )
 
-// scanScript prints the time, the files that were written since $1, and an end. A large file is printed twice.
+// scanScript prints the time, the files that were written since $1, and an end. A large file with one name is
+// printed twice.
 //
 // A program that maps a file into memory changes its time only with the first write after a sync. So a pass that
 // another follows syncs, and that one then looks into all that has a newer time, whatever the copy has.
@@ -22,7 +23,7 @@ const scanScript = `printf '%s\0' "$(date +%s)"
 [ "$2" = false ] || sync -f .
 since=$(mktemp)
 touch -d "@$1" "$since"
-find . -type f -newer "$since" -print0 -size +16384k -print0 2>/dev/null
+find . -type f -newer "$since" -print0 -size +16384k -links 1 -print0 2>/dev/null
 rm "$since"
 printf 'end\0'`
 

@@ -196,7 +196,7 @@ func (j *joining) checkListen() error {
 
 // follow shows the bootstrap to its end. One that is too old to be kept has no states.
 func (j *joining) follow(talk *talk, job *jobs.Job) error {
-	progress := view.NewProgress(j.progress, "", view.EveryChange())
+	progress := view.NewProgress(j.progress, "", view.EveryResult())
 	defer progress.KeepReminding()()
 	for {
 		if job != nil {
