@@ -47,7 +47,7 @@ linters:
         # the rule that guards its layer.
         below-provision-basics:
           files:
-            - &provision-engine "**/provision/{background,task}/*.go"
+            - &provision-engine "**/provision/{background,task,tunnel}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/target$
@@ -72,11 +72,12 @@ linters:
             - pkg: dodo/provision/alerts$
             - pkg: dodo/provision/snapshots$
             - pkg: dodo/provision/crashlogs$
+            - pkg: dodo/provision/relay$
         below-provision-releases:
           files:
             - *provision-engine
             - *provision-basics
-            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates,images,alerts,snapshots,crashlogs}/*.go"
+            - &provision-services "**/provision/{domains,people,clusters,isolation,dnssync,certificates,images,alerts,snapshots,crashlogs,relay}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/source$
@@ -121,6 +122,7 @@ linters:
             - pkg: dodo/provision/files$
             - pkg: dodo/provision/offsite$
             - pkg: dodo/provision/usage$
+            - pkg: dodo/provision/moves$
         below-provision-views:
           files:
             - *provision-engine
@@ -128,7 +130,7 @@ linters:
             - *provision-services
             - *provision-releases
             - *provision-changes
-            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds,files,offsite,usage}/*.go"
+            - &provision-commands "**/provision/{appstatus,appops,secrets,gitops,dnsrecords,envs,privatenet,clusterops,backup,builds,files,offsite,usage,moves}/*.go"
             - "!$test"
           deny:
             - pkg: dodo/provision/metrics$
@@ -181,12 +183,13 @@ linters:
             - pkg: dodo/deploy/oneoff$
             - pkg: dodo/deploy/transfer$
             - pkg: dodo/deploy/meter$
+            - pkg: dodo/deploy/relocate$
         below-deploy-root:
           files:
             - *deploy-basics
             - *deploy-connection
             - *deploy-objects
-            - "**/deploy/{helm,volume,builder,oneoff,transfer,meter}/*.go"
+            - "**/deploy/{helm,volume,builder,oneoff,transfer,meter,relocate}/*.go"
             - "!$test"
           deny: [{pkg: dodo/deploy$}]
         below-sshapp-command:

@@ -2,6 +2,7 @@ package sshapp
 
 import (
 	"crypto/ed25519"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -14,6 +15,7 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"dodo/provision/people"
+	"dodo/provision/tunnel"
 	"dodo/store"
 	"dodo/store/util/expect"
 )
@@ -31,8 +33,8 @@ func brokenServer(t *testing.T) *Server {
 	return server
 }
 
-// listenBroken returns a way to connect to a broken server as the user join.
-func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
+// listenBroken returns a way to connect to a broken server as a user who needs no known key.
+func listenBroken(t *testing.T, user string) (connect func() (*gossh.Client, error)) {
 	server := brokenServer(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	expect.Must(t, err)
@@ -42,7 +44,7 @@ func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
 	expect.Must(t, err)
 	return func() (*gossh.Client, error) {
 		return gossh.Dial("tcp", listener.Addr().String(), &gossh.ClientConfig{
-			User:            people.JoinUser,
+			User:            user,
 			Auth:            []gossh.AuthMethod{gossh.PublicKeys(key)},
 			HostKeyCallback: gossh.FixedHostKey(server.hostKey),
 		})
@@ -50,7 +52,7 @@ func listenBroken(t *testing.T) (join func() (*gossh.Client, error)) {
 }
 
 func TestAPanicEndsOneCommandOrForward(t *testing.T) {
-	client, err := listenBroken(t)()
+	client, err := listenBroken(t, people.JoinUser)()
 	expect.Must(t, err)
 	for range 2 {
 		session, err := client.NewSession()
@@ -67,7 +69,7 @@ func TestAPanicEndsOneCommandOrForward(t *testing.T) {
 }
 
 func TestJoinStaysUnauthenticated(t *testing.T) {
-	join := listenBroken(t)
+	join := listenBroken(t, people.JoinUser)
 	var client *gossh.Client
 	var err error
 	for range maxUnauthenticatedPerNetwork {
@@ -148,4 +150,16 @@ func TestUnauthenticatedConnectionsLockNobodyOut(t *testing.T) {
 	if _, ok := enter("2001:db8::2"); ok {
 		t.Error("another address of the same /64 got in")
 	}
+}
+
+func TestAnAgentsKeyGetsNoCommandAndNoForward(t *testing.T) {
+	client, err := listenBroken(t, tunnel.User)()
+	expect.Must(t, err)
+	_, sessionErr := client.NewSession()
+	_, forwardErr := client.Dial("tcp", "hello.home:80")
+	for _, err := range []error{sessionErr, forwardErr} {
+		expect.Contains(t, fmt.Sprint(err), "an agent's key can only carry its cluster's tunnel")
+	}
+	_, err = client.Listen("tcp", "127.0.0.1:0")
+	expect.Contains(t, fmt.Sprint(err), "denied")
 }

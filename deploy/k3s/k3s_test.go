@@ -130,3 +130,18 @@ func TestDetoursThroughServiceLB(t *testing.T) {
 	got = detoursOf(nodes[:1], traefik, func(string) bool { return true })
 	expect.Equal(t, "with the address", fmt.Sprint(got), "{[] []}")
 }
+
+func TestOnlyTheProxiesThatDodoHasNamedAreRenewed(t *testing.T) {
+	values := func(proxies, comment string) string {
+		return "additionalArguments:\n  - " + TrustFlag(proxies) + comment + "\n"
+	}
+	const added = " # added by dodo"
+	for before, want := range map[string]string{
+		"":                           values("192.0.2.2", added),
+		values("192.0.2.1", added):   values("192.0.2.2", added),
+		values("203.0.113.0/24", ""): values("203.0.113.0/24", ""),
+	} {
+		after, _ := addValues(before, Gaps{proxies: "192.0.2.2"})
+		expect.Equal(t, "the values", after, want)
+	}
+}

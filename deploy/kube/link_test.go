@@ -19,7 +19,7 @@ func connectTo(t *testing.T, server string, ca []byte) *Conn {
 	conn, err := Connect("test", fmt.Appendf(nil, `current-context: c
 contexts: [{name: c, context: {cluster: c, user: u}}]
 clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %q}}]
-users: [{name: u, user: {token: t}}]`, server, base64.StdEncoding.EncodeToString(ca)))
+users: [{name: u, user: {token: t}}]`, server, base64.StdEncoding.EncodeToString(ca)), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -131,11 +131,11 @@ func inspect(ctx context.Context, file string, req Candidate) (found inspection,
 		return found, nil
 	}
 	found.Findings = findings
-	found.check.judge(findings, req.NoStorage)
+	found.check.judge(findings, req)
 	return found, nil
 }
 
-func (c *Check) judge(found preflight.Findings, needsNoStorage bool) {
+func (c *Check) judge(found preflight.Findings, req Candidate) {
 	c.Version = found.Version
 	if found.TooOld {
 		c.add(false, "its version is %s, and dodo needs %s or later; upgrade it", found.Version, kube.MinVersion)
@@ -144,11 +144,14 @@ func (c *Check) judge(found preflight.Findings, needsNoStorage bool) {
 		c.add(false, "the credentials are missing rights: %s; give those of a cluster admin",
 			strings.Join(found.Missing, ", "))
 	}
-	if found.NoStorage && needsNoStorage {
+	ways := "add --with longhorn, or --no-storage to do without"
+	if req.machine != "" {
+		ways = "invite it --with longhorn, or add --no-storage to do without"
+	}
+	if found.NoStorage && req.NoStorage {
 		c.add(true, "it has no default storage class yet, which apps with volumes need")
 	} else if found.NoStorage {
-		c.add(false, "it has no default storage class, which apps with volumes need; "+
-			"add --with longhorn, or --no-storage to do without")
+		c.add(false, "it has no default storage class, which apps with volumes need; %s", ways)
 	}
 }
 

@@ -23,7 +23,7 @@ func TestACheckNamesAllProblemsAndWaivesOnlyStorage(t *testing.T) {
 		{unfit, true, 2, 1},
 	} {
 		var check Check
-		check.judge(c.found, c.needsNoStorage)
+		check.judge(c.found, Candidate{NoStorage: c.needsNoStorage})
 		err := check.Err()
 		if len(check.Problems) != c.problems || len(check.Warnings) != c.warnings || (err == nil) != (c.problems == 0) {
 			t.Fatalf("%+v gives %+v, %v", c, check, err)

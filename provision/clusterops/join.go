@@ -122,7 +122,8 @@ func (s *Service) examine(caller authz.Caller, app Application) (a applicant, er
 	a.req.Force, a.req.NoStorage = app.Force, app.NoStorage || a.invite.NoStorage
 
 	a.found = inspection{Findings: app.Findings, check: Check{Server: text.Shorten(text.Line(app.Server), 300)}}
-	a.found.check.judge(app.Findings, s.needsNoStorage(a.req.Candidate))
+	a.req.NoStorage, a.req.machine = s.needsNoStorage(a.req.Candidate), "its agent"
+	a.found.check.judge(app.Findings, a.req.Candidate)
 	if err := s.compare(a.req.Candidate, &a.found); err != nil {
 		return a, err
 	}

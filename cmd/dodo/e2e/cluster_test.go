@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,7 +96,8 @@ type privateCluster struct {
 
 // own-cluster NAME... up|down|cut|hang|reconnect starts or destroys clusters of the script's own, or cuts the way
 // to them, silently with hang, and opens it again. up writes NAME.kubeconfig, and sets $NAME_DIR, in upper case.
-// A second up gives an empty cluster at the same address. It is like a k3s without Traefik, or bare with up-bare.
+// A second up gives an empty cluster at the same address. It is like a k3s without Traefik, unless the action is
+// up-k3s or up-bare.
 func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 	names, action := args[:len(args)-1], args[len(args)-1]
 	state := stateOf(ts)
@@ -110,11 +112,8 @@ func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 		clusters = append(clusters, state.clusters[name])
 	}
 	switch action {
-	case "up", "up-bare":
-		kind := "k3s-without-traefik"
-		if action == "up-bare" {
-			kind = "bare"
-		}
+	case "up", "up-k3s", "up-bare":
+		kind := cmp.Or(strings.TrimPrefix(action[len("up"):], "-"), "k3s-without-traefik")
 		ts.Check(manageClusters(clusters, "up", kind))
 		for _, c := range clusters {
 			ts.Check(c.relay.writeKubeconfig(filepath.Join(c.dir, "kubeconfig"), ts.MkAbs(c.name+".kubeconfig")))
@@ -131,7 +130,7 @@ func ownCluster(ts *testscript.TestScript, _ bool, args []string) {
 			c.relay.setDown(false)
 		}
 	default:
-		ts.Fatalf("usage: own-cluster NAME... up|up-bare|down|cut|hang|reconnect")
+		ts.Fatalf("usage: own-cluster NAME... up|up-k3s|up-bare|down|cut|hang|reconnect")
 	}
 }
 

@@ -37,6 +37,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"limited-ca":        limitedCA,
 	"outage":            outage,
 	"outdate-bootstrap": outdateBootstrap,
+	"outlast":           outlast,
 	"own-cluster":       ownCluster,
 	"pin-commands":      pinCommands,
 	"pin-json":          pinJSON,

@@ -114,7 +114,10 @@ func testStopsAtBoundaries(t *testing.T) {
 	r.checkStore()
 	b.checkStoppedAt(func(kind string) bool {
 		// Only the release makes jobs with the first two. upgrade/interrupted.txtar stops at them.
-		return kind != "cluster.leave" && kind != "cluster.forget" && !deployKinds.MatchString(kind)
+		isOld := kind == "cluster.leave" || kind == "cluster.forget"
+		// The scripts in nat stop at these, which need a second cluster.
+		needsTwo := kind == "cluster.check-relay" || strings.HasPrefix(kind, "move.")
+		return !isOld && !needsTwo && !deployKinds.MatchString(kind)
 	})
 }
 

@@ -35,7 +35,7 @@ func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/first.txtar
 func TestTraefikSettings(t *testing.T) { runScripts(t, "testdata/bootstrap/traefik.txtar") }
 
 func TestScript(t *testing.T) {
-	runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar testdata/upkeep/*.txtar")
+	runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar testdata/upkeep/*.txtar testdata/nat/move.txtar")
 }
 
 // These hold dodo to what the release stored and left running, and to what programs rely on. One has a device, and the
@@ -63,7 +63,16 @@ func TestCatalog(t *testing.T) {
 func TestCode(t *testing.T) {
 	loadBuilder(t)
 	t.Run("boundaries", testStopsInDeploys)
-	runScripts(t, "testdata/code/*.txtar")
+	runScripts(t, "testdata/code/*.txtar testdata/nat/join.txtar")
+}
+
+// Each script in nat puts a cluster of its own behind a router on the shared one's network, so no two run in one test.
+// This one waits for resolvers' caches.
+func TestMoveToAnotherAddress(t *testing.T) {
+	if !soak {
+		t.Skip("only `make soak` runs this")
+	}
+	runScripts(t, "testdata/nat/address.txtar")
 }
 
 // Its devices add addresses to the network, at which Chromium drops its connections, so it runs alone.
@@ -182,6 +191,8 @@ func scriptCondition(name string) (bool, error) {
 type scriptState struct {
 	// server is the dodo that it started last. Its state is in $WORK/data, and its log in $WORK/log.
 	server *process
+	// serveArgs are those with which it was started.
+	serveArgs []string
 	// firstPort starts its range of published ports.
 	firstPort int
 	// relay leads to the shared cluster.

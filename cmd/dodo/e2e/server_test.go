@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -63,8 +64,12 @@ func (p *process) kill() error {
 
 // serve [-cluster] [-portal] [-internet] [-nowait] [FLAG...] starts $DODO_BINARY, with keys/dodo as the
 // admin's key, and waits for /readyz. With -portal, the cluster and devices reach it.
-// It sets $SSH_PORT, $DNS_IP, $DNS_PORT, $HTTP and $PID.
+// It sets $SSH_PORT, $DNS_IP, $DNS_PORT, $HTTP and $PID. serve -again starts it as the last time, and does not wait.
 func serve(ts *testscript.TestScript, _ bool, args []string) {
+	if slices.Equal(args, []string{"-again"}) {
+		args = append(stateOf(ts).serveArgs, "-nowait")
+	}
+	stateOf(ts).serveArgs = args
 	flags, wait := serveFlags(ts, args)
 	makeKeys(ts, false, []string{"dodo"})
 	earlierLog, _ := os.ReadFile(ts.MkAbs("log")) // there is none before the first start
@@ -172,6 +177,18 @@ func stopServer(ts *testscript.TestScript, _ bool, _ []string) {
 // crash ends dodo with SIGKILL, unless it has killed itself at a step.
 func crash(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(stateOf(ts).server.kill())
+}
+
+// outlast PATTERN COMMAND... is like eventually, and starts dodo again whenever it has killed itself at a step.
+func outlast(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	await(ts, func() (string, bool) {
+		if stateOf(ts).server.hasExited() {
+			serve(ts, false, []string{"-again"})
+		}
+		out, err := scriptCommand(ts, args[1:]...).CombinedOutput()
+		return fmt.Sprintf("%s(%v)", out, err), pattern.Match(out)
+	})
 }
 
 // outdate-bootstrap CLUSTER makes a stopped dodo's record of a cluster that of the bootstrap's version before.

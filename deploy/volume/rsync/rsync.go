@@ -4,7 +4,6 @@ package rsync
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -124,16 +123,22 @@ func (p *Pair) run(ctx context.Context, listFlag string, list, suspects []byte, 
 		_, _ = backIn.Close(), forthOut.Close()
 	})
 	both.Wait()
-	// An end that was cut off is the cause of whatever the other says. rsync's sender has the words of both.
+	// An end that was cut off is the cause of whatever the other says.
 	for _, err := range []error{sendErr, receiveErr} {
 		if err != nil && !errors.As(err, new(exitError)) {
 			return err
 		}
 	}
-	if receiveErr != nil && isTolerable(sendErr, true) && !isTolerable(receiveErr, true) {
-		return receiveErr
+	sender, _ := errors.AsType[exitError](sendErr)
+	receiver, _ := errors.AsType[exitError](receiveErr)
+	if sendErr == nil && receiveErr == nil {
+		return nil
 	}
-	return cmp.Or(sendErr, receiveErr)
+	if sendErr == nil || isTolerable(sendErr, true) && !isTolerable(receiveErr, true) {
+		sender.code = receiver.code
+	}
+	// To the sender, a full disk is only a broken pipe.
+	return exitError{sender.code, strings.TrimSpace(receiver.words + " " + sender.words)}
 }
 
 var endedLine = regexp.MustCompile(`(?s)\Aended (\d+)\n(.*)`)
