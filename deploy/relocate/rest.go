@@ -61,6 +61,12 @@ func (c *Client) Quiet(ctx context.Context, ns kube.Namespace, progress kube.Pro
 	}
 }
 
+// Hurry gives the apps' pods a second to end, in place of their own grace.
+func (c *Client) Hurry(ctx context.Context, ns kube.Namespace) error {
+	return c.conn.Admin.Core.Pods(ns.Name()).DeleteCollection(ctx,
+		metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{LabelSelector: kube.AppLabel})
+}
+
 // isOnlyDraining holds for a pod that waits out its last requests, as it does beside its successor in every rollout.
 // With no volume, it can change nothing that is copied.
 func isOnlyDraining(pod corev1.Pod) bool {

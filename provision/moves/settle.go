@@ -39,7 +39,7 @@ func (m *move) undo(ctx context.Context) error {
 		return c.Kube.Do(ctx, work)
 	}
 	m.run.Await("going back to "+m.From, false)
-	stopErr := bounded(m.to, func(ctx context.Context) error { return m.stopAll(ctx, m.to, m.env, quietly) })
+	stopErr := bounded(m.to, m.stopArrivals)
 	if !m.Alone {
 		if err := bounded(m.from, m.restart); err != nil {
 			return clusters.StepResult(err)
@@ -54,6 +54,19 @@ func (m *move) undo(ctx context.Context) error {
 }
 
 func quietly(string, bool) {}
+
+// stopArrivals does not have visitors wait for apps whose data will be copied again anyway.
+func (m *move) stopArrivals(ctx context.Context) error {
+	if err := m.scaleDown(ctx, m.to, m.env); err != nil {
+		return err
+	}
+	if !m.Back {
+		if err := m.to.Moves.Hurry(ctx, m.ns); err != nil {
+			return err
+		}
+	}
+	return m.to.Moves.Quiet(ctx, m.ns, quietly)
+}
 
 // restart waits for the apps for as long as ctx lasts, and leaves one that does not come up to its status.
 func (m *move) restart(ctx context.Context) error {
@@ -82,8 +95,15 @@ func (m *move) restart(ctx context.Context) error {
 
 // stopAll returns once nothing of an environment runs in a cluster, but for the movers.
 func (s *Service) stopAll(ctx context.Context, c *clusters.Cluster, env store.Env, progress kube.Progress) error {
+	if err := s.scaleDown(ctx, c, env); err != nil {
+		return err
+	}
+	return c.Moves.Quiet(ctx, clusters.EnvNamespace(env), progress)
+}
+
+func (s *Service) scaleDown(ctx context.Context, c *clusters.Cluster, env store.Env) error {
 	at, ns := target.OfEnv(env), clusters.EnvNamespace(env)
-	err := each(ctx, env.Move.Apps, func(ctx context.Context, app string) error {
+	return each(ctx, env.Move.Apps, func(ctx context.Context, app string) error {
 		record, _, err := store.Apps.Read(s.Store, at.Ref().AppKey(app))
 		if err != nil {
 			return err
@@ -94,10 +114,6 @@ func (s *Service) stopAll(ctx context.Context, c *clusters.Cluster, env store.En
 		}
 		return objects.Stopped().Scale(ctx, nil)
 	})
-	if err != nil {
-		return err
-	}
-	return c.Moves.Quiet(ctx, ns, progress)
 }
 
 // putToRest leaves an environment's second cluster with no pods and no routes of it.
