@@ -187,6 +187,9 @@ func (l *link) ping() error {
 		if trouble := credentials.tunnel.Trouble(); trouble != nil {
 			return trouble
 		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w, by way of its agent", context.Cause(ctx))
+		}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err // tenants see this, and need not learn the address

@@ -15,7 +15,7 @@ func TestDebian(t *testing.T) {
 	if !soak || !haveCluster() {
 		t.Skip("only `make soak` runs this")
 	}
-	for _, name := range []string{"server", "upgrade"} {
+	for _, name := range []string{"server", "upgrade", "agent"} {
 		t.Run(name, func(t *testing.T) {
 			dir := builtDir() + "-debian"
 			t.Setenv("DEBIAN_DIR", dir)
