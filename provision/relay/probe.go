@@ -27,17 +27,14 @@ func (s *Service) Probe(ctx context.Context, c *clusters.Cluster) error {
 	if err != nil || !IsRelayed(record) {
 		return err
 	}
-	state := record.Agent.Proxy
-	seen, err := s.ask(ctx, c, proxyHeader(probeVisitor))
-	switch {
-	case err != nil:
-		if _, err = s.ask(ctx, c, nil); err == nil {
-			state = store.ProxyRefused
-		}
-	case seen == probeVisitor.Addr().String():
-		state = store.ProxyTrusted
-	case seen != "" || state == store.ProxyRefused:
-		state = store.ProxyIgnored
+	link := s.Clusters.Link(c.Name)
+	if link == nil {
+		return nil
+	}
+	broken := link.Watch()
+	state, err := s.findState(ctx, c, record.Agent.Proxy)
+	if broken() != nil {
+		return nil // that tells nothing of Traefik
 	}
 	if err != nil {
 		s.troubles.Store(c.Name, err)
@@ -55,6 +52,26 @@ func (s *Service) Probe(ctx context.Context, c *clusters.Cluster) error {
 		})
 		return nil
 	})
+}
+
+func (s *Service) findState(ctx context.Context, c *clusters.Cluster, last store.ProxyState) (store.ProxyState, error) {
+	seen, err := s.ask(ctx, c, proxyHeader(probeVisitor))
+	if err != nil {
+		if _, err := s.ask(ctx, c, nil); err != nil {
+			return last, err
+		}
+		// Traefik may have come back between the two.
+		if seen, err = s.ask(ctx, c, proxyHeader(probeVisitor)); err != nil {
+			return store.ProxyRefused, nil
+		}
+	}
+	switch {
+	case seen == probeVisitor.Addr().String():
+		return store.ProxyTrusted, nil
+	case seen != "" || last == store.ProxyRefused:
+		return store.ProxyIgnored, nil
+	}
+	return last, nil
 }
 
 func (s *Service) ask(ctx context.Context, c *clusters.Cluster, header []byte) (seen string, err error) {
