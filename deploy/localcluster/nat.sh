@@ -26,6 +26,8 @@ behind_nat() {
 		nft -f $here/router.nft
 	E
 	nsenter -t "$outer" -n -- ip link set router master lan up
+	# As with flannel, the other cluster's pods come from their node's address.
+	nsenter -t "$outer" -n -- iptables -w -t nat -A POSTROUTING -s "$pod_cidr" -d "$lan.50" -j MASQUERADE
 }
 
 router() {
