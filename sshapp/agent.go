@@ -98,7 +98,9 @@ func (s *Server) join(_ *ssh.Server, _ *gossh.ServerConn, offered gossh.NewChann
 	}
 }
 
-func (s *Server) serveJoin(ctx context.Context, sshCtx ssh.Context, in *json.Decoder, reply func(clusterops.JoinReply)) error {
+func (s *Server) serveJoin(
+	ctx context.Context, sshCtx ssh.Context, in *json.Decoder, reply func(clusterops.JoinReply),
+) error {
 	ops, caller := s.services.ClusterOps, authz.Caller{Key: agentKey(sshCtx), From: host(sshCtx.RemoteAddr())}
 	unreadable := errs.Invalid.Errorf("the agent's request cannot be read").
 		Hint("run the same version of dodo at both ends")

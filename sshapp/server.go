@@ -1,5 +1,6 @@
 // Package sshapp owns the SSH server: its host key, authentication, the limits on what a client may have
-// open, port forwarding, and what a cluster's agent may ask. It hands each session to cli, or to dashboard if it has a terminal and no command.
+// open, port forwarding, and what a cluster's agent may ask. It hands each session to cli, or to dashboard if it
+// has a terminal and no command.
 //
 // Imports run down this list:
 //

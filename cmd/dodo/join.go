@@ -29,7 +29,8 @@ func joinCommand() *cobra.Command {
 		defer stop()
 		return agent.Join(ctx, options, os.Stdout, os.Stderr)
 	})
-	cmd.Long = `Have this machine's cluster join a dodo, from behind NAT. Get the token with: ssh dodo cluster invite NAME
+	cmd.Long = `Have this machine's cluster join a dodo, from behind NAT.
+Get the token with: ssh dodo cluster invite NAME
 This checks the cluster, makes dodo's account in it, and shows its bootstrap. The service dodo-agent then keeps one
 outbound SSH connection to dodo. Running it again does no harm.`
 	cmd.Example = "  sudo dodo join dodo-join-...\n  dodo join dodo-join-... --foreground --data ./agent"
@@ -58,7 +59,7 @@ outbound SSH connection to dodo. Running it again does no harm.`
 func agentCommand() *cobra.Command {
 	var dir string
 	var log logFlags
-	cmd := command("agent", "Keep the connection of a cluster that has joined, as the service dodo-agent does", func() error {
+	cmd := command("agent", "Keep a joined cluster's connection, as the service dodo-agent does", func() error {
 		if err := log.apply(); err != nil {
 			return err
 		}

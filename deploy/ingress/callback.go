@@ -117,7 +117,8 @@ func serviceAt(
 	labels := map[string]string{discoveryv1.LabelServiceName: name, discoveryv1.LabelManagedBy: kube.FieldManager}
 	outside := discoveryac.Endpoint().WithAddresses(ip.String()).
 		WithConditions(discoveryac.EndpointConditions().WithReady(true))
-	slice := discoveryac.EndpointSlice(name, ns.Name()).WithLabels(labels).WithAddressType(family).WithEndpoints(outside)
+	slice := discoveryac.EndpointSlice(name, ns.Name()).WithLabels(labels).WithAddressType(family).
+		WithEndpoints(outside)
 	return coreac.Service(name, ns.Name()).WithSpec(coreac.ServiceSpec().WithIPFamilies(corev1.IPFamily(family))), slice
 }
 

@@ -85,7 +85,8 @@ func (f Forward) configs(cb Callback, portType corev1.ServiceType) (configs []an
 		configs = f.service(name, corev1.ServiceTypeClusterIP, []int{443}, corev1.ProtocolTCP)
 	}
 	if f.To.IsValid() && len(f.Ports) > 0 {
-		configs = append(configs, f.service(name+"-ports", portType, f.Ports, corev1.ProtocolTCP, corev1.ProtocolUDP)...)
+		ports := f.service(name+"-ports", portType, f.Ports, corev1.ProtocolTCP, corev1.ProtocolUDP)
+		configs = append(configs, ports...)
 	}
 	// A route that only redirects must name a Service all the same.
 	unused := []routeService{{Name: onward.Name, Port: onward.Port}}

@@ -31,7 +31,9 @@ func (c *Conn) Nodes(ctx context.Context) (nodes []Node, err error) {
 		return nil, err
 	}
 	for _, node := range list.Items {
-		nodes = append(nodes, Node{Name: node.Name, Ready: IsNodeReady(node), Version: node.Status.NodeInfo.KubeletVersion})
+		nodes = append(nodes, Node{
+			Name: node.Name, Ready: IsNodeReady(node), Version: node.Status.NodeInfo.KubeletVersion,
+		})
 	}
 	return nodes, nil
 }

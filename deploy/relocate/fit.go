@@ -30,7 +30,9 @@ func (c *Client) Misfits(ctx context.Context, ns kube.Namespace, to *Client) ([]
 	return slices.Concat(ofClaims, ofQuota, ofRoom), errors.Join(claimsErr, quotaErr, roomErr)
 }
 
-func (c *Client) claimMisfits(ctx context.Context, claims []corev1.PersistentVolumeClaim, to *Client) (list []string, err error) {
+func (c *Client) claimMisfits(
+	ctx context.Context, claims []corev1.PersistentVolumeClaim, to *Client,
+) (list []string, err error) {
 	here, err := c.conn.StorageClasses(ctx)
 	if err != nil {
 		return nil, err
@@ -81,8 +83,9 @@ func (c *Client) quotaMisfits(ctx context.Context, ns kube.Namespace, movers int
 			need := quota.Status.Used[name]
 			need.Add(ofMovers[name])
 			if limit, isLimited := quota.Spec.Hard[name]; isLimited && need.Cmp(limit) > 0 {
-				list = append(list, fmt.Sprintf("its quota of %s is %s, and its apps with the pods that copy them need %s; "+
-					"a server admin can raise it with: ssh dodo env set %s --%[1]s %[3]s", flags[name], &limit, &need, ns.Env))
+				list = append(list, fmt.Sprintf("its quota of %s is %s, and its apps with the pods that copy them "+
+					"need %s; a server admin can raise it with: ssh dodo env set %s --%[1]s %[3]s",
+					flags[name], &limit, &need, ns.Env))
 			}
 		}
 	}

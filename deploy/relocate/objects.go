@@ -74,7 +74,8 @@ func (c *Client) copyHelmRecords(ctx context.Context, ns kube.Namespace, to *Cli
 			continue
 		}
 		record.ObjectMeta = metav1.ObjectMeta{Name: record.Name, Labels: record.Labels}
-		if _, err := secrets.Create(ctx, &record, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		_, err := secrets.Create(ctx, &record, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 	}
@@ -98,7 +99,8 @@ func (c *Client) CopyClaims(ctx context.Context, ns kube.Namespace, to *Client) 
 	}
 	var copies []*unstructured.Unstructured
 	for _, claim := range claims {
-		if slices.ContainsFunc(present, func(other corev1.PersistentVolumeClaim) bool { return other.Name == claim.Name }) {
+		isSame := func(other corev1.PersistentVolumeClaim) bool { return other.Name == claim.Name }
+		if slices.ContainsFunc(present, isSame) {
 			continue
 		}
 		claim.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}

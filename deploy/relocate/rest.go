@@ -70,7 +70,9 @@ func (c *Client) Hurry(ctx context.Context, ns kube.Namespace) error {
 // isOnlyDraining holds for a pod that waits out its last requests, as it does beside its successor in every rollout.
 // With no volume, it can change nothing that is copied.
 func isOnlyDraining(pod corev1.Pod) bool {
-	hasClaim := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	hasClaim := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil
+	})
 	drains := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 		return c.Lifecycle != nil && c.Lifecycle.PreStop != nil && c.Lifecycle.PreStop.Sleep != nil
 	})

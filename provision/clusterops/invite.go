@@ -111,7 +111,8 @@ func (s *Service) checkInvite(ctx context.Context, req NewInvite) (givesStorage 
 	if err != nil {
 		return false, err
 	}
-	if _, err := (Settings{Labels: req.Labels}).applyTo(store.Cluster{}); err != nil || len(req.With)+len(req.Set) == 0 {
+	_, err = Settings{Labels: req.Labels}.applyTo(store.Cluster{})
+	if err != nil || len(req.With)+len(req.Set) == 0 {
 		return givesStorage, err
 	}
 	ws, err := s.Changes.Open(ctx, target.Fleet)

@@ -161,7 +161,8 @@ func (s *Service) asInviter(agent authz.Caller, invite store.ClusterInvite) (*au
 	if !s.Authz.Knows(invite.ByKey) {
 		return nil, lapsed
 	}
-	action := fmt.Sprintf("cluster join %s by invitation %s, with the agent's key %s", invite.Cluster, invite.ID, agent.Key)
+	action := fmt.Sprintf("cluster join %s by invitation %s, with the agent's key %s",
+		invite.Cluster, invite.ID, agent.Key)
 	actor, err := s.Authz.As(authz.Caller{Key: invite.ByKey, From: agent.From, Command: "cluster join", Action: action})
 	if err != nil || actor.Name() != invite.By || actor.NeedAdmin() != nil {
 		return nil, lapsed

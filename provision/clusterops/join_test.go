@@ -35,11 +35,12 @@ func invite(t *testing.T, s *provisiontest.Server, req clusterops.NewInvite) clu
 }
 
 func join(t *testing.T, s *provisiontest.Server, key string, app clusterops.Application) error {
-	// A cluster with an address of its own has dodo open no port.
-	entry := clusterops.Entry{Kubeconfig: downcluster.Kubeconfig(t), Callback: netip.MustParseAddrPort("192.0.2.9:8282")}
+	callback := netip.MustParseAddrPort("192.0.2.9:8282")
+	entry := clusterops.Entry{Kubeconfig: downcluster.Kubeconfig(t), Callback: callback}
 	return s.ClusterOps.Join(t.Context(), authz.Caller{Key: key}, app, entry)
 }
 
+// attic has an address of its own, so that dodo opens no port for it.
 var attic = clusterops.NewInvite{Name: "attic", PublicIPs: []netip.Addr{netip.MustParseAddr("192.0.2.9")}}
 
 func TestATokenThatDoesNotWorkSaysWhy(t *testing.T) {
@@ -94,7 +95,8 @@ func TestANewAgentEndsTheKeyOfTheOldOne(t *testing.T) {
 	expect.Must(t, join(t, s, "SHA256:old", invite(t, s, attic)))
 	expect.Must(t, join(t, s, "SHA256:new", invite(t, s, attic)))
 	s.Restart()
-	if registry := s.ClusterOps.Clusters; registry.LinkOfKey("SHA256:old") != nil || registry.LinkOfKey("SHA256:new") == nil {
+	registry := s.ClusterOps.Clusters
+	if registry.LinkOfKey("SHA256:old") != nil || registry.LinkOfKey("SHA256:new") == nil {
 		t.Error("the link is not for the new key alone")
 	}
 }

@@ -145,7 +145,8 @@ func (r *Registry) applyCallback(
 		unreached = c.Ingress.ProbeCallback(ctx)
 	}
 	if unreached != nil {
-		fix := "set --http-listen, or --advertise-url of `dodo serve` or `cluster set`, to an address that pods can reach"
+		fix := "set --http-listen, or --advertise-url of `dodo serve` or `cluster set`, " +
+			"to an address that pods can reach"
 		if record.Agent != nil && record.AdvertiseURL == "" {
 			fix = "let pods through the firewall of the agent's machine to that address, or join again with --listen"
 		}

@@ -73,7 +73,8 @@ func (m *move) appMisfits(app store.App) (list []string) {
 		return o.Kind == "Pod" || slices.Contains(m.env.Allowed.Groups, group)
 	})
 	if i >= 0 {
-		list = append(list, fmt.Sprintf("%s has %s, which dodo cannot pause; remove that app first", app.Name, app.Release[i]))
+		list = append(list, fmt.Sprintf("%s has %s, which dodo cannot pause; remove that app first",
+			app.Name, app.Release[i]))
 	}
 	return list
 }
@@ -133,6 +134,7 @@ func (m *move) imageMisfits(ctx context.Context, records []store.App) ([]string,
 		return nil, errors.Join(hereErr, thereErr)
 	}
 	return []string{fmt.Sprintf("the image of %s is for %s, and the nodes of %s are %s; stop that app first, and "+
-			"rebuild it after the move", records[i].Name, strings.Join(here, " or "), m.To, strings.Join(there, " or "))},
+			"rebuild it after the move",
+			records[i].Name, strings.Join(here, " or "), m.To, strings.Join(there, " or "))},
 		errors.Join(hereErr, thereErr)
 }

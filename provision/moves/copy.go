@@ -235,7 +235,9 @@ func (c *copier) catchUp(ctx context.Context) error {
 // copyRest is for apps that are paused.
 func (c *copier) copyRest(ctx context.Context) error {
 	exclusive := slices.DeleteFunc(slices.Clone(c.holdings), func(h relocate.Holding) bool { return !h.Exclusive })
-	err := each(ctx, exclusive, func(ctx context.Context, h relocate.Holding) error { return c.startEnd(ctx, c.from, h, "") })
+	err := each(ctx, exclusive, func(ctx context.Context, h relocate.Holding) error {
+		return c.startEnd(ctx, c.from, h, "")
+	})
 	if err != nil {
 		return err
 	}

@@ -130,7 +130,8 @@ func (s *Service) checkEnd(env store.Env, req End) error {
 	records, err := target.ReadApps(s.Store, target.OfEnv(env))
 	isLost := func(app store.App) bool { return app.DataState() == store.DataLost }
 	if err == nil && (move.Paused || s.unreachable(env.Cluster) != nil || slices.ContainsFunc(records, isLost)) {
-		return errs.Conflict.Errorf("%s is not whole on %s now, so %s keeps its data", env.Name, env.Cluster, move.Cluster).
+		return errs.Conflict.Errorf("%s is not whole on %s now, so %s keeps its data",
+			env.Name, env.Cluster, move.Cluster).
 			Hint("see why with `ssh dodo env status %s`, or delete that data all the same with --force", env.Name)
 	}
 	return err
@@ -157,7 +158,8 @@ func (s *Service) checkDNS(ctx context.Context, env store.Env, stale []netip.Add
 	var names []string
 	err := s.Store.View(func(tx *store.Tx) error {
 		for _, host := range domains.WantedHosts(tx, env) {
-			if len(stale) > 0 && !host.Private && store.MayServe(tx, env, host.Name) && s.Domains.World.Asks(host.Name) {
+			if len(stale) > 0 && !host.Private && store.MayServe(tx, env, host.Name) &&
+				s.Domains.World.Asks(host.Name) {
 				names = append(names, strings.Replace(host.Name, "*", "dodo-check", 1))
 			}
 		}
@@ -173,7 +175,8 @@ func (s *Service) checkDNS(ctx context.Context, env store.Env, stale []netip.Add
 			answer, _ := s.Domains.World.Resolve(ctx, name, kind)
 			for _, ip := range lookup.AddressesIn(answer.Records) {
 				if slices.Contains(stale, ip) {
-					return errs.Conflict.Errorf("%s still leads to %s, so %s must go on forwarding", name, ip, env.Move.Cluster).
+					return errs.Conflict.Errorf("%s still leads to %s, so %s must go on forwarding",
+						name, ip, env.Move.Cluster).
 						Hint("change the records that `ssh dodo dns check %s` shows, or add --force", env.Name)
 				}
 			}
@@ -196,7 +199,9 @@ func (s *Service) discard(ctx context.Context, run *task.Run, env store.Env) err
 			return err
 		}
 		run.Note("")
-		_, err := s.editMove(env, func(record *store.Move) { record.Stray, record.Routed, record.Apps = false, false, nil })
+		_, err := s.editMove(env, func(record *store.Move) {
+			record.Stray, record.Routed, record.Apps = false, false, nil
+		})
 		return err
 	}))
 }
@@ -209,7 +214,8 @@ func (s *Service) awaitCaches(_ context.Context, _ *task.Run, env store.Env) err
 	if time.Now().After(until) {
 		return nil
 	}
-	reason := fmt.Sprintf("resolvers may have the old one until %s, and %s forwards", text.Stamp(until), env.Move.Cluster)
+	reason := fmt.Sprintf("resolvers may have the old one until %s, and %s forwards",
+		text.Stamp(until), env.Move.Cluster)
 	return task.Wait(reason, background.After(time.Until(until)))
 }
 

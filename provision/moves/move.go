@@ -79,10 +79,13 @@ func (s *Service) editMove(env store.Env, edit func(*store.Move)) (store.Env, er
 // inBoth does work that needs both clusters. It has the step wait while either cannot be used.
 func (m *move) inBoth(ctx context.Context, work func(context.Context) error) error {
 	if m.Alone {
-		return m.Clusters.RunStep(ctx, m.run, m.To, func(ctx context.Context, _ *clusters.Cluster) error { return work(ctx) })
+		return m.Clusters.RunStep(ctx, m.run, m.To, func(ctx context.Context, _ *clusters.Cluster) error {
+			return work(ctx)
+		})
 	}
+	nothing := func(context.Context, *clusters.Cluster) error { return nil }
 	for _, name := range []string{m.From, m.To} {
-		if err := m.Clusters.RunStep(ctx, m.run, name, func(context.Context, *clusters.Cluster) error { return nil }); err != nil {
+		if err := m.Clusters.RunStep(ctx, m.run, name, nothing); err != nil {
 			return err
 		}
 	}
@@ -132,7 +135,9 @@ func (w *waiting) about(subject string) kube.Progress {
 }
 
 // within bounds work. If it runs out, the error says what was waited for.
-func (w *waiting) within(ctx context.Context, limit time.Duration, late string, work func(context.Context) error) error {
+func (w *waiting) within(
+	ctx context.Context, limit time.Duration, late string, work func(context.Context) error,
+) error {
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := work(bounded)

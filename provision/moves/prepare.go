@@ -39,7 +39,8 @@ func (m *move) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stale := slices.DeleteFunc(slices.Clone(m.env.Move.Apps), func(app string) bool { return slices.Contains(present, app) })
+	isPresent := func(app string) bool { return slices.Contains(present, app) }
+	stale := slices.DeleteFunc(slices.Clone(m.env.Move.Apps), isPresent)
 	err = m.edit(func(record *store.Move) {
 		record.Apps = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Apps, present))))
 		record.Stray = true
@@ -134,7 +135,8 @@ func (m *move) install(ctx context.Context, app release.Subject) error {
 	if m.run.Bounded {
 		limit = math.MaxInt64
 	}
-	err := w.within(ctx, limit, "it is not ready within "+text.Duration(prepareTimeout), func(ctx context.Context) error {
+	late := "it is not ready within " + text.Duration(prepareTimeout)
+	err := w.within(ctx, limit, late, func(ctx context.Context) error {
 		if m.Back {
 			return m.Releases.InstallStandby(ctx, m.to, app, w.about(name))
 		}

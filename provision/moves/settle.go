@@ -218,7 +218,8 @@ func (s *Service) submitLeave(tx *store.Tx, env store.Env) {
 func (s *Service) SettleAll() error {
 	all, err := target.AllEnvs(s.Store)
 	isDue := func(env store.Env) bool {
-		return (env.Move.Paused || env.Move.Stray) && env.State == store.EnvReady && len(s.Engine.Unfinished(env.ID)) == 0
+		return (env.Move.Paused || env.Move.Stray) && env.State == store.EnvReady &&
+			len(s.Engine.Unfinished(env.ID)) == 0
 	}
 	if err != nil || !slices.ContainsFunc(all, isDue) {
 		return err

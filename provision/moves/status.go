@@ -57,12 +57,14 @@ func (s *Service) Consequences(actor *authz.Actor, name string) (notes []string,
 			notes = append(notes, fmt.Sprintf("its names now lead to %s; for records at your own DNS host, see: "+
 				"ssh dodo dns check %s", strings.Trim(fmt.Sprint(s.Domains.IngressIPs(own)), "[]"), name))
 		case own.Agent == nil && former.Agent == nil:
-			notes = append(notes, fmt.Sprintf("%s has the same public address as %s; before you confirm, a server admin "+
-				"should give it its own with: ssh dodo cluster set %[1]s --public-ip IP", own.Name, former.Name))
+			notes = append(notes, fmt.Sprintf("%s has the same public address as %s; before you confirm, "+
+				"a server admin should give it its own with: ssh dodo cluster set %[1]s --public-ip IP",
+				own.Name, former.Name))
 		}
 		for _, app := range target.Apps(tx, target.OfEnv(env)) {
 			if app.Applied.PublishesUDP() && relay.IsRelayed(own) {
-				notes = append(notes, fmt.Sprintf("%s publishes a UDP port, and only TCP is relayed to %s", app.Name, own.Name))
+				notes = append(notes, fmt.Sprintf("%s publishes a UDP port, and only TCP is relayed to %s",
+					app.Name, own.Name))
 			}
 		}
 		return nil

@@ -139,7 +139,9 @@ func (m *move) listArrivals(ctx context.Context) (list []*arrival, err error) {
 		return nil, err
 	}
 	for _, app := range apps {
-		isClient := func(other release.Subject) bool { return slices.Contains(other.Record.Applied.Links, app.Record.Name) }
+		isClient := func(other release.Subject) bool {
+			return slices.Contains(other.Record.Applied.Links, app.Record.Name)
+		}
 		list = append(list, &arrival{Subject: app, isServer: slices.ContainsFunc(apps, isClient)})
 	}
 	return list, each(ctx, list, func(ctx context.Context, a *arrival) (err error) {
@@ -155,8 +157,8 @@ func (m *move) listArrivals(ctx context.Context) (list []*arrival, err error) {
 	})
 }
 
-// start returns once the apps are ready at the new cluster, where no visitor reaches them yet. Databases go first, as an
-// app that crashes for want of one is started again only after a pause.
+// start returns once the apps are ready at the new cluster, where no visitor reaches them yet. Databases go first, as
+// an app that crashes for want of one is started again only after a pause.
 func (m *move) start(ctx context.Context, arrivals []*arrival, w *waiting) error {
 	if err := m.to.Moves.StopMovers(ctx, m.ns); err != nil {
 		return err
@@ -173,7 +175,8 @@ func (m *move) start(ctx context.Context, arrivals []*arrival, w *waiting) error
 		if err != nil {
 			return err
 		}
-		if err := each(ctx, round, func(ctx context.Context, a *arrival) error { return m.awaitWell(ctx, a, w) }); err != nil {
+		err = each(ctx, round, func(ctx context.Context, a *arrival) error { return m.awaitWell(ctx, a, w) })
+		if err != nil {
 			return err
 		}
 	}
@@ -203,7 +206,8 @@ func (m *move) commit(ctx context.Context, arrivals []*arrival) error {
 	err = m.Store.Update(func(tx *store.Tx) error {
 		for _, a := range arrivals {
 			store.Apps.Edit(tx, a.Ref.Key(), func(record *store.App) {
-				record.Applied.Patches, record.Release, record.Routes = a.patches, a.Record.Release, unapplied(record.Routes)
+				record.Applied.Patches, record.Release = a.patches, a.Record.Release
+				record.Routes = unapplied(record.Routes)
 			})
 		}
 		store.Envs.Edit(tx, m.Env, func(env *store.Env) {
@@ -240,7 +244,9 @@ func (m *move) arrive(ctx context.Context) error {
 	defer leaving.Wait()
 	if !m.Alone {
 		leaving.Go(func() {
-			_ = m.from.Kube.BestEffort(ctx, func(ctx context.Context) error { return m.forwardFrom(ctx, m.from, m.env) })
+			_ = m.from.Kube.BestEffort(ctx, func(ctx context.Context) error {
+				return m.forwardFrom(ctx, m.from, m.env)
+			})
 		})
 	}
 	return m.Clusters.RunStep(ctx, m.run, m.To, func(ctx context.Context, c *clusters.Cluster) error {

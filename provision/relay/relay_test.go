@@ -62,7 +62,9 @@ func TestOneNetworkCannotTakeAllTheRoom(t *testing.T) {
 	for i := range maxVisitorsPerNetwork {
 		release, _ = s.admit(from(fmt.Sprintf("[2001:db8::%x]:1", i)))
 	}
-	for address, want := range map[string]bool{"[2001:db8::ffff]:1": false, "[2001:db8:1::1]:1": true, "192.0.2.1:1": true} {
+	for address, want := range map[string]bool{
+		"[2001:db8::ffff]:1": false, "[2001:db8:1::1]:1": true, "192.0.2.1:1": true,
+	} {
 		_, admitted := s.admit(from(address))
 		expect.Equal(t, address, admitted, want)
 	}

@@ -76,8 +76,8 @@ func (s *Service) StatusOf(cluster string) (st Status) {
 	} else if !st.KeepsAddress {
 		st.Faults = append(st.Faults, Fault{
 			Cause: "the apps of " + cluster + " see all relayed visitors at one address",
-			Fix: "join again with a new token if the agent's machine has a new address, or else start that Traefik with " +
-				k3s.TrustFlag(record.Agent.SourceList()),
+			Fix: "join again with a new token if the agent's machine has a new address, " +
+				"or else start that Traefik with " + k3s.TrustFlag(record.Agent.SourceList()),
 		})
 	}
 	return st

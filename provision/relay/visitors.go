@@ -26,7 +26,7 @@ import (
 
 const (
 	helloTimeout = 10 * time.Second
-	// agentWait is how long a visitor is held for an agent that is not connected, which bridges a restart at either end.
+	// agentWait is how long a visitor is held for an agent that is not connected. It bridges a restart.
 	agentWait = 15 * time.Second
 	// A connection to a slow reader holds up to 2 MiB, which is SSH's window.
 	maxVisitors           = 4096
@@ -179,7 +179,9 @@ func proxyHeader(from netip.AddrPort) []byte {
 	return header
 }
 
-func (s *Service) dialAgent(ctx context.Context, cluster string, to tunnel.Target, first []byte) (*tunnel.Stream, error) {
+func (s *Service) dialAgent(
+	ctx context.Context, cluster string, to tunnel.Target, first []byte,
+) (*tunnel.Stream, error) {
 	link := s.Clusters.Link(cluster)
 	if link == nil {
 		return nil, errs.NotFound.Errorf("%s has no agent", cluster)

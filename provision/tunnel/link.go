@@ -47,7 +47,9 @@ func NewLink(cluster, key string) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{Cluster: cluster, Key: key, api: api, expected: time.Now().Add(2 * lastRedial), changed: make(chan struct{})}
+	l := &Link{
+		Cluster: cluster, Key: key, api: api, expected: time.Now().Add(2 * lastRedial), changed: make(chan struct{}),
+	}
 	go AcceptAll(api, l.serveAPI)
 	return l, nil
 }

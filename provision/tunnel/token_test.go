@@ -22,7 +22,8 @@ func newSigner(t testing.TB) ssh.Signer {
 func TestATokenSurvivesAMail(t *testing.T) {
 	token := NewToken("[2001:db8::1]:2222", newSigner(t).PublicKey())
 	spelled := token.Spell()
-	for _, typed := range []string{spelled, strings.ToUpper(spelled), " " + spelled[:60] + "\r\n  " + spelled[60:] + "\n"} {
+	wrapped := " " + spelled[:60] + "\r\n  " + spelled[60:] + "\n"
+	for _, typed := range []string{spelled, strings.ToUpper(spelled), wrapped} {
 		got, err := ParseToken(typed)
 		expect.Must(t, err)
 		expect.Equal(t, "the token", got, token)

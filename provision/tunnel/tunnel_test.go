@@ -56,7 +56,9 @@ func startPair(t *testing.T) *pair {
 	token := NewToken(server.Addr().String(), hostKey.PublicKey())
 	p.port, p.agent = target.Port(), &Agent{
 		Server: Server{token.Address, token.HostKey[:]}, Key: newSigner(t), Callback: listen(t, nil),
-		Targets: Targets{APIServer: target.String(), Node: target.Addr(), FirstPort: target.Port(), LastPort: target.Port()},
+		Targets: Targets{
+			APIServer: target.String(), Node: target.Addr(), FirstPort: target.Port(), LastPort: target.Port(),
+		},
 	}
 	go func() { p.ended <- p.agent.Run(t.Context()) }()
 	link.AwaitAgent(t.Context())
@@ -120,11 +122,12 @@ func TestBothEndsReachTheirTargets(t *testing.T) {
 func TestAnAgentDialsOnlyItsOwnTargets(t *testing.T) {
 	t.Parallel()
 	p := startPair(t)
-	for _, target := range []Target{PublishedPort(p.port + 1), PublishedPort(p.port - 1), {Name: p.link.APIAddress()}, {}} {
+	for _, target := range []Target{PublishedPort(p.port + 1), PublishedPort(p.port - 1), {Name: "ssh"}, {}} {
 		_, err := p.link.Dial(t.Context(), target, nil)
 		expect.Refused(t, err, errs.Unavailable, "its agent has no such target")
 	}
-	if address, _ := p.agent.Targets.find(dialRequest{Name: publishedPort, Port: uint32(p.port) + 1<<16}); address != "" {
+	address, _ := p.agent.Targets.find(dialRequest{Name: publishedPort, Port: uint32(p.port) + 1<<16})
+	if address != "" {
 		t.Errorf("a port beyond 65535 leads to %s", address)
 	}
 }

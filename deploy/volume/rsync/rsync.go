@@ -143,7 +143,9 @@ func (p *Pair) run(ctx context.Context, listFlag string, list, suspects []byte, 
 
 var endedLine = regexp.MustCompile(`(?s)\Aended (\d+)\n(.*)`)
 
-func runEnd(ctx context.Context, shell Shell, script string, list []byte, args []string, in io.Reader, out io.Writer) error {
+func runEnd(
+	ctx context.Context, shell Shell, script string, list []byte, args []string, in io.Reader, out io.Writer,
+) error {
 	var said text.Head
 	args = append([]string{strconv.Itoa(len(list))}, args...)
 	err := shell(ctx, commonScript+script, args, io.MultiReader(bytes.NewReader(list), in), out, &said)

@@ -66,7 +66,8 @@ func (f folders) pass(isLive bool) {
 func TestACopyFollowsEveryKindOfChange(t *testing.T) {
 	f := newFolders(t)
 	f.run(f.From, `mkdir -p a/empty; echo one >'a/new
-line'; echo two >./-n; ln ./-n twin; ln -s nowhere link; mkfifo pipe; truncate -s 20M 'large [*]\' parted; ln parted other`)
+line'; echo two >./-n; ln ./-n twin; ln -s nowhere link; mkfifo pipe
+		truncate -s 20M 'large [*]\' parted; ln parted other`)
 	f.pass(true)
 	f.run(f.From, `rm -r a link; echo file >a; mkdir link; chmod 600 twin; echo more >>'large [*]\'
 		cp parted new; mv new parted; echo changed >>parted`)

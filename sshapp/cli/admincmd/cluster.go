@@ -181,8 +181,9 @@ func clusterRemove(c *command.Call) *cobra.Command {
 	var flags command.JobFlags
 	var force bool
 	cmd := command.New(command.Verb{
-		Use:     "remove NAME",
-		About:   "Give up a cluster that holds no environment\nIts infrastructure apps go on running, and the key of its agent ends.",
+		Use: "remove NAME",
+		About: "Give up a cluster that holds no environment\n" +
+			"Its infrastructure apps go on running, and the key of its agent ends.",
 		Example: "cluster remove edge",
 		Run: func(args []string) error {
 			job, err := c.Services.ClusterOps.Remove(c.Ctx, c.Actor, clusterops.Remove{

@@ -50,8 +50,8 @@ func explainInvite(c *command.Call, invite clusterops.Invite, address string) {
 		c.Notef("warning: only this machine reaches that address; start dodo with --ssh-listen or --ssh-address")
 	}
 	if invite.Renews {
-		c.Notef("note: %s is registered already, so whoever has this token can take its place, and get its environments",
-			invite.Cluster)
+		c.Notef("note: %s is registered already, so whoever has this token can take its place, "+
+			"and get its environments", invite.Cluster)
 	}
 }
 

@@ -25,15 +25,18 @@ forwards visitors, and keeps the data, until you confirm the move.`,
 		Example: "env move home --cluster attic\nenv move home --confirm",
 		Run: func(args []string) error {
 			req.Env, req.Timeout = args[0], flags.Timeout
-			chosen := slices.DeleteFunc([]bool{req.Cluster != "", req.Back, confirm, abandon}, func(is bool) bool { return !is })
+			modes := []bool{req.Cluster != "", req.Back, confirm, abandon}
+			chosen := slices.DeleteFunc(modes, func(is bool) bool { return !is })
 			switch {
 			case len(chosen) != 1:
 				return errs.Usage.Errorf("give one of --cluster, --confirm, --back and --abandon").
 					Hint("for example: ssh dodo env move %s --cluster NAME", args[0])
 			case req.Force && req.Cluster != "":
-				return errs.Usage.Errorf("--force does not go with --cluster, as the data must be copied").Hint("leave it out")
+				return errs.Usage.Errorf("--force does not go with --cluster, as the data must be copied").
+					Hint("leave it out")
 			case confirm || abandon:
-				return endMove(c, &flags, moves.End{Env: req.Env, Abandon: abandon, Force: req.Force, Timeout: req.Timeout})
+				end := moves.End{Env: req.Env, Abandon: abandon, Force: req.Force, Timeout: req.Timeout}
+				return endMove(c, &flags, end)
 			}
 			job, err := c.Services.Moves.Move(c.Ctx, c.Actor, req)
 			if err != nil {
@@ -45,12 +48,14 @@ forwards visitors, and keeps the data, until you confirm the move.`,
 	f := cmd.Flags()
 	f.StringVar(&req.Cluster, "cluster", "", "where to, by `name` or by a selector such as region=eu")
 	f.Var((*command.Duration)(&req.MaxPause), "max-pause",
-		"go back to the old cluster if the apps would be paused for longer (default "+text.Duration(moves.DefaultMaxPause)+")")
+		"go back to the old cluster if the apps would be paused for longer (default "+
+			text.Duration(moves.DefaultMaxPause)+")")
 	f.BoolVar(&confirm, "confirm", false, "delete the data on the old cluster, and end its forwarding")
-	f.BoolVar(&req.Back, "back", false, "return to the data that the old cluster has kept, without what was written since")
+	f.BoolVar(&req.Back, "back", false,
+		"return to the data that the old cluster has kept, without what was written since")
 	f.BoolVar(&abandon, "abandon", false, "delete what a move that has failed has copied")
 	f.BoolVar(&req.Force, "force", false,
-		"with those three, skip the checks, and do without a cluster that is unreachable (that is for server admins only)")
+		"with those three, skip the checks, and do without a cluster that is unreachable (server admins only)")
 	return flags.Add(cmd)
 }
 
@@ -82,8 +87,8 @@ func moveOf(move *moves.Status) string {
 	case move.State == moves.Moving:
 		return "job " + move.Job + " is at work"
 	case move.State == moves.Unfinished:
-		return fmt.Sprintf("the move to %s has not finished; go on with `ssh dodo job retry %s`, or give it up with `%s`",
-			move.Cluster, move.Job, move.End)
+		return fmt.Sprintf("the move to %s has not finished; go on with `ssh dodo job retry %s`, "+
+			"or give it up with `%s`", move.Cluster, move.Job, move.End)
 	}
 	return fmt.Sprintf("Cluster %s forwards its visitors, and keeps its data of %s, until you run `%s`",
 		move.Cluster, text.Stamp(move.Left), move.End)

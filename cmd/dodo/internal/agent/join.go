@@ -181,7 +181,7 @@ func (j *joining) enter(ctx context.Context, talk *talk, home clusterops.Home) (
 	return reply.Job, nil
 }
 
-// checkListen comes while the token is still good. The service of an earlier join may have the address, and is replaced.
+// checkListen comes while the token is still good. An earlier join's service may have the address, and is replaced.
 func (j *joining) checkListen() error {
 	if before, _ := readState(j.Dir, stateFile); before.Listen == j.state.Listen && !j.Foreground {
 		return nil
@@ -220,7 +220,7 @@ func (j *joining) follow(talk *talk, job *jobs.Job) error {
 	if job != nil && job.State != task.Done {
 		return command.JobError(*job)
 	}
-	_, _ = fmt.Fprintf(j.out, "Cluster %s has joined.\nPut an environment on it with: ssh dodo env create NAME --cluster %[1]s\n",
-		j.state.Cluster)
+	_, _ = fmt.Fprintf(j.out, "Cluster %s has joined.\n"+
+		"Put an environment on it with: ssh dodo env create NAME --cluster %[1]s\n", j.state.Cluster)
 	return nil
 }

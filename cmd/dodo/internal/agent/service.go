@@ -37,7 +37,8 @@ func checkMachine() error {
 // unit returns the service's file. In a path, only a percent sign means something to systemd.
 func unit(program, state string) string {
 	escape := strings.NewReplacer("%", "%%").Replace
-	return strings.NewReplacer("@PROGRAM@", strconv.Quote(escape(program)), "@STATE@", escape(state)).Replace(unitTemplate)
+	return strings.NewReplacer("@PROGRAM@", strconv.Quote(escape(program)), "@STATE@", escape(state)).
+		Replace(unitTemplate)
 }
 
 func startService(dir string) error {
