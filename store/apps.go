@@ -223,6 +223,8 @@ type Patches struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Asleep leaves it only the pods of its cron jobs. No revision has it; see App.Patches.
 	Asleep bool `json:"-"`
+	// Hurried shortens the time for which a new pod must stay up, as visitors wait. No revision has it either.
+	Hurried bool `json:"-"`
 	// Issuer is filled in when an app with an OpenID Connect client is applied.
 	Issuer Issuer `json:"issuer,omitzero"`
 	// Steady is filled in when a release replaces another. A pod with no real check must then stay up for a while.

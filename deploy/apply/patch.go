@@ -17,6 +17,9 @@ const rollAnnotation = "dodo/secrets"
 // on CPU, where requests already share it out fairly.
 var DefaultMemoryLimit = resource.MustParse("1Gi")
 
+// hurriedSeconds still shows a program that ends as soon as it has started.
+const hurriedSeconds = 2
+
 // patch changes an object that has pods, of which template is the part that describes them.
 func (a Applier) patch(obj *unstructured.Unstructured, template map[string]any) {
 	kind, spec, pod := obj.GetKind(), object.MapAt(obj.Object, "spec"), object.MapAt(template, "spec")
@@ -27,6 +30,9 @@ func (a Applier) patch(obj *unstructured.Unstructured, template map[string]any) 
 		// Kubernetes then keeps the old pod until the new one has stayed up.
 		own, _ := spec["minReadySeconds"].(int64)
 		spec["minReadySeconds"] = max(own, int64(workload.SteadyAfter.Seconds()))
+	}
+	if own, _ := spec["minReadySeconds"].(int64); a.Patches.Hurried && own > hurriedSeconds {
+		spec["minReadySeconds"] = int64(hurriedSeconds)
 	}
 	if a.Patches.Issuer.Host != "" {
 		leadToIssuer(template, a.Patches.Issuer)

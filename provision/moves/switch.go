@@ -148,7 +148,10 @@ func (m *move) listArrivals(ctx context.Context) (list []*arrival, err error) {
 		if a.patches, err = m.Releases.PatchesIn(ctx, m.to, a.Subject); err != nil {
 			return err
 		}
-		if a.objects, err = m.to.Helm.Running(ctx, m.ns, a.Record.Name, a.patches); err != nil || m.Alone {
+		// These releases are known to be good. The routes come with the objects as they are meant to be.
+		hurried := a.patches
+		hurried.Hurried = true
+		if a.objects, err = m.to.Helm.Running(ctx, m.ns, a.Record.Name, hurried); err != nil || m.Alone {
 			return err
 		}
 		health, err := m.from.Workloads.Health(ctx, m.ns, a.Record.Name, a.Record.Release)

@@ -56,7 +56,7 @@ func (s Server) Connect(ctx context.Context, key ssh.Signer) (*Client, error) {
 			Hint("check that it runs, and that its firewall lets that port in")
 	}
 	line := NewLine(tcp)
-	line.shareFairly()
+	line.tune()
 	stop := context.AfterFunc(ctx, func() { _ = line.Close() })
 	context.AfterFunc(line.life, func() { stop() })
 	late := time.AfterFunc(silenceLimit, func() { _ = line.closeFor(errSilent) })

@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +32,11 @@ var errSilent = fmt.Errorf("nothing has come through for %s", silenceLimit)
 type Line struct {
 	net.Conn
 	heard atomic.Bool
-	life  context.Context
-	end   context.CancelCauseFunc
+	// These are set once it is used for a tunnel.
+	reader atomic.Pointer[bufio.Reader]
+	writer atomic.Pointer[batcher]
+	life   context.Context
+	end    context.CancelCauseFunc
 }
 
 // NewLine wraps a connection. That costs nothing until it is used for a tunnel.
@@ -44,7 +48,11 @@ func NewLine(conn net.Conn) *Line {
 
 // Read and Write end the line's life before SSH learns of an error, so whoever then sees a stream end can ask why.
 func (l *Line) Read(p []byte) (int, error) {
-	n, err := l.Conn.Read(p)
+	from := io.Reader(l.Conn)
+	if buffered := l.reader.Load(); buffered != nil {
+		from = buffered
+	}
+	n, err := from.Read(p)
 	l.heard.Store(true)
 	if err != nil {
 		_ = l.closeFor(plainCause(err))
@@ -53,6 +61,13 @@ func (l *Line) Read(p []byte) (int, error) {
 }
 
 func (l *Line) Write(p []byte) (int, error) {
+	if batches := l.writer.Load(); batches != nil {
+		return batches.Write(p)
+	}
+	return l.write(p)
+}
+
+func (l *Line) write(p []byte) (int, error) {
 	n, err := l.Conn.Write(p)
 	if err != nil {
 		_ = l.closeFor(plainCause(err))
@@ -115,8 +130,13 @@ func (l *Line) ping(conn ssh.Conn) {
 	}
 }
 
-// shareFairly has the streams take turns in SSH, and not queue up in the kernel.
-func (l *Line) shareFairly() {
+// tune readies the line for a tunnel: it makes few system calls, and has the streams take turns in SSH and not queue
+// up in the kernel.
+func (l *Line) tune() {
+	l.reader.CompareAndSwap(nil, bufio.NewReaderSize(l.Conn, 2*batchSize))
+	if l.writer.Load() == nil {
+		l.writer.Store(newBatcher(l.life, func(batch []byte) { _, _ = l.write(batch) }))
+	}
 	socket, ok := l.Conn.(syscall.Conn)
 	if !ok {
 		return

@@ -103,7 +103,7 @@ func (l *Link) Attach(conn ssh.Conn, line *Line) {
 	l.now, l.apiTrouble = &attachment{conn: conn, line: line, since: time.Now().UTC()}, nil
 	close(l.changed)
 	l.changed = make(chan struct{})
-	line.shareFairly()
+	line.tune()
 	go line.watch()
 	go line.ping(conn)
 	slog.Info("agent is connected", "cluster", l.Cluster, "from", conn.RemoteAddr())

@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"time"
@@ -84,7 +85,7 @@ func Splice(near net.Conn, far io.ReadWriteCloser) {
 // pass copies one direction, and then passes its end on. The other direction may still have things to say.
 func pass(to io.WriteCloser, from io.ReadCloser, done chan<- struct{}) {
 	defer close(done)
-	_, err := io.Copy(to, from)
+	err := copyAll(to, from)
 	half, canHalfClose := to.(interface{ CloseWrite() error })
 	if err == nil && canHalfClose {
 		_ = half.CloseWrite()
@@ -95,4 +96,16 @@ func pass(to io.WriteCloser, from io.ReadCloser, done chan<- struct{}) {
 	if _, isStream := to.(*Stream); !isStream {
 		_ = from.Close()
 	}
+}
+
+// copyAll gives a connection a large buffer only once it has shown that it carries much.
+func copyAll(to io.Writer, from io.Reader) error {
+	if _, err := io.CopyN(to, from, 1<<20); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// A connection's own ReadFrom and WriteTo would pass the buffer over.
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 2*batchSize))
+	return err
 }
