@@ -53,7 +53,7 @@ reference:
 soak:
 	@deploy/localcluster/test-tools miniflux
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults $(E2E)
-	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestCode/(boundaries|miniflux)' $(E2E)
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestCode/(boundaries|languages|miniflux)' $(E2E)
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestMoveToAnotherAddress' $(E2E)
 	@deploy/localcluster/cluster install && deploy/localcluster/cluster build $(SOAK_APPS)
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -parallel 2 -v -run 'TestBootstrap|TestCatalog/(rendering|$(shell echo $(SOAK_APPS) | tr ' ' '|'))' $(E2E)
