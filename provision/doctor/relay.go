@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"dodo/provision/moves"
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/text"
@@ -49,14 +50,14 @@ const forgottenAfter = 7 * 24 * time.Hour
 // checkMoves names the copies that take room, and that nobody seems to look after.
 func (e *exam) checkMoves() {
 	for _, env := range e.envs {
-		move, command := env.Move, "ssh dodo env move "+env.Name
+		move, command := env.Move, moves.EndCommand(env)
 		switch {
 		case move.Cluster == "" || e.Engine.IsUnfinished(move.Job):
 		case !move.HasLeft():
-			e.note(Warning, "go on with `ssh dodo job retry "+move.Job+"`, or delete that with: "+command+" --abandon",
+			e.note(Warning, "go on with `ssh dodo job retry "+move.Job+"`, or delete that with: "+command,
 				"the move of %s has not finished, and %s has a part of its data", env.Name, move.Cluster)
 		case time.Since(move.Left) > forgottenAfter:
-			e.note(Warning, command+" --confirm", "%s still keeps the data of %s, which left it %s",
+			e.note(Warning, command, "%s still keeps the data of %s, which left it %s",
 				move.Cluster, env.Name, text.When(move.Left))
 		}
 	}

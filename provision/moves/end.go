@@ -113,7 +113,7 @@ func (s *Service) checkEnd(env store.Env, req End) error {
 			Hint("start one with: ssh dodo env move %s --cluster NAME", env.Name)
 	case req.Abandon && move.HasLeft():
 		return errs.Conflict.Errorf("%s has moved to %s", env.Name, env.Cluster).
-			Hint("confirm that with --confirm, or move it again with --cluster %s", move.Cluster)
+			Hint("confirm that with --confirm %s, or move it again with --cluster %s", env.Name, move.Cluster)
 	case !req.Abandon && !move.HasLeft():
 		return errs.Conflict.Errorf("%s has not reached %s", env.Name, move.Cluster).
 			Hint("go on with `ssh dodo job retry %s`, or give the move up with --abandon", move.Job)

@@ -211,7 +211,7 @@ func (s *Service) checkBack(tx *store.Tx, actor *authz.Actor, env store.Env, for
 // EndCommand is the one that deletes an environment's copy in a second cluster.
 func EndCommand(env store.Env) string {
 	if env.Move.HasLeft() {
-		return "ssh dodo env move " + env.Name + " --confirm"
+		return "ssh dodo env move " + env.Name + " --confirm " + env.Name
 	}
 	return "ssh dodo env move " + env.Name + " --abandon"
 }

@@ -49,7 +49,7 @@ func TestAMoveThatCannotWorkStartsNoJob(t *testing.T) {
 		{store.Move{}, moves.Request{Cluster: "there"}, errs.Unavailable, "is unreachable"},
 		{store.Move{}, moves.Request{Back: true}, errs.Conflict, "no other cluster keeps the data"},
 		{begun, moves.Request{Cluster: "third"}, errs.Conflict, "--abandon"},
-		{left, moves.Request{Cluster: "third"}, errs.Conflict, "--confirm"},
+		{left, moves.Request{Cluster: "third"}, errs.Conflict, "--confirm home"},
 		{overwritten, moves.Request{Back: true}, errs.Conflict, "no longer whole"},
 	} {
 		s := startWith(t, c.move)

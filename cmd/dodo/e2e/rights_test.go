@@ -43,7 +43,7 @@ var rights = map[string]right{
 	"env sync":     {"writer", "team", ""},
 	"env rollback": {"writer", "team HEAD", ""},
 	"env resolve":  {"owner", "team", ""},
-	"env move":     {"owner", "team --confirm", "is on no cluster yet"},
+	"env move":     {"owner", "team --confirm team", "is on no cluster yet"},
 	"env delete":   {"owner", "team", "--confirm team"},
 
 	"app catalog":  {"outsider", "", ""},

@@ -15,17 +15,18 @@ import (
 
 func envMove(c *command.Call) *cobra.Command {
 	var req moves.Request
-	var confirm, abandon bool
+	var confirm string
+	var abandon bool
 	var flags command.JobFlags
 	cmd := command.New(command.Verb{
 		Use: "move NAME",
 		About: `Move an environment to another cluster, with its apps and their data
 The data is copied while the apps run, so they pause only for the rest and their start. The old cluster then
 forwards visitors, and keeps the data, until you confirm the move.`,
-		Example: "env move home --cluster attic\nenv move home --confirm",
+		Example: "env move home --cluster attic\nenv move home --confirm home",
 		Run: func(args []string) error {
 			req.Env, req.Timeout = args[0], flags.Timeout
-			modes := []bool{req.Cluster != "", req.Back, confirm, abandon}
+			modes := []bool{req.Cluster != "", req.Back, confirm != "", abandon}
 			chosen := slices.DeleteFunc(modes, func(is bool) bool { return !is })
 			switch {
 			case len(chosen) != 1:
@@ -34,7 +35,10 @@ forwards visitors, and keeps the data, until you confirm the move.`,
 			case req.Force && req.Cluster != "":
 				return errs.Usage.Errorf("--force does not go with --cluster, as the data must be copied").
 					Hint("leave it out")
-			case confirm || abandon:
+			case confirm != "" && confirm != req.Env:
+				return errs.Invalid.Errorf("--confirm takes the environment's name again, as it deletes data for good").
+					Hint("to go ahead: ssh dodo env move %s --confirm %s", req.Env, req.Env)
+			case confirm != "" || abandon:
 				end := moves.End{Env: req.Env, Abandon: abandon, Force: req.Force, Timeout: req.Timeout}
 				return endMove(c, &flags, end)
 			}
@@ -50,7 +54,7 @@ forwards visitors, and keeps the data, until you confirm the move.`,
 	f.Var((*command.Duration)(&req.MaxPause), "max-pause",
 		"go back to the old cluster if the apps would be paused for longer (default "+
 			text.Duration(moves.DefaultMaxPause)+")")
-	f.BoolVar(&confirm, "confirm", false, "delete the data on the old cluster, and end its forwarding")
+	f.StringVar(&confirm, "confirm", "", "its name again, to delete the data on the old cluster and end its forwarding")
 	f.BoolVar(&req.Back, "back", false,
 		"return to the data that the old cluster has kept, without what was written since")
 	f.BoolVar(&abandon, "abandon", false, "delete what a move that has failed has copied")
