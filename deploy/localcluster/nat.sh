@@ -26,7 +26,8 @@ behind_nat() {
 		nft -f $here/router.nft
 	E
 	nsenter -t "$outer" -n -- ip link set router master lan up
-	# As with flannel, the other cluster's pods come from their node's address.
+	# As with flannel, the pods of each cluster come from their node's address.
+	inside iptables -w -t nat -A POSTROUTING -s "$pod_cidr" -o eth0 -j MASQUERADE
 	nsenter -t "$outer" -n -- iptables -w -t nat -A POSTROUTING -s "$pod_cidr" -d "$lan.50" -j MASQUERADE
 }
 
