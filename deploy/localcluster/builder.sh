@@ -4,7 +4,8 @@
 # To network policy this address is on the internet, as a real registry's is.
 mirror_ip=203.0.113.80
 mirror=$tools/mirror
-npm_packages="pg@8 pnpm@10 yarn@1 @yarnpkg/cli-dist@4"
+# The mirror has one version of each package, so those that a test names by version are pinned.
+npm_packages="pg@8 xtend@4.0.2 pnpm@10.34.10 yarn@1 @yarnpkg/cli-dist@4.19.0"
 base_images=(hello static-site golang debian node python uv php composer hugo)
 
 recipe_builder() {
