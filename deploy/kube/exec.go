@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -35,9 +36,11 @@ func (c *Conn) ExecIn(
 	if err != nil {
 		return fmt.Errorf("pod %s: %w", pod, err)
 	}
-	// client-go takes a connection that ends with no exit code for a command that has succeeded.
 	tunnelBroken := c.watchTunnel()
 	err = executor.StreamWithContext(ctx, streams)
+	if errors.Is(err, errNoExitCode) {
+		err = TransientError{errNoExitCode}
+	}
 	if err := cmp.Or(tunnelBroken(), err); err != nil {
 		return fmt.Errorf("pod %s: %w", pod, err)
 	}
@@ -56,7 +59,7 @@ func (c *credentials) executor(u *url.URL, terminal bool) (remotecommand.Executo
 	if err != nil {
 		return nil, err
 	}
-	overSPDY, err := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, address)
+	overSPDY, err := newSPDYExecutor(c.config, address)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,44 @@
+package kube
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	protocol "k8s.io/apimachinery/pkg/util/remotecommand"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
+	"k8s.io/streaming/pkg/httpstream/spdy"
+)
+
+// endingWith reads a command's input, writes a status, and hangs up.
+func endingWith(status string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if _, err := httpstream.Handshake(r, w, []string{protocol.StreamProtocolV4Name}); err != nil {
+			return
+		}
+		streams := make(chan httpstream.Stream, 2)
+		accept := func(stream httpstream.Stream, _ <-chan struct{}) error {
+			streams <- stream
+			return nil
+		}
+		conn := spdy.NewResponseUpgrader().UpgradeResponse(w, r, accept)
+		outcome, input := <-streams, <-streams
+		_, _ = io.ReadAll(input)
+		_, _ = io.WriteString(outcome, status)
+		_ = conn.Close()
+	}
+}
+
+func TestACommandWithNoExitCodeHasNotSucceeded(t *testing.T) {
+	for status, want := range map[string]string{
+		`{"status": "Success"}`:                          "",
+		`{"status": "Failure", "message": "it is gone"}`: "pod web: it is gone",
+		"": "pod web: the connection has ended before the command's exit code came",
+	} {
+		conn := connectToHandler(t, endingWith(status))
+		streams := remotecommand.StreamOptions{Stdin: strings.NewReader("x")}
+		wantRefusal(t, status, conn.Exec(t.Context(), System, "web", "main", []string{"true"}, streams), want)
+	}
+}
