@@ -134,16 +134,21 @@ func serveFlags(ts *testscript.TestScript, args []string) (flags []string, wait 
 var listeningLine = regexp.MustCompile(`is listening: ssh \S+:(\d+), dns (\S+):(\d+), http (\S+)\n`)
 
 // awaitListening reads the server's addresses from its log, after an offset, into the script's variables.
+// A resumed job may have dodo kill itself at a step, even before it has told them. The script then starts it again.
 func awaitListening(ts *testscript.TestScript, server *process, offset int) {
 	var match []string
 	await(ts, func() (string, bool) {
+		ended := server.hasExited()
 		text := ts.ReadFile("log")[offset:]
-		if server.hasExited() {
+		if ended && (ts.Getenv("DODO_TEST_STOPS") == "" || server.cmd.ProcessState.Exited()) {
 			ts.Fatalf("dodo ended:\n%s", text)
 		}
 		match = listeningLine.FindStringSubmatch(text)
-		return text, match != nil
+		return text, ended || match != nil
 	})
+	if match == nil {
+		return
+	}
 	ts.Setenv("SSH_PORT", match[1])
 	ts.Setenv("DNS_IP", match[2])
 	ts.Setenv("DNS_PORT", match[3])
