@@ -71,6 +71,9 @@ func stage(kind string) int {
 		return 1
 	case "RoleBinding", "ClusterRoleBinding":
 		return 2
+	case "Middleware", "ServersTransport":
+		// Traefik answers 404 for a route that names one of these before it exists.
+		return 2
 	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIService":
 		return 4
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -57,7 +58,7 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	if clusterIP.IsValid() {
 		service.Spec.WithClusterIP(clusterIP.String())
 	}
-	configs := []any{service, slice}
+	configs := append([]any{service, slice}, cb.transport()...)
 	gate := &forwardAuth{
 		Address:                  "http://" + cb.Addr.String() + "/gate",
 		AuthResponseHeadersRegex: store.ReplacedHeaders,
@@ -67,13 +68,7 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 		gate.PreserveLocationHeader, gate.MaxResponseBodySize = true, 1<<20
 	}
 	if cb.Certificate != nil {
-		host := CallbackHost(cb.Server)
-		gate.Address, gate.TLS = "https://"+host+"/gate", &clientTLS{CASecret: name}
-		ca := map[string][]byte{"ca.crt": cb.Certificate, "tls.ca": cb.Certificate}
-		transport := serversTransportSpec{ServerName: host, RootCAsSecrets: []string{name}}
-		configs = append(configs,
-			coreac.Secret(name, kube.System.Name()).WithData(ca),
-			newTraefikObject("ServersTransport", kube.System, name, transport))
+		gate.Address, gate.TLS = "https://"+CallbackHost(cb.Server)+"/gate", &clientTLS{CASecret: name}
 	}
 	configs = append(configs,
 		requestHeader(kube.System, name+"-key", store.KeyHeader, cb.Key),
@@ -83,6 +78,20 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	}
 	probe := cb.route(name, cb.probeHost(), cb.keyMiddleware(), cb.gateMiddleware(), cb.keyMiddleware())
 	return append(configs, probe.configs(controller)...)
+}
+
+// transport is what Traefik needs to speak TLS to dodo, if it does.
+func (cb Callback) transport() []any {
+	if cb.Certificate == nil {
+		return nil
+	}
+	name := cb.name()
+	ca := map[string][]byte{"ca.crt": cb.Certificate, "tls.ca": cb.Certificate}
+	spec := serversTransportSpec{ServerName: CallbackHost(cb.Server), RootCAsSecrets: []string{name}}
+	return []any{
+		coreac.Secret(name, kube.System.Name()).WithData(ca),
+		newTraefikObject("ServersTransport", kube.System, name, spec),
+	}
 }
 
 // service leads to dodo.
@@ -138,6 +147,12 @@ func (c *Client) ApplyCallback(ctx context.Context, before store.Callback) ([]st
 		// Without the gate's middleware, Traefik serves no guarded route at all.
 		objects, err := applyOnly(nil)
 		return objects, before.Service, err
+	}
+	// A set applies its Services early, and every portal would be lost while this one named a missing transport.
+	if !slices.ContainsFunc(before.Objects, func(o store.Object) bool { return o.Kind == "ServersTransport" }) {
+		if _, err := apply.Own(c.conn, kube.System, "", cb.transport()...).Apply(ctx, nil); err != nil {
+			return nil, netip.Addr{}, err
+		}
 	}
 	objects, err := applyOnly(cb.configs(c.Controller(), before.Service))
 	if kube.IsRefused(err) && before.Service.IsValid() {
