@@ -81,12 +81,15 @@ func (s *Service) resumeAndWait(ctx context.Context, r running) error {
 
 // copyOut leaves the app paused, if it has volumes.
 func (s *Service) copyOut(ctx context.Context, r running, streamID string) error {
-	// A second attempt could only append to half an archive.
-	found, _ := s.streams.LoadAndDelete(streamID)
-	to, ok := found.(stream)
+	found, _ := s.streams.Load(streamID)
+	to, ok := found.(*stream)
 	if !ok {
 		return errNoReader
 	}
+	return to.writeOnce(func() error { return s.copyTo(ctx, r, to) })
+}
+
+func (s *Service) copyTo(ctx context.Context, r running, to *stream) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(to.ctx, func() { cancel(errNoReader) })()

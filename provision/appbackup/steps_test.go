@@ -2,10 +2,12 @@ package appbackup
 
 import (
 	"context"
+	"errors"
 	"io"
 	"syscall"
 	"testing"
 
+	"dodo/deploy/kube"
 	"dodo/provision/release"
 	"dodo/provision/target"
 	"dodo/provision/task"
@@ -69,4 +71,19 @@ func TestABackupEndsWhenItsReaderIsGone(t *testing.T) {
 	cancel(errNoReader)
 	_, err := WithStallTimeout(ctx, w).Write([]byte("nobody reads this"))
 	expect.Refused(t, err, errs.Canceled, "asked for the backup is gone")
+}
+
+func TestALaterAttemptAtABackupRepeatsTheResultOfTheFirst(t *testing.T) {
+	again := func() error { return errors.New("it has been written twice") }
+	var whole, cut stream
+	expect.Must(t, whole.writeOnce(func() error { return nil }))
+	expect.Must(t, whole.writeOnce(again))
+
+	cause := kube.TransientError{Err: errors.New("the pod has gone")}
+	expect.Refused(t, cut.writeOnce(func() error { return cause }), errs.Unavailable, "the pod has gone")
+	err := cut.writeOnce(again)
+	expect.Refused(t, err, errs.Unavailable, "the backup was cut off: the pod has gone")
+	if errors.As(err, new(kube.TransientError)) {
+		t.Error("the step would be tried once more")
+	}
 }

@@ -26,15 +26,33 @@ type stream struct {
 	w io.WriteCloser
 	// withImage is false in a backup of all of dodo, which has each image once.
 	withImage bool
+
+	// used is set by the first attempt, whose result a later one repeats: it could only append to half an archive.
+	used   bool
+	result error
+}
+
+// writeOnce calls write at the first attempt only.
+func (s *stream) writeOnce(write func() error) error {
+	if !s.used {
+		s.used = true
+		s.result = write()
+		return s.result
+	}
+	if s.result == nil {
+		return nil
+	}
+	// With only its text, the cause is not taken for one that may pass.
+	return errs.Unavailable.Errorf("the backup was cut off: %v", s.result).Hint("ask for it again")
 }
 
 // Tasks returns those of a job that writes a backup of an app to w, and closes w once it is whole. The job finds w
 // until ctx ends.
 func (s *Service) Tasks(ctx context.Context, at target.Target, app string, w io.WriteCloser) *task.Task {
-	return s.tasks(at, app, stream{ctx: ctx, w: w})
+	return s.tasks(at, app, &stream{ctx: ctx, w: w})
 }
 
-func (s *Service) tasks(at target.Target, app string, to stream) *task.Task {
+func (s *Service) tasks(at target.Target, app string, to *stream) *task.Task {
 	id := rand.Text()
 	s.streams.Store(id, to)
 	context.AfterFunc(to.ctx, func() { s.streams.Delete(id) })
@@ -48,6 +66,7 @@ type Download struct {
 	Tasks   *task.Task
 	pipe    *diskPipe
 	drained chan error
+	cancel  context.CancelFunc
 }
 
 // StartDownload prepares a backup of an app that goes to w, until ctx ends. The caller must call Finish.
@@ -57,16 +76,21 @@ func (s *Service) StartDownload(ctx context.Context, at target.Target, app strin
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	d := &Download{Tasks: s.tasks(at, app, stream{ctx, pipe, true}), pipe: pipe, drained: make(chan error, 1)}
+	tasks := s.tasks(at, app, &stream{ctx: ctx, w: pipe, withImage: true})
+	d := &Download{Tasks: tasks, pipe: pipe, drained: make(chan error, 1), cancel: cancel}
 	go func() {
-		defer cancel()
-		d.drained <- pipe.drain(WithStallTimeout(ctx, w))
+		err := pipe.drain(WithStallTimeout(ctx, w))
+		if err != nil {
+			cancel()
+		}
+		d.drained <- err
 	}()
 	return d, nil
 }
 
 // Finish is called once the job has ended, or could not start. It waits until the user has all that was written.
 func (d *Download) Finish() error {
+	defer d.cancel()
 	d.pipe.Abort()
 	return <-d.drained
 }

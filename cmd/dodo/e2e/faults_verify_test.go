@@ -30,11 +30,12 @@ type (
 	}
 )
 
-// endedWell allows for a later job that has taken over, and for a backup, which cannot outlive its connection.
+// endedWell allows for a later job that has taken over, and for a backup, which cannot go on once it is cut.
 func (j jobJSON) endedWell() bool {
 	return j.State == "done" ||
 		strings.Contains(j.Error, "superseded by job") ||
-		strings.Contains(j.Error, "asked for the backup is gone")
+		strings.Contains(j.Error, "asked for the backup is gone") ||
+		strings.Contains(j.Error, "the backup was cut off")
 }
 
 // idle is nil once every job has ended. One that has failed fails the test.
