@@ -49,7 +49,8 @@ func host(addr net.Addr) string {
 func (s *Server) accept(ctx ssh.Context, conn net.Conn) net.Conn {
 	try := &attempt{line: tunnel.NewLine(conn)}
 	ctx.SetValue(attemptKey{}, try)
-	caller := &unauthenticatedConn{Conn: try.line, registered: func() bool { return registered(ctx) }}
+	quick := &quickAckConn{Conn: try.line, socket: conn}
+	caller := &unauthenticatedConn{Conn: quick, registered: func() bool { return registered(ctx) }}
 	if !s.unauthenticated.add(caller) {
 		s.counters.refused.Add(1)
 		s.unauthenticated.refuse(conn)
