@@ -63,9 +63,10 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 		Address:                  "http://" + cb.Addr.String() + "/gate",
 		AuthResponseHeadersRegex: store.ReplacedHeaders,
 	}
-	// An older Traefik's definitions refuse these, and the gate works without them.
+	// An older Traefik's definitions refuse these, and the gate works without them. dodo's answers need no limit, and
+	// Traefik would allocate all of one for each request.
 	if !controller.Foreign {
-		gate.PreserveLocationHeader, gate.MaxResponseBodySize = true, 1<<20
+		gate.PreserveLocationHeader, gate.MaxResponseBodySize = true, -1
 	}
 	if cb.Certificate != nil {
 		gate.Address, gate.TLS = "https://"+CallbackHost(cb.Server)+"/gate", &clientTLS{CASecret: name}

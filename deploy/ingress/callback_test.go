@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -39,3 +40,17 @@ func TestTheCallbackFitsAForeignTraefik(t *testing.T) {
 }
 
 func sorted(list []string) []string { return slices.Sorted(slices.Values(list)) }
+
+// Traefik allocates the whole of any limit for each request that it asks about.
+func TestTheGatesAnswersHaveNoLimit(t *testing.T) {
+	callback := Callback{Server: "s", Addr: netip.MustParseAddrPort("192.0.2.7:8280"), Key: "key"}
+	var limits []string
+	for _, obj := range object.FromConfigs(callback.configs(OwnController, netip.Addr{})...) {
+		if limit, found := object.MapAt(obj.Object, "spec", "forwardAuth")["maxResponseBodySize"]; found {
+			limits = append(limits, fmt.Sprint(limit))
+		}
+	}
+	if !slices.Equal(limits, []string{"-1"}) {
+		t.Errorf("the gates have the limits %v", limits)
+	}
+}

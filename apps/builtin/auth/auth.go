@@ -28,6 +28,9 @@ type Service struct {
 	requests ttlCache[*request]
 	codes    ttlCache[*request]
 	traces   ttlCache[Traces]
+	// The gate needs these at each request. secrets are by environment, and visitors by session.
+	secrets  store.Memo[string, []byte]
+	visitors store.Memo[string, Visitor]
 	// providers are made when an environment's is first asked, by its ID.
 	providers sync.Map
 }
@@ -84,4 +87,8 @@ func mac(key []byte, parts ...string) string {
 	return base64.RawURLEncoding.EncodeToString(h.Sum(nil))
 }
 
-func equal(a, b string) bool { return hmac.Equal([]byte(digest(a)), []byte(digest(b))) }
+// equal compares digests, so that its time does not even tell a length.
+func equal(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return hmac.Equal(x[:], y[:])
+}

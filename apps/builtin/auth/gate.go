@@ -133,19 +133,43 @@ func (g gate) seal(session string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return session + "." + mac(secret, "app", session, g.Name, g.site.Host), nil
+	return g.sealWith(secret, session), nil
+}
+
+func (g gate) sealWith(secret []byte, session string) string {
+	return session + "." + mac(secret, "app", session, g.Name, g.site.Host)
 }
 
 func (g gate) visitor() (Visitor, bool) {
+	var who Visitor
+	err := g.store.View(func(tx *store.Tx) error {
+		if session, ok := g.sealedSession(tx); ok {
+			who = g.visitors.Get(tx, g.Env.Key(session), func() Visitor {
+				who, _ := Resume(tx, g.Env, session)
+				return who
+			})
+		}
+		return nil
+	})
+	if err != nil || isPast(who.Until) || g.isFromOutside() {
+		return Visitor{}, false
+	}
+	return who, who.MayOpen(g.Access)
+}
+
+// sealedSession returns the session that the app's cookie names, if the gate has made that cookie.
+func (g gate) sealedSession(tx *store.Tx) (string, bool) {
+	secret := g.secrets.Get(tx, g.Env.ID, func() []byte {
+		secret, _ := tx.Unseal(sealedName(g.Env, "secret"))
+		return secret
+	})
 	for _, c := range g.r.CookiesNamed(g.cookie("").Name) {
 		session, _, _ := strings.Cut(c.Value, ".")
-		want, err := g.seal(session)
-		if err == nil && equal(want, c.Value) && !g.isFromOutside() {
-			who, ok := g.resume(g.Env, session)
-			return who, ok && who.MayOpen(g.Access)
+		if secret != nil && equal(g.sealWith(secret, session), c.Value) {
+			return session, true
 		}
 	}
-	return Visitor{}, false
+	return "", false
 }
 
 // isEmbedded reports whether the request is for a part of a page on a neighbouring host.

@@ -29,8 +29,8 @@ const (
 type Visitor struct {
 	Identity
 	// Session is the key of their session, which does not open it.
-	Session string
-	Since   time.Time
+	Session      string
+	Since, Until time.Time
 }
 
 // Resume returns whose session a key names, while that and the member last.
@@ -43,7 +43,7 @@ func Resume(tx *store.Tx, env store.Env, key string) (Visitor, bool) {
 	if !ok {
 		return Visitor{}, false
 	}
-	return Visitor{who, key, session.Started}, true
+	return Visitor{who, key, session.Started, session.Expires}, true
 }
 
 func sessionToken(r *http.Request) string {
@@ -121,7 +121,7 @@ func SignIn(tx *store.Tx, w http.ResponseWriter, r *http.Request, env store.Env,
 		http.SetCookie(w, cookie(lastCookie, member.ID, lastLife))
 		http.SetCookie(w, hintCookie(env, newToken()[:8], sessionLife))
 	})
-	return Visitor{identityOf(tx, env, member), digest(token), now}, nil
+	return Visitor{identityOf(tx, env, member), digest(token), now, session.Expires}, nil
 }
 
 func passOnTokens(tx *store.Tx, env store.Env, from, to string) {

@@ -33,6 +33,8 @@ type Server struct {
 	// private and tunneled hold the connections that come by no listener.
 	private, tunneled *queue
 	pods              *http.Transport
+	// gates spare each request to a guarded app the reading of its records.
+	gates store.Memo[string, auth.Guarded]
 }
 
 // New returns a server, which takes private connections from now on.
@@ -40,7 +42,9 @@ func New(st *store.Store, signIn *auth.Service, backend Backend) *Server {
 	s := &Server{store: st, auth: signIn, backend: backend, private: newQueue(nil), pods: newPodTransport(backend)}
 	s.portal, s.front, s.inner = s.portalRoutes(), newHTTPServer(s.serveFront), newHTTPServer(s.servePrivate)
 	s.answers, s.inner.ConnContext = newAnswers(), withPrivateClient
-	s.tunneled, s.frontTLS = newQueue(nil), &tls.Config{GetCertificate: s.frontCertificate}
+	s.tunneled = newQueue(nil)
+	// Without HTTP/2, Traefik keeps two connections to the gate, and shakes hands for each request beyond those.
+	s.frontTLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: s.frontCertificate}
 	// These end only with Close.
 	go func() { _ = s.inner.Serve(s.private) }()
 	go func() { _ = s.front.Serve(s.tunneled) }()
@@ -208,11 +212,20 @@ func (s *Server) guarded(named []string) (g auth.Guarded, ok bool) {
 		return g, false
 	}
 	err := s.store.View(func(tx *store.Tx) error {
-		env, _ := store.Envs.Get(tx, named[0])
-		app, _ := store.Apps.Get(tx, store.Key(env.Name, named[2]))
-		g = auth.Guarded{Env: env, Name: app.Name, Access: app.Applied.Access}
-		ok = env.ID == named[1] && app.Applied.Hash != ""
+		g = s.gates.Get(tx, store.Key(named[0], named[2]), func() auth.Guarded {
+			return readGuarded(tx, named[0], named[2])
+		})
 		return nil
 	})
-	return g, ok && err == nil
+	return g, err == nil && g.Name != "" && g.Env.ID == named[1]
+}
+
+// readGuarded returns nothing for an app that has never been applied.
+func readGuarded(tx *store.Tx, envName, name string) auth.Guarded {
+	env, _ := store.Envs.Get(tx, envName)
+	app, _ := store.Apps.Get(tx, store.Key(env.Name, name))
+	if app.Applied.Hash == "" {
+		return auth.Guarded{}
+	}
+	return auth.Guarded{Env: env, Name: app.Name, Access: app.Applied.Access}
 }
