@@ -68,20 +68,23 @@ func (s *Service) checkAllowance(tx *store.Tx, actor *authz.Actor, env store.Env
 	return s.Domains.CheckAllowed(user, env.Domain)
 }
 
-// privateSpace is clear of k3s's 10.42 and 10.43, and of common home networks.
-var privateSpace = netip.MustParsePrefix("10.160.0.0/11")
+// The private ranges run from 10.160.0.0/24 to 10.223.255.0/24. That is clear of k3s's 10.42 and 10.43, of kubeadm's
+// 10.244, and of common home networks.
+const (
+	firstRange = 160
+	maxRanges  = 64 << 8
+)
 
 // freeRange finds a /24 that no environment has. It starts after the last one given out, so the search is short and a
 // freed range rests before it is reused.
 func freeRange(tx *store.Tx) (netip.Prefix, error) {
-	count := uint64(1) << (24 - privateSpace.Bits())
-	for range count {
-		n, first := (store.Ranges.Next(tx)-1)%count, privateSpace.Addr().As4()
-		first[1], first[2] = first[1]+byte(n>>8), byte(n)
-		if candidate := netip.PrefixFrom(netip.AddrFrom4(first), 24); !store.Ranges.Has(tx, candidate.String()) {
+	for range maxRanges {
+		n := (store.Ranges.Next(tx) - 1) % maxRanges
+		candidate := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, firstRange + byte(n>>8), byte(n), 0}), 24)
+		if !store.Ranges.Has(tx, candidate.String()) {
 			return candidate, nil
 		}
 	}
-	return netip.Prefix{}, errs.Limit.Errorf("all private address ranges are in use").
-		Hint("delete an environment first")
+	return netip.Prefix{}, errs.Limit.Errorf("this server has reached its limit of %d environments", maxRanges).
+		Hint("delete one first")
 }

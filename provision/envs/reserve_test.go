@@ -21,7 +21,7 @@ func TestAFreedRangeRestsUntilAllOthersAreGivenOut(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			if !privateSpace.Contains(next.Addr()) || store.Ranges.Has(tx, next.String()) {
+			if store.Ranges.Has(tx, next.String()) {
 				t.Fatalf("it gave out %s", next)
 			}
 			// The first is freed at once.
@@ -32,12 +32,13 @@ func TestAFreedRangeRestsUntilAllOthersAreGivenOut(t *testing.T) {
 		}
 	})
 	want := errs.Report{
-		Error: "all private address ranges are in use", Hint: "delete an environment first", Code: errs.Limit,
+		Error: "this server has reached its limit of 16384 environments", Hint: "delete one first", Code: errs.Limit,
 	}
 	if got := errs.ReportOf(err); got != want {
 		t.Errorf("got %+v", got)
 	}
-	if len(given) != 8193 || given[0] != "10.160.0.0/24" || given[8192] != given[0] {
+	if len(given) != 16385 || given[0] != "10.160.0.0/24" || given[16383] != "10.223.255.0/24" ||
+		given[16384] != given[0] {
 		t.Errorf("it gave out %d, from %s to %s", len(given), given[0], given[len(given)-1])
 	}
 }
