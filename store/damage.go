@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -128,11 +129,20 @@ func readAll(tx *bolt.Tx, file *os.File) error {
 	if err := checkLength(tx, file); err != nil {
 		return err
 	}
+	// After a reboot, the records would otherwise come from the disk one page at a time.
+	if _, err := io.Copy(io.Discard, io.NewSectionReader(file, 0, tx.Size())); err != nil {
+		return err
+	}
+	defer releasePages(tx)
+	read := 0
 	return tx.ForEach(func(table []byte, b *bolt.Bucket) error {
 		if b == nil {
 			return unreadable(string(table))
 		}
 		return b.ForEach(func(_, record []byte) error {
+			if read++; read%releaseEvery == 0 {
+				releasePages(tx)
+			}
 			if !json.Valid(record) {
 				return unreadable(string(table))
 			}
@@ -151,6 +161,7 @@ func (s *Store) Check() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.transact(false, func(tx *bolt.Tx) (first error) {
+		defer releasePages(tx)
 		for err := range tx.Check() {
 			if first == nil {
 				first = DamageError{text.Shorten(err.Error(), 200)}

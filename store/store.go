@@ -50,6 +50,7 @@ type Store struct {
 	// wedged is damage that bbolt met with its own locks held, which it never releases.
 	wedged    atomic.Pointer[DamageError]
 	logDamage sync.Once
+	releasing atomic.Bool
 }
 
 // Open opens or creates the store in dir. masterKey names the file whose key
@@ -148,6 +149,7 @@ func (s *Store) transact(write bool, fn func(*bolt.Tx) error) error {
 	if damage := s.wedged.Load(); damage != nil {
 		return *damage
 	}
+	defer s.releaseSoon()
 	var tx *bolt.Tx
 	err := catchDamage(func() (err error) {
 		tx, err = s.db.Begin(write)

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -232,10 +231,7 @@ func (f *serveFlags) sshConfig(listening net.Addr) sshapp.Config {
 func (f *serveFlags) serve() error {
 	signaled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer restoreSignals()
-	// The heap is small, so collecting half as often costs little memory.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200)
-	}
+	paceCollector()
 	if err := f.log.apply(); err != nil {
 		return err
 	}
