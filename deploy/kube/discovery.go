@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,8 @@ type API struct {
 	mapper  meta.RESTMapper
 	// kinds are spelled as the server does. The mapper also takes them in lower case, and their lists.
 	kinds map[schema.GroupVersionKind]bool
+	// mappings are the mapper's answers by kind, as it goes through every group for each.
+	mappings sync.Map
 }
 
 func newDiscovery(config *rest.Config, transport http.RoundTripper) (*Discovery, error) {
@@ -117,7 +120,14 @@ func (a *API) mapping(kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
 	if !a.kinds[kind] {
 		return nil, unknownKindError(kind)
 	}
-	return a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if known, ok := a.mappings.Load(kind); ok {
+		return known.(*meta.RESTMapping), nil
+	}
+	mapping, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err == nil {
+		a.mappings.Store(kind, mapping)
+	}
+	return mapping, err
 }
 
 // Mapping finds the resource of a kind, asking again if the kind may be new.

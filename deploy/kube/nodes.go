@@ -46,14 +46,16 @@ func IsNodeReady(node corev1.Node) bool {
 }
 
 // readNode keeps what isolation depends on, and whether the node is ready.
-func (s *Summary) readNode(node *unstructured.Unstructured) {
-	s.addresses = addressesOf(node)
-	conditions := object.MapsIn(object.MapAt(node.Object, "status")["conditions"])
+func (s *Summary) readNode(obj *unstructured.Unstructured) {
+	conditions := object.MapsIn(object.MapAt(obj.Object, "status")["conditions"])
 	s.Ready = slices.ContainsFunc(conditions, func(c map[string]any) bool {
 		return c["type"] == string(corev1.NodeReady) && c["status"] == string(corev1.ConditionTrue)
 	})
-	s.arch = node.GetLabels()[corev1.LabelArchStable]
-	s.settings = node.GetAnnotations()[K3sArgsAnnotation]
+	s.node = &node{
+		addresses: addressesOf(obj),
+		arch:      obj.GetLabels()[corev1.LabelArchStable],
+		settings:  obj.GetAnnotations()[K3sArgsAnnotation],
+	}
 }
 
 // addressesOf returns a node's own addresses and its pods' ranges.

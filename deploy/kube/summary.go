@@ -3,11 +3,13 @@ package kube
 import (
 	"fmt"
 	"regexp"
+	"unique"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"dodo/deploy/object"
 	"dodo/store"
@@ -15,7 +17,12 @@ import (
 
 // Summary is the little that dodo keeps in memory of a watched object.
 type Summary struct {
-	metav1.ObjectMeta
+	// These are all of its ObjectMeta that is used, as there can be a hundred thousand.
+	Name, Namespace, ResourceVersion string
+	UID                              types.UID
+	Generation                       int64
+	DeletionTimestamp                *metav1.Time
+
 	Kind, Env, App string
 	// Hash is that of what dodo applied. Fields is that of which fields dodo
 	// owns and which were set by hand, so any edit that matters changes it.
@@ -35,12 +42,16 @@ type Summary struct {
 	// ServiceType is a Service's.
 	ServiceType string
 
-	// addresses, arch and settings are a node's.
-	addresses      []string
-	arch, settings string
+	*node
 	// unplacedClass is a claim's, and bindsLate a storage class's.
 	unplacedClass string
 	bindsLate     bool
+}
+
+// node is what only a node's summary has.
+type node struct {
+	addresses      []string
+	arch, settings string
 }
 
 // Applied is an object, and its state right after dodo wrote it.
@@ -64,16 +75,15 @@ func IsAwaited(kind string) bool {
 func Summarize(obj *unstructured.Unstructured) *Summary {
 	labels := obj.GetLabels()
 	s := &Summary{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: obj.GetName(), Namespace: obj.GetNamespace(), UID: obj.GetUID(), Generation: obj.GetGeneration(),
-			ResourceVersion: obj.GetResourceVersion(), DeletionTimestamp: obj.GetDeletionTimestamp(),
-		},
-		Kind: obj.GetKind(), Env: labels[EnvLabel], App: labels[AppLabel],
+		Name: shared(obj.GetName()), Namespace: shared(obj.GetNamespace()), UID: obj.GetUID(),
+		Generation: obj.GetGeneration(), ResourceVersion: obj.GetResourceVersion(),
+		DeletionTimestamp: obj.GetDeletionTimestamp(),
+		Kind:              shared(obj.GetKind()), Env: shared(labels[EnvLabel]), App: shared(labels[AppLabel]),
 		Hash: obj.GetAnnotations()[HashAnnotation], Ready: true,
 	}
 	for _, entry := range obj.GetManagedFields() {
 		if entry.FieldsV1 != nil && (IsOwnEntry(entry) || IsManualEntry(entry)) {
-			s.Fields = object.Digest([]byte(s.Fields), entry.FieldsV1.GetRawBytes())
+			s.Fields = shared(object.Digest([]byte(s.Fields), entry.FieldsV1.GetRawBytes()))
 		}
 	}
 	if IsAwaited(s.Kind) {
@@ -99,6 +109,9 @@ func Summarize(obj *unstructured.Unstructured) *Summary {
 	}
 	return s
 }
+
+// shared keeps one copy of a text that many objects have.
+func shared(text string) string { return unique.Make(text).Value() }
 
 func (s *Summary) readStatus(obj *unstructured.Unstructured) {
 	result, err := status.Compute(obj)

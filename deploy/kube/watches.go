@@ -156,12 +156,11 @@ func (w *Watches) source(resource schema.GroupVersionResource) cache.ListerWatch
 		selector = ""
 	}
 	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			if err := w.link.awaitUp(ctx); err != nil {
 				return nil, err
 			}
-			opts.LabelSelector = selector
-			return w.dynamic.Resource(resource).List(ctx, opts)
+			return listSummaries(ctx, w.dynamic.Resource(resource), selector)
 		},
 		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 			if err := w.link.awaitUp(ctx); err != nil {

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"dodo/deploy/kube"
@@ -12,7 +11,7 @@ import (
 
 func podOf(owner types.UID, p kube.Pod) *kube.Summary {
 	p.Owner = owner
-	return &kube.Summary{ObjectMeta: metav1.ObjectMeta{UID: owner + "-pod"}, Pod: &p}
+	return &kube.Summary{UID: owner + "-pod", Pod: &p}
 }
 
 func TestWhenAPodIsHopeless(t *testing.T) {
