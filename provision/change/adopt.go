@@ -106,21 +106,13 @@ func (s *Service) adopt(ctx context.Context, at target.Target) error {
 
 // AdoptAll makes a job of every commit that a crash left without one.
 func (s *Service) AdoptAll(ctx context.Context) error {
-	all, err := s.Repositories()
-	if err != nil {
-		return err
-	}
-	for _, at := range all {
-		if !at.HasRepository() {
-			continue
-		}
-		if head, err := s.Repos.Get(at.Repository()).Head(); err == nil && head == at.Revision() {
-			continue
+	return s.eachRepository(func(at target.Target) {
+		if s.Repos.Get(at.Repository()).IsAt(at.Revision()) {
+			return
 		}
 		// One damaged repository must not keep dodo from serving the others.
 		if err := s.adopt(ctx, at); err != nil {
 			slog.Error("cannot catch up with a repository", "env", at.Repository(), "error", err)
 		}
-	}
-	return nil
+	})
 }

@@ -66,15 +66,10 @@ func (d Disk) Advice() string {
 
 // ReclaimRoom looks for garbage in the repositories that are over their quota, as a restart forgets which have any.
 func (s *Service) ReclaimRoom(ctx context.Context) error {
-	all, err := s.Repositories()
-	if err != nil {
-		return err
-	}
-	for _, at := range all {
-		if disk := s.DiskOf(at); at.HasRepository() && disk.Exceeds(disk.Used()) {
+	return s.eachRepository(func(at target.Target) {
+		if disk := s.DiskOf(at); disk.Exceeds(disk.Used()) {
 			disk.repo.SuspectGarbage()
 			s.Pack(ctx, at)
 		}
-	}
-	return nil
+	})
 }

@@ -60,6 +60,32 @@ func (s *Service) Repositories() (all []target.Target, err error) {
 	return all, err
 }
 
+// eachRepository visits the targets that have one. It holds only one record at a time, and no transaction.
+func (s *Service) eachRepository(visit func(target.Target)) error {
+	var names []string
+	var infra target.Target
+	err := s.Store.View(func(tx *store.Tx) error {
+		names, infra = store.Envs.Keys(tx, ""), target.LoadInfra(tx, "")
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if infra.HasRepository() {
+		visit(infra)
+	}
+	for _, name := range names {
+		env, exists, err := store.Envs.Read(s.Store, name)
+		if err != nil {
+			return err
+		}
+		if at := target.OfEnv(env); exists && at.HasRepository() {
+			visit(at)
+		}
+	}
+	return nil
+}
+
 // RemoveRepository deletes a target's, for good.
 func (s *Service) RemoveRepository(ctx context.Context, at target.Target) error {
 	s.removing.Lock()

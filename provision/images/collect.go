@@ -3,7 +3,6 @@ package images
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"dodo/provision/background"
 	"dodo/provision/target"
@@ -39,10 +38,14 @@ func (s *Service) CollectAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	byID := map[string]target.EnvRef{}
+	for _, env := range envs {
+		byID[env.ID] = target.RefTo(env)
+	}
 	var failures []error
 	for _, id := range holders {
-		if i := slices.IndexFunc(envs, func(env store.Env) bool { return env.ID == id }); i >= 0 {
-			failures = append(failures, s.collect(ctx, target.RefTo(envs[i])))
+		if ref, exists := byID[id]; exists {
+			failures = append(failures, s.collect(ctx, ref))
 		} else {
 			failures = append(failures, s.Images.Of(id).Remove())
 		}

@@ -126,6 +126,15 @@ func (r *Repo) Head() (string, error) {
 	return ref.Hash().String(), nil
 }
 
+// IsAt reports whether main is at a commit. dodo's start asks this of every repository, and as a rule one read tells.
+func (r *Repo) IsAt(commit string) bool {
+	if loose, err := os.ReadFile(r.path(Main)); err == nil && string(loose) == commit+"\n" {
+		return true
+	}
+	head, err := r.Head()
+	return err == nil && head == commit
+}
+
 // storage is opened for each use: go-git's is not safe to share, and would
 // miss the packs that git adds.
 func (r *Repo) storage() *filesystem.Storage {
