@@ -2,6 +2,7 @@ package background
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -45,11 +46,23 @@ func (r *Rounds[K]) init() {
 
 // Run calls look for all that is added, until ctx ends. look returns the pause before the next time, or 0 for none.
 func (r *Rounds[K]) Run(ctx context.Context, look func(context.Context, K) time.Duration) {
+	r.RunAtMost(ctx, math.MaxInt, look)
+}
+
+// RunAtMost is Run with a limit on the looks at one time. What waits for its turn has no goroutine yet.
+func (r *Rounds[K]) RunAtMost(ctx context.Context, limit int, look func(context.Context, K) time.Duration) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	slots := make(Slots, limit)
 	for {
 		for key := range r.takeDue() {
+			free, err := slots.Take(ctx)
+			if err != nil {
+				r.done(key, restartPause)
+				continue
+			}
 			running.Go(func() {
+				defer free()
 				pause := restartPause
 				defer func() { r.done(key, pause) }()
 				defer guard.Catch(new(error))

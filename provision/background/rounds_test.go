@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,4 +54,28 @@ func TestALockIsHeldByOneAndAWaitForItCanEnd(t *testing.T) {
 	go unlock()
 	_, err = locks.Lock(t.Context(), "a")
 	expect.Must(t, err)
+}
+
+func TestRoundsKeepToTheirLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var rounds Rounds[int]
+		for key := range 10 {
+			rounds.Add(key)
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		var begun atomic.Int32
+		go rounds.RunAtMost(ctx, 4, func(context.Context, int) time.Duration {
+			begun.Add(1)
+			time.Sleep(time.Second)
+			return 0
+		})
+		for _, want := range []int32{4, 8, 10} {
+			synctest.Wait()
+			if got := begun.Load(); got != want {
+				t.Errorf("%d looks have begun, want %d", got, want)
+			}
+			time.Sleep(time.Second)
+		}
+	})
 }

@@ -142,15 +142,7 @@ func (s *Service) WatchWays(ctx context.Context) {
 		}
 		return nil
 	}))
-	slots := make(background.Slots, maxLooks)
-	s.looks.Run(ctx, func(ctx context.Context, domain string) time.Duration {
-		free, err := slots.Take(ctx)
-		if err != nil {
-			return 0
-		}
-		defer free()
-		return s.look(ctx, domain)
-	})
+	s.looks.RunAtMost(ctx, maxLooks, s.look)
 }
 
 // look returns the pause before the next one.

@@ -95,13 +95,7 @@ func (s *Service) Watch(ctx context.Context) {
 	var both sync.WaitGroup
 	defer both.Wait()
 	both.Go(func() { s.looks.Run(ctx, s.lookAgain) })
-	slots := make(background.Slots, maxReviews)
-	s.reviews.Run(ctx, func(ctx context.Context, env string) time.Duration {
-		free, err := slots.Take(ctx)
-		if err != nil {
-			return 0
-		}
-		defer free()
+	s.reviews.RunAtMost(ctx, maxReviews, func(ctx context.Context, env string) time.Duration {
 		pause, err := s.review(env)
 		if err != nil {
 			background.LogError(ctx, err)
