@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"dodo/provision/change"
 	"dodo/provision/source"
@@ -51,15 +55,25 @@ func (e *exam) checkRepos(ctx context.Context) string {
 	for _, path := range e.Repos.Strays(names) {
 		e.note(Warning, "delete it, or move it out of the data folder", "%s belongs to no environment", path)
 	}
-	checked := 0
+	all = slices.DeleteFunc(all, func(at target.Target) bool { return !at.HasRepository() })
+	e.total.Store(int64(len(all)))
+	var checks errgroup.Group
+	checks.SetLimit(runtime.NumCPU())
 	for _, at := range all {
-		if at.HasRepository() {
-			e.checkRepo(ctx, at)
-			e.checkDiskQuota(at)
-			checked++
+		if ctx.Err() != nil {
+			break
 		}
+		checks.Go(func() error {
+			e.guarded(func() {
+				e.checkRepo(ctx, at)
+				e.checkDiskQuota(at)
+			})
+			e.done.Add(1)
+			return nil
+		})
 	}
-	return fmt.Sprintf("git fsck passes in all %d", checked)
+	_ = checks.Wait() // each has noted its own faults
+	return fmt.Sprintf("git fsck passes in all %d", len(all))
 }
 
 func (e *exam) checkRepo(ctx context.Context, at target.Target) {

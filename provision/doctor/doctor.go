@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
+	"sync/atomic"
+	"time"
 
 	"dodo/provision/appspec"
 	"dodo/provision/appstatus"
 	"dodo/provision/authz"
-	"dodo/provision/background"
 	"dodo/provision/backup"
 	"dodo/provision/certificates"
 	"dodo/provision/change"
@@ -28,6 +28,7 @@ import (
 	"dodo/provision/task"
 	"dodo/store"
 	"dodo/store/repo"
+	"dodo/store/util/guard"
 )
 
 // The results of a Finding. A warning is a risk, and a problem is something that does not work.
@@ -77,7 +78,6 @@ var areas = []struct {
 	check func(*exam, context.Context) (fine string)
 }{
 	{"store", (*exam).checkStore},
-	{"repositories", (*exam).checkRepos},
 	{"charts", (*exam).checkCharts},
 	{"images", (*exam).checkImages},
 	{"clusters", (*exam).checkClusters},
@@ -88,6 +88,7 @@ var areas = []struct {
 	{"jobs", (*exam).checkJobs},
 	{"backups", (*exam).checkBackups},
 	{"alerts", (*exam).checkAlerts},
+	{"repositories", (*exam).checkRepos}, // by far the slowest on a large server
 }
 
 // exam collects the findings of one area.
@@ -97,12 +98,38 @@ type exam struct {
 	figures metrics.Figures
 	envs    []store.Env
 
-	area  string
-	found []Finding
+	area     string
+	findings chan Finding
+	hasFault atomic.Bool
+	// done and total count what a slow area goes through.
+	done, total atomic.Int64
 }
 
 func (e *exam) note(result, fix, format string, args ...any) {
-	e.found = append(e.found, Finding{Area: e.area, Result: result, Fix: fix, Text: fmt.Sprintf(format, args...)})
+	e.hasFault.Store(true)
+	e.findings <- Finding{Area: e.area, Result: result, Fix: fix, Text: fmt.Sprintf(format, args...)}
+}
+
+// run ends the findings, if need be with one that says what is fine.
+func (e *exam) run(ctx context.Context, check func(*exam, context.Context) string) {
+	defer close(e.findings)
+	var fine string
+	e.guarded(func() { fine = check(e, ctx) })
+	if !e.hasFault.Load() {
+		e.findings <- Finding{Area: e.area, Result: Fine, Text: fine}
+	}
+}
+
+// guarded makes a finding of a panic.
+func (e *exam) guarded(check func()) {
+	var panicked error
+	defer func() {
+		if panicked != nil {
+			e.note(Problem, "look in dodo's log", "the check itself failed")
+		}
+	}()
+	defer guard.Catch(&panicked)
+	check()
 }
 
 // targets are all the places that have apps.
@@ -116,33 +143,66 @@ func (e *exam) targets() (all []target.Target) {
 	return all
 }
 
-// Examine runs all checks. Each area gives its faults, or one line that says what is fine.
-func (s *Service) Examine(ctx context.Context, actor *authz.Actor) ([]Finding, error) {
+// progressEvery is how long the report is silent before it says what it waits for.
+const progressEvery = 2 * time.Second
+
+// Progress is how far the area has got that the report waits for. Total is 0 if it counts nothing.
+type Progress struct {
+	Area        string
+	Done, Total int64
+}
+
+// Report hears of the examination as it goes.
+type Report struct {
+	Found   func(Finding)
+	Waiting func(Progress)
+}
+
+// Examine runs all checks side by side, and reports them in order. Each area gives its faults, or one line that says
+// what is fine.
+func (s *Service) Examine(ctx context.Context, actor *authz.Actor, report Report) error {
 	if err := actor.NeedAdmin(); err != nil {
-		return nil, err
+		return err
 	}
 	// Every other check reads the store, and would only repeat this.
 	if damage, ok := errors.AsType[store.DamageError](s.Store.Check()); ok {
-		return []Finding{{"store", Problem, "the store is damaged: " + damage.Cause, store.RestoreAdvice}}, nil
+		report.Found(Finding{"store", Problem, "the store is damaged: " + damage.Cause, store.RestoreAdvice})
+		return nil
 	}
 	figures, err := s.Metrics.Gather()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	all, err := target.AllEnvs(s.Store)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	each := make([][]Finding, len(areas))
-	background.Parallel(len(areas), func(i int) {
-		e := exam{Service: s, actor: actor, figures: figures, envs: all, area: areas[i].name}
-		// This stands if the check panics.
-		each[i] = []Finding{{e.area, Problem, "the check itself failed", "look in dodo's log"}}
-		fine := areas[i].check(&e, ctx)
-		if len(e.found) == 0 {
-			e.note(Fine, "", "%s", fine)
+	var exams []*exam
+	for _, area := range areas {
+		e := &exam{Service: s, actor: actor, figures: figures, envs: all, area: area.name}
+		e.findings = make(chan Finding, maxAhead)
+		exams = append(exams, e)
+		go e.run(ctx, area.check)
+	}
+	for _, e := range exams {
+		e.reportTo(report)
+	}
+	return context.Cause(ctx)
+}
+
+// maxAhead is how many findings an area makes before it waits for its turn in the report.
+const maxAhead = 100
+
+func (e *exam) reportTo(report Report) {
+	for {
+		select {
+		case finding, more := <-e.findings:
+			if !more {
+				return
+			}
+			report.Found(finding)
+		case <-time.After(progressEvery):
+			report.Waiting(Progress{Area: e.area, Done: e.done.Load(), Total: e.total.Load()})
 		}
-		each[i] = e.found
-	})
-	return slices.Concat(each...), nil
+	}
 }

@@ -20,14 +20,14 @@ import (
 // examine returns a line for each finding.
 func examine(t *testing.T, s *provisiontest.Server) (lines []string) {
 	t.Helper()
-	findings, err := s.Doctor.Examine(t.Context(), s.Admin)
-	expect.Must(t, err)
-	for _, f := range findings {
+	found := func(f doctor.Finding) {
 		if (f.Fix == "") != (f.Result == doctor.Fine) {
 			t.Errorf("every fault has a fix, and nothing else: %+v", f)
 		}
 		lines = append(lines, fmt.Sprintf("%s %s: %s; %s", f.Area, f.Result, f.Text, f.Fix))
 	}
+	report := doctor.Report{Found: found, Waiting: func(doctor.Progress) {}}
+	expect.Must(t, s.Doctor.Examine(t.Context(), s.Admin, report))
 	return lines
 }
 
@@ -42,13 +42,13 @@ func TestANewServerLacksOnlyAClusterAndBackups(t *testing.T) {
 		got = append(got, verdict)
 	}
 	want := []string{
-		"repositories ok", "charts ok", "images ok", "clusters warning", "addresses ok", "dns ok", "certificates ok",
-		"apps ok", "jobs ok", "backups warning", "alerts ok",
+		"charts ok", "images ok", "clusters warning", "addresses ok", "dns ok", "certificates ok",
+		"apps ok", "jobs ok", "backups warning", "alerts ok", "repositories ok",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	_, err := s.Doctor.Examine(t.Context(), s.NewUserIn("home", "ana", store.Admin))
+	err := s.Doctor.Examine(t.Context(), s.NewUserIn("home", "ana", store.Admin), doctor.Report{})
 	expect.Refused(t, err, errs.Denied, "only a server admin may do that")
 }
 

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"dodo/store/util/text"
 )
 
@@ -18,6 +20,15 @@ func (c *Console) Printf(format string, args ...any) { WriteLine(c.Out, format, 
 
 // Notef writes a line that is no part of the result.
 func (c *Console) Notef(format string, args ...any) { WriteLine(c.Err, format, args...) }
+
+// Status says what a command is busy with. On a terminal it replaces the one before, and an empty one erases that.
+func (c *Console) Status(line string) {
+	if c.CanDraw() {
+		_, _ = io.WriteString(c.Err, "\r"+ansi.EraseLineRight+text.Plain(line))
+	} else if line != "" {
+		c.Notef("%s", line)
+	}
+}
 
 // Result prints v as JSON if that was asked for, and otherwise calls show.
 func (c *Console) Result(v any, show func()) {
