@@ -95,3 +95,8 @@ func EnvOfHost(tx *Tx, host string) (Env, bool) {
 	}
 	return Env{}, false
 }
+
+// HasRecords reports whether a repository's zone file has any, and reads none of them.
+func HasRecords(tx *Tx, repository string) bool {
+	return Records.size(tx, repository) > len("null")
+}

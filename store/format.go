@@ -22,6 +22,14 @@ var migrations = [...]func(*Tx){
 			Clusters.Edit(tx, name, func(c *Cluster) { c.Given, c.Borrowed = Digest(given), true })
 		}
 	},
+	// Format 2 had no indexes. It also stored each zone's signatures, which go when the zone is next written.
+	func(tx *Tx) {
+		Envs.buildIndex(tx)
+		Keys.buildIndex(tx)
+		Grants.buildIndex(tx)
+		AppGrants.buildIndex(tx)
+		Table[bool]("zones-stale").DeleteAll(tx, "")
+	},
 }
 
 // checkFormat marks a new store, and refuses one that a newer dodo wrote.

@@ -97,12 +97,16 @@ func (k SSHKey) RoleIn(env, app string) Role {
 // ForgetAppAccess takes away what was granted for one app, which a later app of that name must not inherit.
 func ForgetAppAccess(tx *Tx, env, app string) {
 	AppGrants.DeleteAll(tx, Key(env, app, ""))
-	Keys.DeleteWhere(tx, "", func(key SSHKey) bool { return key.Deploys == env && key.App == app })
+	for _, key := range KeysOf(tx, "", env) {
+		if key.App == app {
+			Keys.Delete(tx, key.Fingerprint)
+		}
+	}
 }
 
 // HasOwnWriters reports whether a user or a deploy key has been given write access to one app alone.
 func HasOwnWriters(tx *Tx, env, app string) bool {
 	writes := func(key SSHKey) bool { return key.RoleIn(env, app) == Write }
 	return slices.Contains(AppGrants.List(tx, Key(env, app, "")), Write) ||
-		slices.ContainsFunc(Keys.List(tx, ""), writes)
+		slices.ContainsFunc(KeysOf(tx, "", env), writes)
 }

@@ -71,6 +71,44 @@ func TestAnOldStoreIsCopiedAsideAndMigrated(t *testing.T) {
 	}
 }
 
+func TestIndexesFollowTheirTablesAndAreBuiltForAnOldStore(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, "")
+	expect.Must(t, s.Update(func(tx *Tx) error {
+		for _, name := range []string{"a", "a-b", "gone", "moved"} {
+			Envs.Put(tx, name, Env{Name: name, Cluster: "one"})
+			Grants.Put(tx, Key(name, "ana"), Read)
+		}
+		Envs.Delete(tx, "gone")
+		Grants.DeleteAll(tx, "gone/")
+		Envs.Edit(tx, "moved", func(env *Env) { env.Cluster = "one-more" })
+		AppGrants.Put(tx, "a/shop/an", Write)
+		Keys.Put(tx, "SHA256:x/y", SSHKey{Fingerprint: "SHA256:x/y", User: "a"})
+		Keys.Put(tx, "SHA256:z", SSHKey{Fingerprint: "SHA256:z", Deploys: "a"})
+		return nil
+	}))
+	check := func(tx *Tx) error {
+		expect.Equal(t, "on one", EnvNamesOn(tx, "one"), []string{"a", "a-b"})
+		expect.Equal(t, "on the other", EnvNamesOn(tx, "one-more"), []string{"moved"})
+		expect.Equal(t, "ana's", GrantedEnvs(tx, "ana"), []string{"a", "a-b", "moved"})
+		expect.Equal(t, "another's", append(GrantedEnvs(tx, "an"), AppGrantsOf(tx, "an")...), []string{"a/shop/an"})
+		expect.Equal(t, "a user's keys", KeysOf(tx, "a", ""), []SSHKey{{Fingerprint: "SHA256:x/y", User: "a"}})
+		expect.Equal(t, "deploy keys", KeysOf(tx, "", "a"), []SSHKey{{Fingerprint: "SHA256:z", Deploys: "a"}})
+		return nil
+	}
+	expect.Must(t, s.View(check))
+
+	expect.Must(t, s.Update(func(tx *Tx) error {
+		for _, index := range []Table[bool]{Envs.index(), Grants.index(), AppGrants.index(), Keys.index()} {
+			index.DeleteAll(tx, "")
+		}
+		formats.Put(tx, "version", 2)
+		return nil
+	}))
+	expect.Must(t, s.Close())
+	expect.Must(t, open(t, dir, "").View(check))
+}
+
 func TestSecretsNeedTheMasterKey(t *testing.T) {
 	dir, key := t.TempDir(), filepath.Join(t.TempDir(), "key")
 	secret := []byte("correct horse battery staple")

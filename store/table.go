@@ -39,13 +39,20 @@ func (t Table[T]) Read(s *Store, key string) (v T, ok bool, err error) {
 }
 
 // Has reports whether key holds a record.
-func (t Table[T]) Has(tx *Tx, key string) bool {
+func (t Table[T]) Has(tx *Tx, key string) bool { return t.size(tx, key) > 0 }
+
+// size is that of a record's JSON.
+func (t Table[T]) size(tx *Tx, key string) int {
 	b := tx.bolt.Bucket([]byte(t))
-	return b != nil && b.Get([]byte(key)) != nil
+	if b == nil {
+		return 0
+	}
+	return len(b.Get([]byte(key)))
 }
 
 // Put stores v under key.
 func (t Table[T]) Put(tx *Tx, key string, v T) {
+	t.updateIndex(tx, key, &v)
 	data, err := json.Marshal(v)
 	if b := t.writable(tx); b != nil && !tx.failed(string(t), err) {
 		tx.failed(string(t), b.Put([]byte(key), data))
@@ -64,6 +71,7 @@ func (t Table[T]) Edit(tx *Tx, key string, fn func(*T)) bool {
 
 // Delete removes the record under key, if there is one.
 func (t Table[T]) Delete(tx *Tx, key string) {
+	t.updateIndex(tx, key, nil)
 	if b := tx.bolt.Bucket([]byte(t)); b != nil {
 		tx.failed(string(t), b.Delete([]byte(key)))
 	}

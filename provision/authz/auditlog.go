@@ -25,7 +25,7 @@ func (f AuditFilter) matches(e store.AuditEntry) bool {
 func (s *Service) AuditLog(a *Actor, f AuditFilter) (list []store.AuditEntry, err error) {
 	err = s.Store.View(func(tx *store.Tx) error {
 		administered := map[string]bool{}
-		for _, name := range a.VisibleEnvs(tx) {
+		for _, name := range store.GrantedEnvs(tx, a.User(tx).Name) {
 			env, _ := store.Envs.Get(tx, name)
 			administered[env.ID] = a.Role(tx, name) == store.Admin
 		}

@@ -57,14 +57,12 @@ func (a *Actor) grantedApps(tx *store.Tx, env string) (names []string) {
 }
 
 // VisibleEnvs names the environments in which the actor's user has a role.
-func (a *Actor) VisibleEnvs(tx *store.Tx) (names []string) {
+func (a *Actor) VisibleEnvs(tx *store.Tx) []string {
 	user := a.User(tx)
-	for _, name := range store.Envs.Keys(tx, "") {
-		if user.RoleIn(tx, name) != "" {
-			names = append(names, name)
-		}
+	if user.Admin {
+		return store.Envs.Keys(tx, "")
 	}
-	return names
+	return store.GrantedEnvs(tx, user.Name)
 }
 
 // NeedAdminIn refuses all but server admins.

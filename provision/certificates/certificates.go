@@ -116,13 +116,24 @@ func (s *Service) issue(_ context.Context, _ *task.Run, env store.Env) error {
 // RenewDue renews those of the environments' own CAs. A change of the ACME directory makes all due, since it changes
 // which ones are served.
 func (s *Service) RenewDue() error {
+	before, _, err := store.Settings.Read(s.Store, directorySetting)
+	if err != nil {
+		return err
+	}
+	isDue := func(env store.Env) bool {
+		isOld := time.Now().After(env.RenewAt) && !s.Engine.Claimed(target.IsolationClaim(env).Key)
+		return env.State == store.EnvReady && (before != s.Directory || isOld)
+	}
+	// Reading all environments would hold up every writer.
+	due, err := target.EnvsWhere(s.Store, isDue)
+	if err != nil {
+		return err
+	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		before, _ := store.Settings.Get(tx, directorySetting)
 		store.Settings.Put(tx, directorySetting, s.Directory)
 		s.pruneHosts(tx)
-		for _, env := range store.Envs.List(tx, "") {
-			isDue := time.Now().After(env.RenewAt) && !s.Engine.Claimed(target.IsolationClaim(env).Key)
-			if env.State == store.EnvReady && (before != s.Directory || isDue) {
+		for _, env := range due {
+			if env, _ := store.Envs.Get(tx, env.Name); isDue(env) {
 				s.Jobs.SubmitOwn(tx, target.OfEnv(env), RenewTasks("Update the certificates of "+env.Name, env))
 			}
 		}

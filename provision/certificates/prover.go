@@ -34,7 +34,8 @@ func (dnsProver) Challenge() string { return certs.DNS01 }
 
 func (p dnsProver) set(values map[string][]string) error {
 	return p.Store.Update(func(tx *store.Tx) error {
-		return p.Domains.SetChallenges(tx, p.domain, p.subject.Key(), values)
+		p.Domains.SetChallenges(tx, p.domain, p.subject.Key(), values)
+		return nil
 	})
 }
 

@@ -3,7 +3,6 @@ package certificates
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"dodo/apps/builtin/certs"
@@ -38,9 +37,7 @@ func (s *Service) orderEnded(tx *store.Tx, envName string, subject certs.Subject
 	store.Orders.Edit(tx, subject.Key(), func(order *store.Order) { order.Queued = time.Time{} })
 	env, _ := store.Envs.Get(tx, envName)
 	for _, domain := range env.Domains() {
-		if err := s.Domains.SetChallenges(tx, domain, subject.Key(), nil); err != nil {
-			slog.Warn("cannot withdraw a challenge", "domain", domain, "error", err)
-		}
+		s.Domains.SetChallenges(tx, domain, subject.Key(), nil)
 	}
 	tx.AfterCommit(s.LookForDue)
 }

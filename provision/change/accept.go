@@ -77,7 +77,8 @@ func (s *Service) accept(tx *store.Tx, author string, c Change) (jobs.Job, error
 	if before.Revision() != c.Commit {
 		recordAuthor(tx, before, c.Commit, store.Outcome{User: author, Job: job.ID})
 	}
-	return job, s.Domains.PublishCommit(tx, before, c.Zone)
+	s.Domains.PublishCommit(tx, before, c.Zone)
+	return job, nil
 }
 
 // Submit starts the job that carries out a plan, for a commit that has been accepted.

@@ -154,9 +154,7 @@ func (s *Service) recordAdded(tx *store.Tx, planned store.Cluster, found inspect
 		}
 	}
 	tx.Seal(clusters.KubeconfigName(planned.Name), found.kubeconfig)
-	if err := s.recordSettings(tx, planned); err != nil {
-		return err
-	}
+	s.recordSettings(tx, planned)
 	store.Clusters.Edit(tx, planned.Name, func(record *store.Cluster) {
 		if record.Identity != found.Identity {
 			record.Bootstrap, record.Restored = 0, record.Identity != ""

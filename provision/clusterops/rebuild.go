@@ -88,6 +88,7 @@ func (s *Service) place(_ context.Context, _ *task.Run, args placement) error {
 			return err
 		}
 		store.Envs.Edit(tx, env.Name, func(env *store.Env) { env.Cluster = args.Cluster })
-		return s.Domains.Publish(tx, env.Domains()...)
+		s.Domains.Publish(tx, env.Domains()...)
+		return nil
 	})
 }

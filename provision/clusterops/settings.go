@@ -56,7 +56,7 @@ func (s Settings) applyTo(record store.Cluster) (store.Cluster, error) {
 }
 
 // recordSettings writes only a cluster's settings, as a job may be writing the rest.
-func (s *Service) recordSettings(tx *store.Tx, planned store.Cluster) error {
+func (s *Service) recordSettings(tx *store.Tx, planned store.Cluster) {
 	record, _ := store.Clusters.Get(tx, planned.Name)
 	hasMoved := !slices.Equal(record.PublicIPs, planned.PublicIPs)
 	record.Name, record.Labels = planned.Name, planned.Labels
@@ -64,13 +64,13 @@ func (s *Service) recordSettings(tx *store.Tx, planned store.Cluster) error {
 	store.Clusters.Put(tx, record.Name, record)
 	tx.AfterCommit(s.Relay.Changed)
 	if !hasMoved {
-		return nil
+		return
 	}
 	var served []string
 	for _, env := range target.EnvsOn(tx, record.Name) {
 		served = append(served, env.Domains()...)
 	}
-	return s.Domains.Publish(tx, served...)
+	s.Domains.Publish(tx, served...)
 }
 
 func (s *Service) find(name string) (record store.Cluster, err error) {
@@ -93,7 +93,10 @@ func (s *Service) Set(ctx context.Context, actor *authz.Actor, name string, req 
 			return err
 		}
 		draft.Message, draft.Intent = "Change cluster "+name, plan.ChangeCluster{Record: record}
-		draft.Extra.Record = func(tx *store.Tx) error { return s.recordSettings(tx, record) }
+		draft.Extra.Record = func(tx *store.Tx) error {
+			s.recordSettings(tx, record)
+			return nil
+		}
 		if req.AdvertiseURL != nil {
 			draft.Extra.Arrange = leadingWith(task.Sequence("", checkCallbackTask(name)))
 		}

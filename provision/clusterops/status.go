@@ -79,8 +79,8 @@ func (s *Service) List(ctx context.Context, actor *authz.Actor, name string) ([]
 		if err := actor.NeedAdminIn(tx); err != nil {
 			return err
 		}
-		for _, env := range store.Envs.Scan(tx, "") {
-			held[env.Cluster] = append(held[env.Cluster], env.Name)
+		for _, cluster := range store.Clusters.Keys(tx, "") {
+			held[cluster] = store.EnvNamesOn(tx, cluster)
 		}
 		if name == "" {
 			records = store.Clusters.List(tx, "")

@@ -196,10 +196,8 @@ func (r *Registry) Choose(tx *store.Tx, asked string) (string, error) {
 		return candidates[0].Name, nil
 	}
 	load := map[string]int{}
-	for _, env := range store.Envs.Scan(tx, "") {
-		load[env.Cluster]++
-	}
 	for _, record := range candidates {
+		load[record.Name] = len(store.EnvNamesOn(tx, record.Name))
 		if c := r.Get(record.Name); c == nil || !c.IsUsable() {
 			load[record.Name] += math.MaxInt32
 		}

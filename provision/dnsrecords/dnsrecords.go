@@ -51,16 +51,23 @@ func (s *Service) List(actor *authz.Actor, zone domains.Zone) (list []Record, er
 	}
 	err = s.Store.View(func(tx *store.Tx) error {
 		for _, domain := range zone.Chosen(names) {
-			content, err := s.Domains.Content(tx, domain)
+			content := s.Domains.Content(tx, domain)
+			lines := content.Own
+			// The delegations name other people's environments.
+			if actor.Whoami().Admin {
+				lines = slices.Concat(lines, s.Domains.Zones.Delegations(tx, domain))
+			} else {
+				content.Delegated = nil
+			}
+			stored, err := dns.FromLines(lines)
 			if err != nil {
 				return err
 			}
-			// The delegations name other people's environments.
-			if !actor.Whoami().Admin {
-				content.Delegated = nil
+			for _, rr := range content.Delegation(domain) {
+				list = append(list, recordView(rr, false))
 			}
-			for _, rr := range content.Records() {
-				list = append(list, recordView(rr, slices.Contains(content.Own, rr)))
+			for i, rr := range append(stored, content.Made()...) {
+				list = append(list, recordView(rr, i < len(content.Own)))
 			}
 		}
 		return nil

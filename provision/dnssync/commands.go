@@ -155,7 +155,8 @@ func (s *Service) change(ctx context.Context, actor *authz.Actor, domain string,
 			states.Edit(tx, stateKey(one, domain), func(state *State) { state.Digest, state.Until = "", time.Time{} })
 		}
 		s.Domains.Reconnected(tx, domain)
-		return s.Domains.Publish(tx, covered...)
+		s.Domains.Publish(tx, covered...)
+		return nil
 	})
 }
 

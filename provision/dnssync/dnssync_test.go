@@ -81,7 +81,7 @@ func TestARecordOfTheUsersStaysTheirsEvenIfDodoWantsTheSame(t *testing.T) {
 }
 
 func TestATenantGetsNothingAtANameThatTheAdminUses(t *testing.T) {
-	f := newFixture(t, "imap.home.dodo.test. A 192.0.2.25")
+	f := newFixture(t, "imap.home.dodo.test.\t300\tIN\tA\t192.0.2.25")
 	// Neither a copy of the admin's record helps, nor what the tenant's own endpoint has once claimed.
 	theirs := provider.Record{Name: "imap." + domain, Type: "A", Value: "192.0.2.25"}
 	storetest.Update(t, f.Store, func(tx *store.Tx) {
@@ -115,9 +115,9 @@ func TestALongRateLimitIsKeptAndWhatWasBegunIsFinishedAfterIt(t *testing.T) {
 
 func TestOnlySoManyOfATenantsRecordsAreWritten(t *testing.T) {
 	f := newFixture(t)
-	lines := []string{`quoted.home.dodo.test. TXT "say \"hi\""`}
+	lines := []string{"quoted.home.dodo.test.\t300\tIN\tTXT\t" + `"say \"hi\""`}
 	for i := range maxOwn {
-		lines = append(lines, fmt.Sprintf("n%d.home.dodo.test. A 192.0.2.5", i))
+		lines = append(lines, fmt.Sprintf("n%d.home.dodo.test.\t300\tIN\tA\t192.0.2.5", i))
 	}
 	storetest.Update(t, f.Store, func(tx *store.Tx) { store.Records.Put(tx, "home", lines) })
 	expect.Must(t, f.Sync(t.Context(), domain))

@@ -32,6 +32,7 @@ type pass struct {
 	state            State
 	// content is nil for a domain that is on its way out.
 	content *dns.Content
+	own     []dns.Record
 	// isGuest means that a tenant's domain is in a zone of the server admin's.
 	isGuest bool
 }
@@ -106,11 +107,12 @@ func (s *Service) begin(domain string) (p *pass, err error) {
 			p.state = State{Provider: account.Name, Zone: account.Zone}
 		}
 		if domain == s.Domains.Base || isHeld && domains.Keeps(env, domain) {
-			content, err := s.Domains.Content(tx, domain)
+			p.content = new(s.Domains.Content(tx, domain))
+			p.content.Delegated = nil
+			p.own, err = dns.FromLines(p.content.Own)
 			if err != nil {
 				return err
 			}
-			content.Delegated, p.content = nil, &content
 		}
 		p.api, err = s.open(tx, givenFor, account)
 		return err
@@ -134,7 +136,7 @@ func (p *pass) digest() string {
 	if p.content == nil {
 		return "none"
 	}
-	lines := dns.Lines(slices.Concat(p.content.Own, p.content.Made()))
+	lines := dns.Lines(slices.Concat(p.own, p.content.Made()))
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, lines, p.content.Hosts)))
 }
 
@@ -196,7 +198,7 @@ func (p *pass) wanted(theirs []provider.Record) (wanted []provider.Record) {
 		content.Others = append(content.Others, r.Name)
 	}
 	made := content.Made()
-	for i, rr := range slices.Concat(made, content.Own) {
+	for i, rr := range slices.Concat(made, p.own) {
 		r, err := provider.From(rr)
 		switch {
 		case err != nil:

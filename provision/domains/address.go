@@ -110,7 +110,8 @@ func (s *Service) useFound(found []netip.Addr) error {
 		isGiven := func(ip netip.Addr) bool { return slices.Contains(s.GivenIPs, ip) }
 		kept := slices.DeleteFunc(slices.Clone(now), isGiven)
 		store.Settings.Put(tx, foundSetting, strings.Trim(fmt.Sprint(kept), "[]"))
-		return s.publishAddresses(tx)
+		s.publishAddresses(tx)
+		return nil
 	})
 	if err != nil {
 		s.foundIPs.Store(&before) // so that the next look tries again

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"dodo/apps"
+	"dodo/apps/builtin/dns"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -54,7 +55,7 @@ func (s *Service) CheckFree(tx *store.Tx, domain, env string, forAdmin bool) err
 }
 
 func (s *Service) checkBaseHasNoRecords(tx *store.Tx) error {
-	if lines, _ := store.Records.Get(tx, baseRecords); len(lines) > 0 {
+	if store.HasRecords(tx, baseRecords) {
 		return errs.Conflict.Errorf("%s has records of its own, which an environment would hide", s.Base).
 			Hint("export them, remove them, and import them there")
 	}
@@ -70,8 +71,7 @@ func (s *Service) baseUses(tx *store.Tx, domain string) bool {
 	names := hostsOf(tx, key)
 	lines, _ := store.Records.Get(tx, key)
 	for _, line := range lines {
-		name, _, _ := strings.Cut(line, ".\t")
-		names = append(names, name)
+		names = append(names, strings.TrimSuffix(dns.OwnerOf(line), "."))
 	}
 	return slices.ContainsFunc(names, func(name string) bool {
 		return name == domain || IsInside(name, domain) || name != s.Base && IsInside(domain, name)

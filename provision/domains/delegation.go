@@ -52,9 +52,9 @@ func (s *Service) Registered(domain string) string {
 // zoneOf gathers what a domain's delegation is held against.
 func (s *Service) zoneOf(domain string) (delegation.Zone, error) {
 	zone := delegation.Zone{Domain: domain, Servers: s.servers()}
-	err := s.Store.View(func(tx *store.Tx) error {
-		content, err := s.Content(tx, domain)
-		zone.Key, zone.Other, zone.Own = s.Zones.PublicKey(tx, domain), s.Zones.OtherKey(tx, domain), content.Own
+	err := s.Store.View(func(tx *store.Tx) (err error) {
+		zone.Key, zone.Other = s.Zones.PublicKey(tx, domain), s.Zones.OtherKey(tx, domain)
+		zone.Own, err = dns.FromLines(s.Content(tx, domain).Own)
 		return err
 	})
 	return zone, err

@@ -61,7 +61,7 @@ func (s *Service) RecordBase(tx *store.Tx) error {
 			}
 		}
 	}
-	if lines, _ := store.Records.Get(tx, baseRecords); len(lines) > 0 {
+	if store.HasRecords(tx, baseRecords) {
 		return refuse("it has records")
 	}
 	return nil
@@ -69,27 +69,38 @@ func (s *Service) RecordBase(tx *store.Tx) error {
 
 // Start serves the base domain, and brings all zones up to date if dodo's addresses have changed since it last ran.
 func (s *Service) Start() error {
-	s.Zones.OnStale(func(tx *store.Tx, domain string) error { return s.Publish(tx, domain) })
 	if err := s.Zones.GenerateKey(s.Base); err != nil {
 		return err
 	}
 	return s.Store.Update(func(tx *store.Tx) error {
 		s.Zones.ServeCatalog(tx, s.Base)
-		return s.publishAddresses(tx)
+		s.publishAddresses(tx)
+		s.delegateMissing(tx)
+		tx.AfterCommit(func() { s.Zones.Preload(s.Base) })
+		return nil
 	})
 }
 
-func (s *Service) publishAddresses(tx *store.Tx) error {
+// delegateMissing is for a new base domain, and for the store of an older dodo, which had no table of delegations.
+func (s *Service) delegateMissing(tx *store.Tx) {
+	isDelegated := func(domain string) bool { return s.Zones.Delegates(tx, s.Base, domain) }
+	if missing := slices.DeleteFunc(below(tx, s.Base), isDelegated); len(missing) > 0 {
+		s.delegate(tx, missing...)
+	}
+}
+
+func (s *Service) publishAddresses(tx *store.Tx) {
 	now := fmt.Sprint(s.servers())
 	before, hasRun := store.Settings.Get(tx, addressesSetting)
 	store.Settings.Put(tx, addressesSetting, now)
 	if before == now || !hasRun {
-		return s.Publish(tx, s.Base)
+		s.Publish(tx, s.Base)
+	} else {
+		s.changeAddresses(tx)
 	}
-	return s.changeAddresses(tx)
 }
 
-func (s *Service) changeAddresses(tx *store.Tx) error {
+func (s *Service) changeAddresses(tx *store.Tx) {
 	all := []string{s.Base}
 	for _, env := range store.Envs.List(tx, "") {
 		all = append(all, env.Domains()...)
@@ -107,7 +118,7 @@ func (s *Service) changeAddresses(tx *store.Tx) error {
 	if len(store.DeviceKeys.Keys(tx, "")) > 0 && !s.Follow.IsOn() {
 		slog.Warn("if --public-ip has changed, so must the Endpoint in every WireGuard device's configuration")
 	}
-	return s.Publish(tx, all...)
+	s.Publish(tx, all...)
 }
 
 func (s *Service) logNewAddresses(tx *store.Tx, domain string) {
@@ -161,7 +172,7 @@ func (s *Service) RemoveZones(tx *store.Tx, list []string) {
 		}
 	}
 	tx.AfterCommit(s.changed.Send) // an order that waits finds out
-	s.Zones.Defer(tx, s.Base)
+	s.Publish(tx, list...)
 }
 
 func spellAll(records []dns.Record) (lines []string) {

@@ -81,12 +81,19 @@ func (s *Service) advanceRollover(ctx context.Context, domain string) error {
 		case state.Switched:
 			return s.Zones.DropOldKey(tx, domain)
 		default:
-			s.Zones.Defer(tx, s.Base) // it may have the domain's DS
-			return s.Zones.SwitchKeys(tx, domain)
+			return s.switchKeys(tx, domain)
 		}
 		s.Zones.EditRollover(tx, domain, func(stored *dns.Rollover) { *stored = state })
 		return nil
 	})
+}
+
+func (s *Service) switchKeys(tx *store.Tx, domain string) error {
+	if err := s.Zones.SwitchKeys(tx, domain); err != nil {
+		return err
+	}
+	s.delegate(tx, domain) // the base domain may have its DS
+	return nil
 }
 
 // hasOutsideParent reports whether somebody other than dodo may have a domain's DS.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"dodo/apps/builtin/dns"
 	"dodo/apps/builtin/vpn"
@@ -45,39 +46,39 @@ func Keeps(env store.Env, domain string) bool {
 }
 
 // Content gathers what decides a domain's zone.
-func (s *Service) Content(tx *store.Tx, domain string) (dns.Content, error) {
+func (s *Service) Content(tx *store.Tx, domain string) dns.Content {
 	c := dns.Content{Servers: s.servers(), Domain: domain, Ingress: s.PublicIPs(), Challenges: challengesOf(tx, domain)}
 	key := baseRecords
 	if env, ok := store.EnvOfDomain(tx, domain); ok && Keeps(env, domain) {
 		key, c.Private, c.Ingress = env.Name, vpn.Gateway(env), s.IngressOf(tx, env)
 	}
 	lines, _ := store.Records.Get(tx, key)
-	own, err := dns.FromLines(lines)
-	if err != nil {
-		return c, err
-	}
-	c.Own = slices.DeleteFunc(own, func(rr dns.Record) bool {
-		return dns.ZoneOf(rr.Header().Name, []string{domain}) == ""
-	})
+	inDomain := []string{domain}
+	c.Own = slices.DeleteFunc(lines, func(line string) bool { return dns.ZoneOf(dns.OwnerOf(line), inDomain) == "" })
 	if s.needsHosts(tx, key, domain) {
 		c.Hosts = hostsOf(tx, key)
 	}
-	if domain != s.Base {
-		return c, nil
+	if domain == s.Base {
+		c.Delegated = s.delegatedBeside(tx, c.Hosts)
 	}
-	for _, inner := range below(tx, domain) {
-		if ds := s.Zones.DS(tx, inner); ds != nil {
-			c.Delegated = append(append(c.Delegated, c.Delegation(inner)...), ds)
+	return c
+}
+
+// delegatedBeside lists the zones under the base domain that could hide its wildcard from some hosts.
+func (s *Service) delegatedBeside(tx *store.Tx, hosts []string) (list []string) {
+	for _, host := range hosts {
+		if relative, ok := strings.CutSuffix(host, "."+s.Base); ok {
+			top := host[strings.LastIndexByte(relative, '.')+1:]
+			list = append(append(list, top), below(tx, top)...)
 		}
 	}
-	return c, nil
+	return slices.DeleteFunc(list, func(domain string) bool { return !s.Zones.Delegates(tx, s.Base, domain) })
 }
 
 // needsHosts reports whether a zone may have records that hide its wildcard from an app, and so depends on the apps.
 func (s *Service) needsHosts(tx *store.Tx, repository, domain string) bool {
-	lines, _ := store.Records.Get(tx, repository)
 	_, _, hasProvider := s.ProviderOf(tx, domain)
-	return len(lines) > 0 || domain == s.Base || hasProvider || len(challengesOf(tx, domain)) > 0
+	return store.HasRecords(tx, repository) || domain == s.Base || hasProvider || len(challengesOf(tx, domain)) > 0
 }
 
 func hostsOf(tx *store.Tx, repository string) (hosts []string) {
@@ -100,7 +101,7 @@ func (s *Service) OnPublish(published func(domain string)) {
 }
 
 // SetChallenges serves the TXT records of one order in a domain's zone. With none, it takes them away.
-func (s *Service) SetChallenges(tx *store.Tx, domain, order string, values map[string][]string) error {
+func (s *Service) SetChallenges(tx *store.Tx, domain, order string, values map[string][]string) {
 	key := store.Key(domain, order)
 	switch {
 	case len(values) > 0:
@@ -108,9 +109,9 @@ func (s *Service) SetChallenges(tx *store.Tx, domain, order string, values map[s
 	case store.Challenges.Has(tx, key):
 		store.Challenges.Delete(tx, key)
 	default:
-		return nil
+		return
 	}
-	return s.Publish(tx, domain)
+	s.Publish(tx, domain)
 }
 
 func challengesOf(tx *store.Tx, domain string) map[string][]string {
@@ -123,36 +124,55 @@ func challengesOf(tx *store.Tx, domain string) map[string][]string {
 	return all
 }
 
-// Publish brings zones up to date. A domain with no key yet is left to its job.
-func (s *Service) Publish(tx *store.Tx, list ...string) error {
+// Publish brings zones up to date, with their delegations from the base domain. A domain with no key yet is left to
+// its job.
+func (s *Service) Publish(tx *store.Tx, list ...string) {
 	for _, domain := range list {
-		if !s.Zones.HasKey(tx, domain) {
+		s.publish(tx, domain)
+	}
+	s.delegate(tx, list...)
+}
+
+func (s *Service) publish(tx *store.Tx, domain string) {
+	if !s.Zones.HasKey(tx, domain) {
+		return
+	}
+	s.Zones.Publish(tx, domain, s.Content(tx, domain).Lines())
+	for _, published := range s.onPublish {
+		tx.AfterCommit(func() { published(domain) })
+	}
+}
+
+// delegate has the base domain lead to those of some domains that lie under it, and have a key.
+func (s *Service) delegate(tx *store.Tx, list ...string) {
+	inner, comesOrGoes := map[string][]dns.Record{}, false
+	for _, domain := range list {
+		if !IsInside(domain, s.Base) {
 			continue
 		}
-		content, err := s.Content(tx, domain)
-		if err != nil {
-			return err
+		inner[domain] = nil
+		ds := s.Zones.DS(tx, domain)
+		if ds != nil {
+			inner[domain] = append(s.servers().Delegation(domain), ds)
 		}
-		if err := s.Zones.Publish(tx, domain, content.Records()); err != nil {
-			return err
-		}
-		for _, published := range s.onPublish {
-			tx.AfterCommit(func() { published(domain) })
-		}
+		comesOrGoes = comesOrGoes || s.Zones.Delegates(tx, s.Base, domain) != (ds != nil)
 	}
-	return nil
+	s.Zones.Delegate(tx, s.Base, inner)
+	// A delegation can hide the wildcard from the apps of an environment that holds the base domain.
+	if comesOrGoes && store.Domains.Has(tx, store.DomainKey(s.Base)) {
+		s.publish(tx, s.Base)
+	}
 }
 
 // PublishCommit brings a target's zones up to date with a commit. file is its zone file, if that has changed.
-func (s *Service) PublishCommit(tx *store.Tx, at target.Target, file *dns.File) error {
+func (s *Service) PublishCommit(tx *store.Tx, at target.Target, file *dns.File) {
 	if file != nil {
-		store.Records.Put(tx, at.Repository(), dns.Lines(file.Records()))
+		store.Records.Put(tx, at.Repository(), file.Lines())
 	}
 	mayChange := func(domain string) bool { return s.needsHosts(tx, at.Repository(), domain) }
 	if file != nil || slices.ContainsFunc(at.Domains(), mayChange) {
-		return s.Publish(tx, s.zonesOf(at)...)
+		s.Publish(tx, s.zonesOf(at)...)
 	}
-	return nil
 }
 
 // zonesOf lists the domains whose records a target's zone file holds.

@@ -21,8 +21,7 @@ import (
 func wantServed(t *testing.T, s *Service, domain string, want bool, words ...string) {
 	t.Helper()
 	expect.Must(t, s.Store.View(func(tx *store.Tx) error {
-		content, err := s.Content(tx, domain)
-		lines := spellAll(content.Records())
+		lines := append(s.Content(tx, domain).Lines(), s.Zones.Delegations(tx, domain)...)
 		matches := func(line string) bool {
 			lacks := func(word string) bool { return !slices.Contains(strings.Fields(line), word) }
 			return !slices.ContainsFunc(words, lacks)
@@ -30,7 +29,7 @@ func wantServed(t *testing.T, s *Service, domain string, want bool, words ...str
 		if slices.ContainsFunc(lines, matches) != want {
 			t.Errorf("want %v to be served: %v, and the zone is\n%s", words, want, strings.Join(lines, "\n"))
 		}
-		return err
+		return nil
 	}))
 }
 
@@ -56,6 +55,7 @@ func TestTheBaseDomainDelegatesToAnEnvironmentUntilThatIsRemoved(t *testing.T) {
 	t.Parallel()
 	s := newService(t)
 	home, main := addEnv(t, s, "home", "home.dodo.test", "corp.test"), addEnv(t, s, "main", s.Base)
+	expect.Must(t, s.Start()) // as after an upgrade
 	wantServed(t, s, s.Base, true, "home.dodo.test.", "DS")
 	wantServed(t, s, s.Base, false, "corp.test.")
 	storetest.Update(t, s.Store, func(tx *store.Tx) {
@@ -66,6 +66,20 @@ func TestTheBaseDomainDelegatesToAnEnvironmentUntilThatIsRemoved(t *testing.T) {
 		}
 	})
 	wantServed(t, s, s.Base, false, "home.dodo.test.")
+}
+
+func TestADelegationHidesNoWebsiteOfTheBaseDomain(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	addEnv(t, s, "main", s.Base)
+	storetest.Update(t, s.Store, func(tx *store.Tx) {
+		store.Hosts.Put(tx, "main/shop.eu.dodo.test", store.Host{Name: "shop.eu.dodo.test", Added: true})
+		s.Publish(tx, s.Base)
+	})
+	wantServed(t, s, s.Base, false, "shop.eu.dodo.test.")
+	addEnv(t, s, "home", "home.eu.dodo.test")
+	storetest.Update(t, s.Store, func(tx *store.Tx) { s.Publish(tx, "home.eu.dodo.test") })
+	wantServed(t, s, s.Base, true, "shop.eu.dodo.test.", "192.0.2.1")
 }
 
 func TestADelegationIsTheRegisteredDomainsAndLapsesWithDodosAddresses(t *testing.T) {

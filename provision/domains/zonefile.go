@@ -20,7 +20,7 @@ func (s *Service) Rules(own []string) (dns.Rules, error) {
 	if err != nil {
 		return dns.Rules{}, err
 	}
-	return dns.Rules{Domains: own, Foreign: func(name string) bool { return dns.ZoneOf(name, foreign) != "" }}, nil
+	return dns.Rules{Domains: own, Foreign: dns.NewDomainSet(foreign)}, nil
 }
 
 // ReadZoneFile parses and checks a tree's zone file, which may be missing. accepted means that it is from an earlier

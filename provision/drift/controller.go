@@ -52,7 +52,7 @@ func (s *Service) Control(ctx context.Context, cluster *clusters.Cluster) {
 func (c controller) queueAll() {
 	c.cluster.DriftQueue.Add(target.InfraRepository)
 	_ = c.Store.View(func(tx *store.Tx) error { // listing keys cannot fail
-		for _, name := range store.Envs.Keys(tx, "") {
+		for _, name := range store.EnvNamesOn(tx, c.cluster.Name) {
 			c.cluster.DriftQueue.Add(name)
 		}
 		return nil

@@ -119,8 +119,8 @@ func (s *Service) publishZone(_ context.Context, _ *task.Run, env store.Env) err
 		for _, domain := range env.Domains() {
 			tx.AfterCommit(func() { s.Domains.LookAt(domain) })
 		}
-		s.Domains.Zones.Defer(tx, s.Domains.Base)
-		return s.Domains.Publish(tx, env.Domains()...)
+		s.Domains.Publish(tx, env.Domains()...)
+		return nil
 	})
 }
 

@@ -216,16 +216,17 @@ func (s *Service) submitLeave(tx *store.Tx, env store.Env) {
 
 // SettleAll starts those jobs again where they have run out of time, or were canceled.
 func (s *Service) SettleAll() error {
-	all, err := target.AllEnvs(s.Store)
 	isDue := func(env store.Env) bool {
 		return (env.Move.Paused || env.Move.Stray) && env.State == store.EnvReady &&
 			len(s.Engine.Unfinished(env.ID)) == 0
 	}
-	if err != nil || !slices.ContainsFunc(all, isDue) {
+	due, err := target.EnvsWhere(s.Store, isDue)
+	if err != nil || len(due) == 0 {
 		return err
 	}
 	return s.Store.Update(func(tx *store.Tx) error {
-		for _, env := range store.Envs.List(tx, "") {
+		for _, was := range due {
+			env, _ := store.Envs.Get(tx, was.Name)
 			if !isDue(env) {
 				continue
 			}

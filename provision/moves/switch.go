@@ -224,7 +224,8 @@ func (m *move) commit(ctx context.Context, arrivals []*arrival) error {
 		})
 		m.Rights.RecheckAfter(tx)
 		tx.AfterCommit(m.Relay.Changed)
-		return m.Domains.Publish(tx, switched.Domains()...)
+		m.Domains.Publish(tx, switched.Domains()...)
+		return nil
 	})
 	if err == nil {
 		m.env = switched

@@ -1,7 +1,6 @@
 package people
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -82,7 +81,8 @@ func checkGrantable(tx *store.Tx, env store.Env, app string) error {
 
 // appGrantsOf lists the keys of a user's grants for single apps, among those that start with a prefix.
 func appGrantsOf(tx *store.Tx, prefix, user string) []string {
-	return slices.DeleteFunc(store.AppGrants.Keys(tx, prefix), func(key string) bool { return path.Base(key) != user })
+	isElsewhere := func(key string) bool { return !strings.HasPrefix(key, prefix) }
+	return slices.DeleteFunc(store.AppGrantsOf(tx, user), isElsewhere)
 }
 
 func deleteAppGrants(tx *store.Tx, keys []string) {
@@ -173,9 +173,7 @@ func (s *Service) AddDeployKey(actor *authz.Actor, req DeployKey, file []byte) (
 	return added, err
 }
 
-func deployKeys(tx *store.Tx, env string) []store.SSHKey {
-	return keysWhere(tx, func(key store.SSHKey) bool { return key.Deploys == env })
-}
+func deployKeys(tx *store.Tx, env string) []store.SSHKey { return store.KeysOf(tx, "", env) }
 
 // SetOwner makes a user the owner of an environment, and so its admin.
 func SetOwner(tx *store.Tx, env, user string) {
@@ -185,12 +183,8 @@ func SetOwner(tx *store.Tx, env, user string) {
 
 // OwnedBy names the environments that a user owns.
 func OwnedBy(tx *store.Tx, user string) (names []string) {
-	// An owner always has a grant, and those are far cheaper to go through.
-	for _, key := range store.Grants.Keys(tx, "") {
-		name, ok := strings.CutSuffix(key, store.Key("", user))
-		if !ok {
-			continue
-		}
+	// An owner always has a grant.
+	for _, name := range store.GrantedEnvs(tx, user) {
 		if env, _ := store.Envs.Get(tx, name); env.Owner == user {
 			names = append(names, name)
 		}

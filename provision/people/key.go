@@ -29,18 +29,7 @@ func keyView(key store.SSHKey) Key {
 	return Key{Fingerprint: key.Fingerprint, Type: kind, User: key.User, Comment: key.Comment, Added: key.Added}
 }
 
-func keysWhere(tx *store.Tx, chosen func(store.SSHKey) bool) (keys []store.SSHKey) {
-	for _, key := range store.Keys.Scan(tx, "") {
-		if chosen(key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-func keysOf(tx *store.Tx, user string) []store.SSHKey {
-	return keysWhere(tx, func(key store.SSHKey) bool { return key.User == user })
-}
+func keysOf(tx *store.Tx, user string) []store.SSHKey { return store.KeysOf(tx, user, "") }
 
 // register gives keys to the holder named in the pattern: a user, or an environment. A key that the holder has
 // already stays as it is.
@@ -61,7 +50,7 @@ func register(tx *store.Tx, keys []store.SSHKey, holder store.SSHKey) (views []K
 		}
 		views = append(views, keyView(key))
 	}
-	if len(keysWhere(tx, isHolders)) > maxKeys {
+	if len(store.KeysOf(tx, holder.User, holder.Deploys)) > maxKeys {
 		return nil, errs.Limit.Errorf("that would be more than the limit of %d keys", maxKeys).Hint("remove some first")
 	}
 	return views, nil

@@ -150,11 +150,12 @@ func (s *Service) changeUser(
 // followRoles drops what a user may no longer have, in each environment where their role is not as it was.
 func (s *Service) followRoles(tx *store.Tx, name string, before map[string]store.Role) (demotedIn []string) {
 	user, _ := store.Users.Get(tx, name)
-	for _, env := range store.Envs.List(tx, "") {
-		role := user.RoleIn(tx, env.Name)
-		if role == before[env.Name] {
+	for _, envName := range store.Envs.Keys(tx, "") {
+		role := user.RoleIn(tx, envName)
+		if role == before[envName] {
 			continue
 		}
+		env, _ := store.Envs.Get(tx, envName)
 		if _, hasAccount := auth.OfUser(tx, env, name); hasAccount && role != store.Admin {
 			demotedIn = append(demotedIn, env.Name)
 		}
@@ -201,7 +202,7 @@ func (s *Service) DeleteUser(actor *authz.Actor, name string) (view User, err er
 		for _, env := range view.Owns {
 			SetOwner(tx, env, actor.Name())
 		}
-		for _, env := range store.Envs.Keys(tx, "") {
+		for _, env := range store.GrantedEnvs(tx, name) {
 			store.Grants.Delete(tx, store.Key(env, name))
 		}
 		deleteAppGrants(tx, appGrantsOf(tx, "", name))

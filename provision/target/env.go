@@ -113,9 +113,18 @@ func EditEnv(st *store.Store, env store.Env, edit func(*store.Env)) error {
 }
 
 // AllEnvs lists the environments in a transaction of its own.
-func AllEnvs(st *store.Store) (envs []store.Env, err error) {
+func AllEnvs(st *store.Store) ([]store.Env, error) {
+	return EnvsWhere(st, func(store.Env) bool { return true })
+}
+
+// EnvsWhere is AllEnvs for the few that are chosen.
+func EnvsWhere(st *store.Store, chosen func(store.Env) bool) (envs []store.Env, err error) {
 	err = st.View(func(tx *store.Tx) error {
-		envs = store.Envs.List(tx, "")
+		for _, env := range store.Envs.Scan(tx, "") {
+			if chosen(env) {
+				envs = append(envs, env)
+			}
+		}
 		return nil
 	})
 	return envs, err

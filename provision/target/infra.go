@@ -136,8 +136,12 @@ func MatchingClusters(tx *store.Tx, nameOrSelector string) []store.Cluster {
 }
 
 // EnvsOn lists the environments of a cluster.
-func EnvsOn(tx *store.Tx, cluster string) []store.Env {
-	return slices.DeleteFunc(store.Envs.List(tx, ""), func(env store.Env) bool { return env.Cluster != cluster })
+func EnvsOn(tx *store.Tx, cluster string) (envs []store.Env) {
+	for _, name := range store.EnvNamesOn(tx, cluster) {
+		env, _ := store.Envs.Get(tx, name)
+		envs = append(envs, env)
+	}
+	return envs
 }
 
 // ClusterClaim is held by the jobs that set a cluster up and remove it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/apps/builtin/dns/zone"
 	"dodo/store"
 )
 
@@ -39,32 +40,31 @@ func (zs *Zones) catalogChanged(tx *store.Tx) {
 	tx.AfterCommit(func() { zs.secondaries.notify(*origin) })
 }
 
-// findCatalog returns the catalog zone, if a lower-case name is its origin.
-func (zs *Zones) findCatalog(name string) *zone {
+// findCatalog returns the catalog zone's records, if a lower-case name is its origin.
+func (zs *Zones) findCatalog(name string) (records []dns.RR) {
 	if origin := zs.catalog.Load(); origin == nil || *origin != name {
 		return nil
 	}
-	z := &zone{origin: name}
 	err := zs.store.View(func(tx *store.Tx) error {
 		serial, _ := catalogSerials.Get(tx, "serial")
-		z.records = []dns.RR{
+		records = []dns.RR{
 			&dns.SOA{
-				Hdr: header(name, dns.TypeSOA, 0), Ns: "invalid.", Mbox: "invalid.",
+				Hdr: zone.Header(name, dns.TypeSOA, 0), Ns: "invalid.", Mbox: "invalid.",
 				Serial: serial, Refresh: 3600, Retry: 600, Expire: math.MaxInt32 - 1,
 			},
-			&dns.NS{Hdr: header(name, dns.TypeNS, 0), Ns: "invalid."},
-			&dns.TXT{Hdr: header("version."+name, dns.TypeTXT, 0), Txt: []string{"2"}},
+			&dns.NS{Hdr: zone.Header(name, dns.TypeNS, 0), Ns: "invalid."},
+			&dns.TXT{Hdr: zone.Header("version."+name, dns.TypeTXT, 0), Txt: []string{"2"}},
 		}
 		for _, member := range table.Keys(tx, "") {
 			owner := fmt.Sprintf("%.8x.zones.%s", sha256.Sum256([]byte(member)), name)
-			z.records = append(z.records, &dns.PTR{Hdr: header(owner, dns.TypePTR, 0), Ptr: member})
+			records = append(records, &dns.PTR{Hdr: zone.Header(owner, dns.TypePTR, 0), Ptr: member})
 		}
 		return nil
 	})
 	if err != nil {
 		return nil
 	}
-	return z
+	return records
 }
 
 // answerCatalog answers the question with which a secondary checks its copy of the catalog, and reports whether that
@@ -73,9 +73,9 @@ func (s *Server) answerCatalog(w dns.ResponseWriter, query *dns.Msg) bool {
 	if len(query.Question) != 1 || query.Question[0].Qtype != dns.TypeSOA || !isSigned(w, query) {
 		return false
 	}
-	z := s.zones.findCatalog(strings.ToLower(query.Question[0].Name))
-	if z != nil {
-		writeSOA(w, query, z)
+	records := s.zones.findCatalog(strings.ToLower(query.Question[0].Name))
+	if records != nil {
+		writeSOA(w, query, records[0])
 	}
-	return z != nil
+	return records != nil
 }

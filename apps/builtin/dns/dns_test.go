@@ -20,10 +20,11 @@ import (
 
 	"dodo/apps/builtin/dns/lookup"
 	"dodo/store"
+	"dodo/store/storetest"
 	"dodo/store/util/expect"
 )
 
-func newZones(t *testing.T) *Zones {
+func newZones(t testing.TB) *Zones {
 	st, err := store.Open(t.TempDir(), "")
 	expect.Must(t, err)
 	t.Cleanup(func() { _ = st.Close() })
@@ -32,42 +33,71 @@ func newZones(t *testing.T) *Zones {
 	return zs
 }
 
-func publish(t *testing.T, zs *Zones, domain string, own []Record, private netip.Addr) *zone {
+// snapshot is a zone as a secondary gets it.
+type snapshot struct {
+	origin  string
+	records []Record
+}
+
+func transferred(t testing.TB, zs *Zones, domain string) snapshot {
+	t.Helper()
+	z := snapshot{origin: domain + "."}
+	for rr, err := range zs.whole(z.origin) {
+		expect.Must(t, err)
+		z.records = append(z.records, rr)
+	}
+	return z
+}
+
+func (z snapshot) serial() uint32 { return z.records[0].(*dns.SOA).Serial }
+
+func (z snapshot) keys() []*PublicKey {
+	return lookup.OfType[*PublicKey](&dns.Msg{Answer: z.records}, z.origin)
+}
+
+func (z snapshot) signatures() []*dns.RRSIG {
+	return lookup.OfType[*dns.RRSIG](&dns.Msg{Answer: z.records}, "")
+}
+
+// verifies reports whether one of some keys has made a signature of this zone.
+func (z snapshot) verifies(sig *dns.RRSIG, keys ...*PublicKey) bool {
+	set := slices.DeleteFunc(slices.Clone(z.records), func(rr Record) bool {
+		return rr.Header().Name != sig.Hdr.Name || rr.Header().Rrtype != sig.TypeCovered
+	})
+	return slices.ContainsFunc(keys, func(key *PublicKey) bool { return sig.Verify(key, set) == nil })
+}
+
+func publish(t testing.TB, zs *Zones, domain string, own []Record, private netip.Addr) snapshot {
 	t.Helper()
 	public := []netip.Addr{netip.MustParseAddr("192.0.2.1")}
-	content := Content{Servers: Servers{Public: public}, Ingress: public, Domain: domain, Own: own, Private: private}
+	content := Content{
+		Servers: Servers{Public: public}, Ingress: public, Domain: domain, Own: Lines(own), Private: private,
+	}
 	expect.Must(t, zs.GenerateKey(domain))
-	expect.Must(t, zs.store.Update(func(tx *store.Tx) error { return zs.Publish(tx, domain, content.Records()) }))
-	z, err := zs.find(domain + ".")
-	expect.Must(t, err)
-	return z
+	storetest.Update(t, zs.store, func(tx *store.Tx) { zs.Publish(tx, domain, content.Lines()) })
+	return transferred(t, zs, domain)
 }
 
 func TestSignaturesOutliveSixtyDaysAndAnEdit(t *testing.T) {
 	zs, now := newZones(t), time.Now()
 	zs.now = func() time.Time { return now }
 	var serial uint32
-	check := func(z *zone) {
+	check := func(z snapshot) {
 		t.Helper()
-		key, soa := z.nodes[z.origin][dns.TypeDNSKEY].records[0].(*dns.DNSKEY), z.records[0].(*dns.SOA)
-		for _, n := range z.nodes {
-			for _, set := range n {
-				sig := set.signatures[0].(*dns.RRSIG)
-				if sig.Verify(key, set.records) != nil || !sig.ValidityPeriod(now.Add(20*24*time.Hour)) {
-					t.Errorf("%s is not valid for 20 days from %s", sig, now)
-				}
+		for _, sig := range z.signatures() {
+			if !z.verifies(sig, z.keys()...) || !sig.ValidityPeriod(now.Add(20*24*time.Hour)) {
+				t.Errorf("%s is not valid for 20 days from %s", sig, now)
 			}
 		}
-		if soa.Serial <= serial {
-			t.Errorf("the serial went from %d to %d", serial, soa.Serial)
+		if z.serial() <= serial {
+			t.Errorf("the serial went from %d to %d", serial, z.serial())
 		}
-		serial = soa.Serial
+		serial = z.serial()
 	}
 	check(publish(t, zs, "a.test", nil, netip.Addr{}))
 	now = now.AddDate(0, 0, 60)
-	z, err := zs.find("a.test.")
-	expect.Must(t, err)
-	check(z)
+	check(transferred(t, zs, "a.test"))
+	now = now.AddDate(0, 0, 6)
 	rr, err := NewRecord("x.a.test.", "a.test", "TXT", "new", 0)
 	expect.Must(t, err)
 	check(publish(t, zs, "a.test", []Record{rr}, netip.Addr{}))
@@ -84,7 +114,7 @@ func randomName(r *rand.Rand, domain string, labels ...string) string {
 // randomRecords keeps those that the rules allow. With few labels, wildcards,
 // aliases, cuts and empty names meet often.
 func randomRecords(r *rand.Rand, domain string) []Record {
-	rules := Rules{Domains: []string{domain}, Foreign: func(string) bool { return false }}
+	rules := Rules{Domains: []string{domain}}
 	file := &File{domains: []string{domain}}
 	for range 14 {
 		name, target := randomName(r, domain, "a", "b", "c"), randomName(r, domain, "a", "b", "c", "d")
@@ -123,7 +153,7 @@ remote-control:
  control-enable: no
 `
 
-func startNSD(t *testing.T, zones []*zone) (address string) {
+func startNSD(t *testing.T, zones []snapshot) (address string) {
 	peers := cmp.Or(os.Getenv("TEST_PEERS"), fmt.Sprint("/var/tmp/dodo-test-peers-", os.Getuid()))
 	program := filepath.Join(peers, "usr/sbin/nsd")
 	if _, err := os.Stat(program); err != nil && os.Getenv("CI") == "" {
@@ -164,12 +194,13 @@ func spellReply(m *dns.Msg) string {
 
 func TestAnswersEqualNSDs(t *testing.T) {
 	zs, r := newZones(t), rand.New(rand.NewPCG(5, 6))
-	var zones []*zone
+	var zones []snapshot
 	for i := range 30 {
 		domain, private := fmt.Sprintf("z%d.test", i), netip.Addr{}
 		if i%2 == 0 {
 			private = netip.MustParseAddr("10.160.0.1")
 		}
+		publish(t, zs, domain, randomRecords(r, domain), private) // so that the zone that answers has been edited
 		zones = append(zones, publish(t, zs, domain, randomRecords(r, domain), private))
 	}
 	own, err := Listen("127.0.0.1:0", zs, 0)
@@ -191,28 +222,6 @@ func TestAnswersEqualNSDs(t *testing.T) {
 		if spellReply(got) != spellReply(want) {
 			differing++
 			t.Errorf("%s\ndodo: %s\nNSD: %s", &query.Question[0], spellReply(got), spellReply(want))
-		}
-	}
-}
-
-func TestADeferredZoneIsSignedAtItsNextQuestion(t *testing.T) {
-	zs, signings := newZones(t), 0
-	publish(t, zs, "a.test", nil, netip.Addr{})
-	rr, err := NewRecord("x.a.test.", "a.test", "TXT", "new", 0)
-	expect.Must(t, err)
-	zs.OnStale(func(tx *store.Tx, domain string) error {
-		signings++
-		return zs.Publish(tx, domain, []Record{rr})
-	})
-	for range 3 {
-		expect.Must(t, zs.store.Update(func(tx *store.Tx) error {
-			zs.Defer(tx, "a.test")
-			return nil
-		}))
-	}
-	for range 2 {
-		if m := zs.answer(new(dns.Msg).SetQuestion("x.a.test.", dns.TypeTXT)); len(m.Answer) != 1 || signings != 1 {
-			t.Fatalf("after %d signings:\n%s", signings, m)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"dodo/store/util/text"
 )
 
-// MaxFile is far above a household's zone, and keeps signing it under a second.
+// MaxFile is far above a household's zone, and keeps reading it quick.
 const (
 	MaxFile    = 1 << 20
 	maxRecords = 5000
@@ -44,6 +44,8 @@ type File struct {
 	crlf    bool
 	// moved means that an $ORIGIN has changed what relative names mean.
 	moved bool
+	// alike holds the records that may be the same as one another, from the first Add until a Remove.
+	alike map[string][]Record
 }
 
 // entry is a record with its lines, or lines with no record.
@@ -51,6 +53,8 @@ type entry struct {
 	line   int
 	text   string
 	record dns.RR
+	// spelled is the record as Lines has it.
+	spelled string
 	// unclosed means that a parenthesis is still open at its end.
 	unclosed bool
 	// isRecord is false for comments and directives. origin and defaultTTL are those in force at the entry.
@@ -106,19 +110,19 @@ func (r *reader) parse(data []byte) (*File, error) {
 	if err := f.followDirectives(); err != nil {
 		return nil, err
 	}
-	r.survey(f.entries)
+	r.entries = f.entries
 	var mistakes []error
 	above := "@"
 	for i, e := range f.entries {
 		if !e.isRecord || len(mistakes) == maxMistakes {
 			continue
 		}
-		rr, err := r.read(e, above)
+		rr, spelled, err := r.read(e, above)
 		if err != nil {
 			mistakes = append(mistakes, atLine(e.line, err))
 			continue
 		}
-		f.entries[i].record, above = rr, rr.Header().Name
+		f.entries[i].record, f.entries[i].spelled, above = rr, spelled, rr.Header().Name
 	}
 	if len(mistakes) > 0 {
 		return nil, errors.Join(mistakes...)
@@ -193,11 +197,12 @@ func parseOne(source, origin string) (dns.RR, error) {
 	}
 	// Through the wire format, one record has one spelling, and what cannot be served is found.
 	rr.Header().Name = strings.ToLower(rr.Header().Name)
-	wire, err := pack([]dns.RR{rr})
+	wire := make([]byte, dns.Len(rr)+1)
+	n, err := dns.PackRR(rr, wire, 0, nil, false)
 	if err != nil {
 		return nil, err
 	}
-	rr, _, err = dns.UnpackRR(wire, 0)
+	rr, _, err = dns.UnpackRR(wire[:n], 0)
 	if err != nil {
 		return nil, err
 	}
@@ -247,11 +252,39 @@ func (f *File) Records() (records []Record) {
 	return records
 }
 
+// Lines returns them spelled for storing.
+func (f *File) Lines() (lines []string) {
+	for _, e := range f.entries {
+		if e.record != nil {
+			lines = append(lines, e.spelled)
+		}
+	}
+	return lines
+}
+
+// likeness is the same for two lines whose records are.
+func likeness(spelled string) string {
+	_, rest, _ := strings.Cut(spelled, "\tIN\t")
+	return OwnerOf(spelled) + strings.ToLower(rest)
+}
+
 // Add appends a record, and reports whether it was new.
 func (f *File) Add(rr Record) bool {
-	if slices.ContainsFunc(f.entries, func(e entry) bool { return e.record != nil && dns.IsDuplicate(e.record, rr) }) {
+	if f.alike == nil {
+		f.alike = make(map[string][]Record, len(f.entries))
+		for _, e := range f.entries {
+			if e.record != nil {
+				key := likeness(e.spelled)
+				f.alike[key] = append(f.alike[key], e.record)
+			}
+		}
+	}
+	spelled := rr.String()
+	key := likeness(spelled)
+	if slices.ContainsFunc(f.alike[key], func(other Record) bool { return Same(other, rr) }) {
 		return false
 	}
+	f.alike[key] = append(f.alike[key], rr)
 	// Nothing is written in a way that could be read as something else.
 	name, seconds := rr.Header().Name, SpellTTL(rr.Header().Ttl)
 	short := Relative(name, f.domains[0])
@@ -259,7 +292,7 @@ func (f *File) Add(rr Record) bool {
 		name = short
 	}
 	line := fmt.Sprintf("%s\t%s\tIN\t%s\t%s\n", name, seconds, Type(rr), Value(rr))
-	f.entries = append(f.entries, entry{text: line, record: rr})
+	f.entries = append(f.entries, entry{text: line, record: rr, spelled: spelled})
 	return true
 }
 
@@ -288,7 +321,7 @@ func (f *File) Remove(match func(Record) bool) (removed []Record) {
 		}
 		kept = append(kept, e)
 	}
-	f.entries = kept
+	f.entries, f.alike = kept, nil
 	return removed
 }
 

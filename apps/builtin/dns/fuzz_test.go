@@ -2,6 +2,7 @@ package dns
 
 import (
 	"errors"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -99,6 +100,38 @@ func FuzzParseTSIG(f *testing.F) {
 		if key.secrets()[m.IsTsig().Hdr.Name] == "" {
 			t.Fatalf("the key %q signs as %q", key.name, m.IsTsig().Hdr.Name)
 		}
+	})
+}
+
+// The short way gives the answer that the library's types would.
+func FuzzPlainQuery(f *testing.F) {
+	zs := newZones(f)
+	publish(f, zs, "a.test", randomRecords(rand.New(rand.NewPCG(1, 2)), "a.test"), netip.MustParseAddr("10.160.0.1"))
+	server := &Server{zones: zs}
+	for _, name := range []string{"a.test.", "X.b.A.test.", "a.c.a.test.", `a\.b.p.a.test.`, "b.test.", "."} {
+		for _, m := range []*dns.Msg{
+			new(dns.Msg).SetQuestion(name, dns.TypeA), new(dns.Msg).SetQuestion(name, dns.TypeDS).SetEdns0(4096, true),
+		} {
+			packet, err := m.Pack()
+			expect.Must(f, err)
+			_, isPlain := parsePlain(packet)
+			expect.Equal(f, name+" is plain", isPlain, true)
+			f.Add(packet)
+		}
+	}
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		q, isPlain := parsePlain(packet)
+		if !isPlain {
+			return
+		}
+		var query, got dns.Msg
+		answer := zs.answerPlain(q, nil)
+		// The short way does not read the options of EDNS, as it acts on none.
+		if err := query.Unpack(packet); answer == nil || err != nil && len(packet) > len(q.head)+optSize {
+			return
+		}
+		expect.Must(t, got.Unpack(answer))
+		expect.Equal(t, "the answer", got.String(), server.respond(&query, false).String())
 	})
 }
 

@@ -20,7 +20,7 @@ type limiter struct {
 }
 
 // excess returns by how many answers a client's network is over the rate.
-func (l *limiter) excess(client netip.Addr, now time.Time) int {
+func (l *limiter) excess(client netip.Addr) int {
 	if l.rate == 0 {
 		return 0
 	}
@@ -30,6 +30,7 @@ func (l *limiter) excess(client netip.Addr, now time.Time) int {
 		bits = 24
 	}
 	network, _ := client.Prefix(bits) // the length fits the address
+	now := time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if now.Unix() != l.second || len(l.counts) > maxNetworks {

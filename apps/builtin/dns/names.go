@@ -52,11 +52,41 @@ func below(name, origin string) string {
 // ZoneOf returns the one of some domains that holds a name, or nothing.
 func ZoneOf(name string, domains []string) string {
 	for _, domain := range domains {
-		if dns.IsSubDomain(dns.Fqdn(domain), name) {
+		if isWithin(name, dns.Fqdn(domain)) {
 			return domain
 		}
 	}
 	return ""
+}
+
+// isWithin is dns.IsSubDomain, which would take most of the time of a large file's check.
+func isWithin(name, origin string) bool {
+	for len(name) > len(origin) {
+		name = lookup.Parent(name)
+	}
+	return strings.EqualFold(name, origin)
+}
+
+// DomainSet finds the domain of a name however many there are.
+type DomainSet map[string]bool
+
+// NewDomainSet takes domains with no final dot.
+func NewDomainSet(domains []string) DomainSet {
+	set := DomainSet{}
+	for _, domain := range domains {
+		set[dns.Fqdn(domain)] = true
+	}
+	return set
+}
+
+// Holds reports whether a name is one of the domains, or lies in one.
+func (s DomainSet) Holds(name string) bool {
+	for name = strings.ToLower(name); name != "" && len(s) > 0; name = lookup.Parent(name) {
+		if s[name] {
+			return true
+		}
+	}
+	return false
 }
 
 var (

@@ -23,6 +23,8 @@ type reader struct {
 	accepted bool
 	// served are the lines of the records that the zone has. They keep their meaning, however they are written.
 	served map[string]bool
+	// entries are the file's, until they have been surveyed.
+	entries []entry
 	// names are those that have a record. writesDots means that some target in the file has its final dot.
 	names      map[string]bool
 	writesDots bool
@@ -31,8 +33,11 @@ type reader struct {
 	notes      notes
 }
 
-// survey learns from a file's entries what helps to read each of them.
-func (r *reader) survey(entries []entry) {
+// survey learns from a file's entries what helps to read an unclear one. That takes longer than reading all the clear
+// ones, so it waits for the first that needs it.
+func (r *reader) survey() *reader {
+	entries := r.entries
+	r.entries = nil
 	for _, e := range entries {
 		if !e.isRecord {
 			continue
@@ -50,22 +55,28 @@ func (r *reader) survey(entries []entry) {
 			r.writesDots = true
 		}
 	}
+	return r
 }
 
-// read returns an entry's record. above is the name of the record before it.
-func (r *reader) read(e entry, above string) (Record, error) {
+// read returns an entry's record, and its line as Lines spells it. above is the name of the record before it.
+func (r *reader) read(e entry, above string) (Record, string, error) {
 	if len(r.served) > 0 {
-		if rr := e.asStandard(above); rr != nil && r.served[rr.String()] {
-			return rr, nil
+		if rr := e.asStandard(above); rr != nil {
+			if spelled := rr.String(); r.served[spelled] {
+				return rr, spelled, nil
+			}
 		}
 	}
 	rr, err := r.asMeant(e, above)
 	if err != nil && r.accepted {
-		if rr := e.asStandard(above); rr != nil {
-			return rr, nil
+		if standard := e.asStandard(above); standard != nil {
+			rr, err = standard, nil
 		}
 	}
-	return rr, err
+	if err != nil {
+		return nil, "", err
+	}
+	return rr, rr.String(), nil
 }
 
 func (r *reader) asMeant(e entry, above string) (Record, error) {
@@ -128,7 +139,7 @@ func (r *reader) owner(e entry, d draft, above string) (string, error) {
 		return "", errs.Invalid.Errorf("%s looks like a name of another domain", short).
 			Hint("if you mean %s, write that, with its final dot", whole)
 	}
-	if mayBeWhole(short) && !r.hasOwnName {
+	if mayBeWhole(short) && !r.survey().hasOwnName {
 		r.notes.add(e.line, belowDomain, whole)
 	}
 	return asciiName(whole) // the $ORIGIN is a part of it
@@ -141,7 +152,7 @@ func (r *reader) target(e entry, kind, typed string) (string, error) {
 		return name, err
 	case ZoneOf(name+".", r.domains) != "":
 		return r.takeWhole(e, name)
-	case !mayBeWhole(name) || r.answers(strings.ToLower(name), e.origin):
+	case !mayBeWhole(name) || r.survey().answers(strings.ToLower(name), e.origin):
 		return name, nil
 	case mustBeWhole(name) || !r.writesDots || kind == "NS":
 		return r.takeWhole(e, name)

@@ -85,8 +85,8 @@ $ORIGIN sub.example.org.
 	same := func(a, b Record) bool {
 		b = dns.Copy(b)
 		b.Header().Name = strings.ToLower(b.Header().Name)
-		one, _ := pack([]Record{a})
-		other, err := pack([]Record{b})
+		one, _ := (&dns.Msg{Answer: []Record{a}}).Pack()
+		other, err := (&dns.Msg{Answer: []Record{b}}).Pack()
 		return err == nil && slices.Equal(one, other)
 	}
 	for _, file := range []*File{pushed, imported} {

@@ -74,29 +74,5 @@ func quoteText(value string, first int) string {
 // Same reports whether two records differ at most in their TTL.
 func Same(a, b Record) bool { return dns.IsDuplicate(a, b) }
 
-func pack(records []dns.RR) (wire []byte, err error) {
-	for _, rr := range records {
-		buf := make([]byte, dns.Len(rr)+1)
-		n, err := dns.PackRR(rr, buf, 0, nil, false)
-		if err != nil {
-			return nil, fmt.Errorf("record %s: %w", rr.Header().Name, err)
-		}
-		wire = append(wire, buf[:n]...)
-	}
-	return wire, nil
-}
-
-func unpack(wire []byte) (records []dns.RR, err error) {
-	for offset := 0; offset < len(wire); {
-		var rr dns.RR
-		rr, offset, err = dns.UnpackRR(wire, offset)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, rr)
-	}
-	return records, nil
-}
-
 // Spell writes a record on one line, as a registrar or a DNS host wants it.
 func Spell(rr Record) string { return rr.Header().Name + " " + Type(rr) + " " + Value(rr) }

@@ -4,15 +4,22 @@ import (
 	"strings"
 	"time"
 
+	"dodo/apps/builtin/dns/zone"
 	"dodo/store"
 )
 
-// Renew signs again every zone whose signatures are due.
+// ages reads the stored zones without their records.
+const ages = store.Table[struct {
+	Signed time.Time
+	Marked bool
+}](table)
+
+// Renew has every zone signed again whose signatures are due.
 func (zs *Zones) Renew() error {
 	var due []string
 	err := zs.store.View(func(tx *store.Tx) error {
-		for origin, stored := range table.Scan(tx, "") {
-			if zs.due(stored.Signed) {
+		for origin, stored := range ages.Scan(tx, "") {
+			if zs.due(stored.Signed) || !stored.Marked {
 				due = append(due, origin)
 			}
 		}
@@ -32,18 +39,13 @@ func (zs *Zones) Renew() error {
 // due also holds for signatures from the future, made while the clock was wrong.
 func (zs *Zones) due(signed time.Time) bool {
 	age := zs.now().Sub(signed)
-	return age > resignAfter || age < -clockSkew
+	return age > zone.ResignAfter || age < -zone.ClockSkew
 }
 
 func (zs *Zones) renew(origin string) error {
 	return zs.store.Update(func(tx *store.Tx) error {
-		if publish := zs.gather.Load(); publish != nil && stale.Has(tx, origin) {
-			if err := (*publish)(tx, strings.TrimSuffix(origin, ".")); err != nil {
-				return err
-			}
-		}
 		if stored, ok := table.Get(tx, origin); ok && (zs.due(stored.Signed) || !stored.Marked) {
-			return zs.sign(tx, origin, stored)
+			zs.signAnew(tx, origin, stored)
 		}
 		return nil
 	})
@@ -52,8 +54,8 @@ func (zs *Zones) renew(origin string) error {
 // Expiries says when each domain's signatures end.
 func (zs *Zones) Expiries(tx *store.Tx) map[string]time.Time {
 	expiries := map[string]time.Time{}
-	for origin, stored := range store.Table[struct{ Signed time.Time }](table).Scan(tx, "") {
-		expiries[strings.TrimSuffix(origin, ".")] = stored.Signed.Add(signatureLife)
+	for origin, stored := range ages.Scan(tx, "") {
+		expiries[strings.TrimSuffix(origin, ".")] = stored.Signed.Add(zone.SignatureLife)
 	}
 	return expiries
 }
@@ -62,7 +64,7 @@ func (zs *Zones) Expiries(tx *store.Tx) map[string]time.Time {
 // that gives it a serial above those that secondaries have seen since the backup.
 func ForceResign(tx *store.Tx) {
 	for _, origin := range table.Keys(tx, "") {
-		overdue := time.Now().UTC().Add(-resignAfter - time.Second)
+		overdue := time.Now().UTC().Add(-zone.ResignAfter - time.Second)
 		table.Edit(tx, origin, func(stored *storedZone) { stored.Signed = overdue })
 	}
 }

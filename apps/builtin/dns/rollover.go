@@ -6,6 +6,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/apps/builtin/dns/zone"
 	"dodo/store"
 	"dodo/store/util/errs"
 )
@@ -15,7 +16,7 @@ import (
 // the set of keys, so the zone validates under either DS.
 
 // KeyLife is how long a resolver may keep a zone's keys, or the DS of a zone that dodo delegates.
-const KeyLife = keyTTL * time.Second
+const KeyLife = zone.KeyTTL * time.Second
 
 const rollovers store.Table[Rollover] = "rollovers" // by origin
 
@@ -31,20 +32,20 @@ type Rollover struct {
 
 func otherKeyName(origin string) string { return store.Key("dnssec", origin, "other") }
 
-func zoneKeys(tx *store.Tx, origin string) (keyring, error) {
+func zoneKeys(tx *store.Tx, origin string) ([]zone.Key, error) {
 	k, err := zoneKey(tx, origin)
 	raw, hasOther := tx.Unseal(otherKeyName(origin))
 	if err != nil || !hasOther {
-		return keyring{k}, err
+		return []zone.Key{k}, err
 	}
-	other, err := parseKey(origin, raw)
-	return keyring{k, other}, err
+	other, err := zone.ParseKey(origin, raw)
+	return []zone.Key{k, other}, err
 }
 
 // OtherKey returns the key that comes or goes in a domain's rollover, or nil.
 func (zs *Zones) OtherKey(tx *store.Tx, domain string) *PublicKey {
 	if keys, err := zoneKeys(tx, dns.Fqdn(domain)); err == nil && len(keys) > 1 {
-		return keys[1].public
+		return keys[1].Public
 	}
 	return nil
 }
@@ -74,7 +75,7 @@ func (zs *Zones) AddKey(tx *store.Tx, domain string) error {
 	if err != nil {
 		return err
 	}
-	raw, err := generateKey(origin, old.public.KeyTag())
+	raw, err := zone.GenerateKey(origin, old.Public.KeyTag())
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (zs *Zones) SwitchKeys(tx *store.Tx, domain string) error {
 	state, _ := rollovers.Get(tx, origin)
 	linger := max(state.Linger, KeyLife)
 	for _, rr := range content {
-		linger = max(linger, min(time.Duration(rr.Header().Ttl)*time.Second, signatureLife))
+		linger = max(linger, min(time.Duration(rr.Header().Ttl)*time.Second, zone.SignatureLife))
 	}
 	old, _ := tx.Unseal(keyName(origin))
 	next, _ := tx.Unseal(otherKeyName(origin))
@@ -117,5 +118,6 @@ func (zs *Zones) signAgain(tx *store.Tx, origin string) error {
 	if !ok {
 		return errs.Conflict.Errorf("%s has no zone yet", origin)
 	}
-	return zs.sign(tx, origin, stored)
+	zs.signAnew(tx, origin, stored)
+	return nil
 }

@@ -24,8 +24,8 @@ var signersTypes = []uint16{
 // Rules say where a user's records may be.
 type Rules struct {
 	Domains []string
-	// Foreign reports whether a name lies in another environment's domain.
-	Foreign func(name string) bool
+	// Foreign are the other environments' domains inside those.
+	Foreign DomainSet
 }
 
 // IsManaged reports whether a record is one that dodo makes itself, so that an
@@ -85,14 +85,14 @@ func (r Rules) checkRecord(rr Record, kinds map[string][]uint16) error {
 	case domain == "":
 		return errs.Invalid.Errorf("%s is outside the zone %s", name, strings.Join(r.Domains, " and ")).
 			Hint("remove the record")
-	case r.Foreign(name):
+	case r.Foreign.Holds(name):
 		return errs.Invalid.Errorf("%s belongs to another environment", name).Hint("choose another name")
 	case r.IsManaged(rr):
 		return errs.Invalid.Errorf("dodo makes the %s record of %s itself", Type(rr), name).
 			Hint("remove it, or use `dns import`, which sets it aside")
-	case dns.IsSubDomain("p."+origin, name):
+	case isWithin(name, "p."+origin):
 		return errs.Invalid.Errorf("%s is among the private names, which are dodo's", name).Hint("choose another name")
-	case dns.IsSubDomain("portal."+origin, name):
+	case isWithin(name, "portal."+origin):
 		return errs.Invalid.Errorf("%s is the portal's name, which is dodo's", name).Hint("choose another name")
 	case kind == dns.TypeCNAME && name == origin:
 		return errs.Invalid.Errorf("a CNAME at the domain itself conflicts with its other records").

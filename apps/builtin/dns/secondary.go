@@ -5,10 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -76,60 +74,20 @@ func (s Secondaries) notify(origin string) {
 
 // Lagging returns an error that names a secondary whose copy of a domain is out of date.
 func (zs *Zones) Lagging(ctx context.Context, domain string) error {
-	z, err := zs.find(dns.Fqdn(domain))
+	origin := dns.Fqdn(domain)
+	z, err := zs.find(nameOf(origin))
 	if z == nil {
 		return err
 	}
-	own, _ := z.records[0].(*dns.SOA)
+	serial := z.Serial()
 	for _, addr := range zs.secondaries.Addrs {
-		reply, _ := lookup.Ask(ctx, addr.String(), z.origin, dns.TypeSOA, false)
-		if soas := lookup.OfType[*dns.SOA](reply, z.origin); len(soas) == 0 || soas[0].Serial < own.Serial {
-			zs.secondaries.notify(z.origin)
+		reply, _ := lookup.Ask(ctx, addr.String(), origin, dns.TypeSOA, false)
+		if soas := lookup.OfType[*dns.SOA](reply, origin); len(soas) == 0 || soas[0].Serial < serial {
+			zs.secondaries.notify(origin)
 			return errs.Unavailable.Errorf("the secondary %s does not have the latest zone of %s", addr, domain)
 		}
 	}
 	return nil
-}
-
-// transfer sends a whole zone, also when only its changes were asked for.
-func (s *Server) transfer(w dns.ResponseWriter, query *dns.Msg) {
-	name := strings.ToLower(query.Question[0].Name)
-	if !isSigned(w, query) {
-		_ = w.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeRefused))
-		return
-	}
-	z := s.zones.findCatalog(name)
-	if z == nil {
-		z, _ = s.zones.find(name)
-	}
-	if z == nil || z.origin != name {
-		_ = w.WriteMsg(signLike(new(dns.Msg).SetRcode(query, dns.RcodeRefused), query))
-		return
-	}
-	if _, isTCP := w.RemoteAddr().(*net.TCPAddr); !isTCP {
-		writeSOA(w, query, z) // which tells the secondary to come back over TCP
-		return
-	}
-	envelopes := make(chan *dns.Envelope, len(z.records)+1)
-	var batch []dns.RR
-	size := 0
-	for _, rr := range append(slices.Clone(z.records), z.records[0]) {
-		size += dns.Len(rr)
-		if size > 16<<10 && len(batch) > 0 {
-			envelopes <- &dns.Envelope{RR: batch}
-			batch, size = nil, dns.Len(rr)
-		}
-		batch = append(batch, rr)
-	}
-	envelopes <- &dns.Envelope{RR: batch}
-	close(envelopes)
-	_ = new(dns.Transfer).Out(w, query, envelopes) // the secondary asks again
-}
-
-func writeSOA(w dns.ResponseWriter, query *dns.Msg, z *zone) {
-	m := new(dns.Msg).SetReply(query)
-	m.Authoritative, m.Answer = true, z.records[:1]
-	_ = w.WriteMsg(signLike(m, query)) // the secondary asks again
 }
 
 func isSigned(w dns.ResponseWriter, query *dns.Msg) bool {

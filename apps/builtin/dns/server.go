@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"sync/atomic"
-	"time"
 
 	"github.com/miekg/dns"
 
@@ -84,44 +83,19 @@ func (s *Server) Counts() map[string]int64 {
 // ServeDNS implements dns.Handler.
 func (s *Server) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	defer guard.Catch(new(error))
-	from, isUDP := w.RemoteAddr().(sender)
-	if m, limited := s.limit(from, query); limited {
-		if m != nil {
-			_ = w.WriteMsg(m)
-		}
-		return
-	}
-	if len(query.Question) == 1 && isTransfer(query.Question[0]) {
+	if len(query.Question) == 1 && isTransfer(query.Question[0].Qtype) {
 		s.transfer(w, query)
 		return
 	}
 	if s.answerCatalog(w, query) {
 		return
 	}
+	_, isUDP := w.RemoteAddr().(sender)
 	m := s.respond(query, !isUDP)
 	if isSigned(w, query) {
 		signLike(m, query)
 	}
 	_ = w.WriteMsg(m) // the client asks again
-}
-
-func isTransfer(q dns.Question) bool { return q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR }
-
-// limit counts a question over UDP. Every other one over the rate gets an answer that sends a real client to TCP.
-func (s *Server) limit(from sender, query *dns.Msg) (m *dns.Msg, limited bool) {
-	if from.UDPAddr == nil {
-		return nil, false
-	}
-	excess := s.limiter.excess(from.AddrPort().Addr(), time.Now())
-	if excess == 0 {
-		return nil, false
-	}
-	s.limited.Add(1)
-	if excess%2 == 1 {
-		m = new(dns.Msg).SetReply(query)
-		m.Truncated = true
-	}
-	return m, true
 }
 
 // respond returns an answer that fits its way back.
@@ -131,7 +105,7 @@ func (s *Server) respond(query *dns.Msg, overTCP bool) *dns.Msg {
 	size := dns.MinMsgSize
 	if opt := query.IsEdns0(); opt != nil {
 		m.SetEdns0(udpSize, opt.Do())
-		size = min(int(opt.UDPSize()), udpSize)
+		size = answerSize(opt.UDPSize())
 	}
 	if overTCP {
 		size = dns.MaxMsgSize

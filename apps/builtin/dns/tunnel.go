@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dodo/apps/builtin/dns/lookup"
+	"dodo/apps/builtin/dns/zone"
 
 	"github.com/miekg/dns"
 )
@@ -70,7 +71,7 @@ func (t Tunnel) answer(ctx context.Context, query *dns.Msg, isUDP bool) *dns.Msg
 	if ip, ok := t.Inside(strings.TrimSuffix(strings.ToLower(q.Name), ".")); ok {
 		m := new(dns.Msg).SetReply(query)
 		if q.Qtype == dns.TypeA {
-			m.Answer = []dns.RR{&dns.A{Hdr: header(q.Name, dns.TypeA, insideTTL), A: ip.AsSlice()}}
+			m.Answer = []dns.RR{&dns.A{Hdr: zone.Header(q.Name, dns.TypeA, insideTTL), A: ip.AsSlice()}}
 		}
 		return m
 	}
@@ -88,7 +89,7 @@ func (t Tunnel) answer(ctx context.Context, query *dns.Msg, isUDP bool) *dns.Msg
 
 // forward passes a plain question on to the upstream resolver.
 func (t Tunnel) forward(ctx context.Context, query *dns.Msg, isUDP bool) (*dns.Msg, error) {
-	if query.Opcode != dns.OpcodeQuery || isTransfer(query.Question[0]) {
+	if query.Opcode != dns.OpcodeQuery || isTransfer(query.Question[0].Qtype) {
 		return nil, errors.ErrUnsupported
 	}
 	addresses, err := t.Upstream.Addresses()

@@ -5,15 +5,12 @@ import (
 	"net"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/miekg/dns"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
 
-	"dodo/apps/builtin/dns/lookup"
 	"dodo/store/util/guard"
 )
 
@@ -105,38 +102,29 @@ func (u *udpSocket) source(control []byte) []byte {
 }
 
 // answer returns nil for a packet that it has handed on or dropped.
-func (u *udpSocket) answer(p packet, room []byte) (packed []byte) {
+func (u *udpSocket) answer(p packet, room []byte) []byte {
 	defer guard.Catch(new(error))
-	query := new(dns.Msg)
-	err := query.Unpack(p.data)
-	if err != nil || !u.isPlain(query) {
-		select {
-		case u.handedOn <- packet{slices.Clone(p.data), p.from}:
-		default:
+	s := u.server
+	q, isPlain := parsePlain(p.data)
+	if excess := s.limiter.excess(p.from.AddrPort().Addr()); excess > 0 {
+		s.limited.Add(1)
+		// Every other one over the rate gets an answer that sends a real client to TCP.
+		if excess%2 == 1 && q.head != nil {
+			return q.appendReply(room, truncatedFlag)
 		}
 		return nil
 	}
-	m, limited := u.server.limit(p.from, query)
-	if !limited {
-		m = u.server.respond(query, false)
+	if isPlain {
+		if answer := s.zones.answerPlain(q, room); answer != nil {
+			s.answered[answer[3]&rcodeBits].Add(1)
+			return answer
+		}
 	}
-	if m != nil {
-		packed, _ = m.PackBuffer(room) // with an error it is nil
+	select {
+	case u.handedOn <- packet{slices.Clone(p.data), p.from}:
+	default:
 	}
-	return packed
-}
-
-// isPlain reports whether a question needs no key, and no wait for its zone.
-func (u *udpSocket) isPlain(query *dns.Msg) bool {
-	if query.Response || query.Opcode != dns.OpcodeQuery || len(query.Question) != 1 {
-		return false
-	}
-	if len(query.Answer)+len(query.Ns) > 0 || len(query.Extra) > 1 || query.IsTsig() != nil {
-		return false
-	}
-	q, zones := query.Question[0], u.server.zones
-	name := strings.ToLower(q.Name)
-	return !isTransfer(q) && zones.isReady(name) && (q.Qtype != dns.TypeDS || zones.isReady(lookup.Parent(name)))
+	return nil
 }
 
 // ReadFrom implements net.PacketConn.

@@ -1,6 +1,9 @@
+// Package dns is dodo's authoritative name server: it keeps the zones and their keys, reads users' zone files, and
+// answers over UDP and TCP. A transaction stores only records; package zone signs them later.
 package dns
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -9,22 +12,24 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/apps/builtin/dns/zone"
 	"dodo/store"
-	"dodo/store/util/errs"
 )
 
-const table store.Table[storedZone] = "zones" // by origin
+const (
+	table store.Table[storedZone] = "zones" // by origin
+	// delegations are the lines that lead to a zone below, by Key(origin, its domain). They stand apart, so that
+	// one more costs the same however many there are.
+	delegations store.Table[[]string] = "zone-delegations"
+)
 
-// stale holds the origins whose content is to be gathered again before they are next served.
-const stale store.Table[bool] = "zones-stale"
-
-// storedZone is a signed zone, and the records that it was made from.
+// storedZone is a zone but for its delegations, and for what signing adds.
 type storedZone struct {
-	Serial  uint32    `json:"serial"`
+	Serial uint32 `json:"serial"`
+	// Signed is when the life of its signatures began.
 	Signed  time.Time `json:"signed"`
 	Content []string  `json:"content"`
-	Wire    []byte    `json:"wire"`
-	// Marked is false for a zone that an older dodo signed, which lacks its mark.
+	// Marked is false while secondaries may have the zone as an older dodo signed it, without its mark.
 	Marked bool `json:"marked,omitempty"`
 }
 
@@ -37,63 +42,35 @@ type Zones struct {
 	mu sync.RWMutex
 	// served holds nil for a zone that nobody has asked about yet, so that
 	// dodo starts as fast with a thousand as with one.
-	served map[string]*zone
+	served    map[zone.Name]*served
+	loaded    []loadedZone
+	maxLoaded int
 
 	// catalog is the origin of the catalog zone, once that is served.
 	catalog atomic.Pointer[string]
 
 	renewing sync.Mutex
-	gather   atomic.Pointer[func(*store.Tx, string) error]
 	// failed is when a renewal last did, as on a full disk.
 	failed atomic.Int64
 }
 
 // Open returns the zones in a store.
 func Open(s *store.Store, secondaries Secondaries) (*Zones, error) {
-	zs := &Zones{store: s, now: time.Now, secondaries: secondaries, served: map[string]*zone{}}
+	zs := &Zones{
+		store: s, now: time.Now, secondaries: secondaries, served: map[zone.Name]*served{}, maxLoaded: maxLoaded,
+	}
 	return zs, s.View(func(tx *store.Tx) error {
 		for _, origin := range table.Keys(tx, "") {
-			zs.served[origin] = nil
+			zs.served[nameOf(origin)] = nil
 		}
 		return nil
 	})
 }
 
-func keyName(origin string) string { return store.Key("dnssec", origin, "key") }
-
-// GenerateKey gives a domain its DNSSEC key, unless it has one.
-func (zs *Zones) GenerateKey(domain string) error {
-	origin := dns.Fqdn(domain)
-	_, err := zs.store.SecretOnce(keyName(origin), func() ([]byte, error) { return generateKey(origin, 0) })
-	return err
-}
-
-func zoneKey(tx *store.Tx, origin string) (key, error) {
-	raw, ok := tx.Unseal(keyName(origin))
-	if !ok {
-		return key{}, errs.Conflict.Errorf("%s has no DNSSEC key yet", origin)
-	}
-	return parseKey(origin, raw)
-}
-
-// DS is the record by which a parent zone vouches for a key.
-type DS = dns.DS
-
-// PublicKey is a zone's DNSKEY record.
-type PublicKey = dns.DNSKEY
-
-// PublicKey returns a domain's, or nil if it has none.
-func (zs *Zones) PublicKey(tx *store.Tx, domain string) *PublicKey {
-	k, _ := zoneKey(tx, dns.Fqdn(domain))
-	return k.public
-}
-
-// DS returns a domain's, or nil if it has no key.
-func (zs *Zones) DS(tx *store.Tx, domain string) *DS {
-	if key := zs.PublicKey(tx, domain); key != nil {
-		return key.ToDS(dns.SHA256)
-	}
-	return nil
+// nameOf is empty for what is no name, and so names no zone.
+func nameOf(domain string) zone.Name {
+	name, _ := zone.ParseName(dns.Fqdn(domain))
+	return name
 }
 
 // SecondaryAddrs are the addresses of the secondaries.
@@ -104,82 +81,91 @@ func (zs *Zones) SecondaryAddrs() (ips []netip.Addr) {
 	return ips
 }
 
-// Publish signs records and serves them once tx is committed. It does nothing
-// if they are served already.
-func (zs *Zones) Publish(tx *store.Tx, domain string, records []dns.RR) error {
-	content := Lines(records)
+// Publish serves a domain's records, as Lines spells them, once tx is committed. It does nothing if they are served
+// already. The domain must have its key.
+func (zs *Zones) Publish(tx *store.Tx, domain string, lines []string) {
 	origin := dns.Fqdn(domain)
-	stored, _ := table.Get(tx, origin)
-	if stale.Has(tx, origin) {
-		stale.Delete(tx, origin)
-		zs.drop(tx, origin)
-	}
-	if slices.Equal(stored.Content, content) {
-		return nil
-	}
-	stored.Content = content
-	return zs.sign(tx, origin, stored)
-}
-
-func (zs *Zones) sign(tx *store.Tx, origin string, stored storedZone) error {
-	keys, err := zoneKeys(tx, origin)
-	if err != nil {
-		return err
-	}
-	content, err := FromLines(stored.Content)
-	if err != nil {
-		return err
-	}
-	for _, k := range keys {
-		content = append(content, Mark(k.public.ToDS(dns.SHA256)))
-	}
-	stored.Marked = true
-	// A serial from the clock also rises past that of a deleted zone of this name.
-	stored.Signed = zs.now().UTC()
-	stored.Serial = max(stored.Serial+1, uint32(stored.Signed.Unix()))
-	all, err := keys.sign(origin, content, stored.Serial, stored.Signed)
-	if err != nil {
-		return err
-	}
-	stored.Wire, err = pack(all)
-	if err != nil {
-		return err
-	}
-	if !table.Has(tx, origin) {
+	stored, exists := table.Get(tx, origin)
+	before := stored.Content
+	stored.Content = lines
+	switch {
+	case !exists:
 		zs.catalogChanged(tx)
+		zs.signAnew(tx, origin, stored)
+	case !slices.Equal(before, lines):
+		zs.change(tx, origin, stored, edit{before: before, after: lines})
 	}
-	table.Put(tx, origin, stored)
-	zs.drop(tx, origin)
-	return nil
 }
 
-// drop has a zone read from the store at its next question, which the secondaries are told to ask.
-func (zs *Zones) drop(tx *store.Tx, origin string) {
+// Delegate gives a published domain the records that lead to some domains below it. One with none is no longer
+// delegated.
+func (zs *Zones) Delegate(tx *store.Tx, domain string, below map[string][]Record) {
+	origin := dns.Fqdn(domain)
+	var e edit
+	for _, inner := range slices.Sorted(maps.Keys(below)) {
+		key, after := store.Key(origin, inner), Lines(below[inner])
+		before, _ := delegations.Get(tx, key)
+		if slices.Equal(before, after) {
+			continue
+		}
+		if len(after) == 0 {
+			delegations.Delete(tx, key)
+		} else {
+			delegations.Put(tx, key, after)
+		}
+		e.before, e.after = append(e.before, before...), append(e.after, after...)
+	}
+	if len(e.before)+len(e.after) == 0 {
+		return
+	}
+	if stored, exists := table.Get(tx, origin); exists {
+		zs.change(tx, origin, stored, e)
+	}
+}
+
+// Delegates reports whether a domain has the records that lead to one below it.
+func (zs *Zones) Delegates(tx *store.Tx, domain, inner string) bool {
+	return delegations.Has(tx, store.Key(dns.Fqdn(domain), inner))
+}
+
+// Delegations returns the lines of all that a domain delegates.
+func (zs *Zones) Delegations(tx *store.Tx, domain string) []string {
+	return slices.Concat(delegations.List(tx, store.Key(dns.Fqdn(domain), ""))...)
+}
+
+// nextSerial comes from the clock, so that it also rises past that of a deleted zone of this name.
+func (zs *Zones) nextSerial(stored storedZone) uint32 {
+	return max(stored.Serial+1, uint32(zs.now().Unix()))
+}
+
+// change stores a zone under its next serial. What the edit leaves alone keeps its signatures.
+func (zs *Zones) change(tx *store.Tx, origin string, stored storedZone, e edit) {
+	stored.Serial = zs.nextSerial(stored)
+	e.serial = stored.Serial
+	table.Put(tx, origin, stored)
 	tx.AfterCommit(func() {
-		zs.mu.Lock()
-		defer zs.mu.Unlock()
-		zs.served[origin] = nil
+		zs.serve(nameOf(origin), e)
 		zs.secondaries.notify(origin)
 	})
 }
 
-// Defer is Publish for a large zone that changes often. Its next question
-// has the function given to OnStale publish it, so many changes cost one signing.
-func (zs *Zones) Defer(tx *store.Tx, domain string) {
-	if origin := dns.Fqdn(domain); table.Has(tx, origin) {
-		stale.Put(tx, origin, true)
-		zs.drop(tx, origin)
-	}
+// signAnew stores a zone under its next serial, and has all of it signed again with the keys that it has now.
+func (zs *Zones) signAnew(tx *store.Tx, origin string, stored storedZone) {
+	stored.Serial, stored.Signed, stored.Marked = zs.nextSerial(stored), zs.now().UTC(), true
+	table.Put(tx, origin, stored)
+	tx.AfterCommit(func() {
+		zs.mu.Lock()
+		defer zs.mu.Unlock()
+		zs.served[nameOf(origin)] = nil
+		zs.secondaries.notify(origin)
+	})
 }
-
-// OnStale names the function that publishes a domain after Defer.
-func (zs *Zones) OnStale(publish func(tx *store.Tx, domain string) error) { zs.gather.Store(&publish) }
 
 // Remove stops serving a domain and destroys its keys.
 func (zs *Zones) Remove(tx *store.Tx, domain string) {
 	origin := dns.Fqdn(domain)
 	table.Delete(tx, origin)
-	stale.Delete(tx, origin)
+	delegations.DeleteAll(tx, store.Key(origin, ""))
 	rollovers.Delete(tx, origin)
 	tx.Shred(keyName(origin))
 	tx.Shred(otherKeyName(origin))
@@ -187,12 +173,6 @@ func (zs *Zones) Remove(tx *store.Tx, domain string) {
 	tx.AfterCommit(func() {
 		zs.mu.Lock()
 		defer zs.mu.Unlock()
-		delete(zs.served, origin)
+		delete(zs.served, nameOf(origin))
 	})
-}
-
-// HasKey reports whether a domain has its key, and so can be published.
-func (zs *Zones) HasKey(tx *store.Tx, domain string) bool {
-	_, ok := tx.Unseal(keyName(dns.Fqdn(domain)))
-	return ok
 }

@@ -2,9 +2,12 @@ package dns
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,22 +20,105 @@ import (
 	"dodo/store/util/expect"
 )
 
-func TestAZoneThatAnOlderDodoSignedGetsItsMark(t *testing.T) {
+func TestAZoneThatAnOlderDodoSignedReachesSecondariesWithItsMark(t *testing.T) {
 	zs := newZones(t)
-	z := publish(t, zs, "a.test", nil, netip.Addr{})
-	wire, err := pack(slices.DeleteFunc(slices.Clone(z.records), func(rr Record) bool {
-		return strings.HasPrefix(rr.Header().Name, "_dodo-")
-	}))
-	expect.Must(t, err)
+	before := publish(t, zs, "a.test", nil, netip.Addr{})
 	var want Record
 	storetest.Update(t, zs.store, func(tx *store.Tx) {
-		table.Edit(tx, z.origin, func(stored *storedZone) { stored.Wire, stored.Marked = wire, false })
+		table.Edit(tx, before.origin, func(stored *storedZone) { stored.Marked = false })
 		want = Mark(zs.DS(tx, "a.test"))
 	})
-	zs, err = Open(zs.store, Secondaries{})
-	expect.Must(t, err)
-	got := zs.answer(new(dns.Msg).SetQuestion(want.Header().Name, dns.TypeTXT)).Answer
-	expect.Equal(t, "the mark", Lines(got), Lines([]Record{want}))
+	expect.Must(t, zs.Renew())
+	after := transferred(t, zs, "a.test")
+	expect.Equal(t, "the serial has risen", after.serial() > before.serial(), true)
+	expect.Equal(t, "the mark is there", slices.Contains(Lines(after.records), want.String()), true)
+}
+
+// unsigned spells a zone in order, without the bytes of its signatures, which differ each time.
+func unsigned(z snapshot) (lines []string) {
+	for _, rr := range z.records {
+		if sig, ok := rr.(*dns.RRSIG); ok {
+			bare := *sig
+			bare.Signature, rr = "", &bare
+		}
+		lines = append(lines, rr.String())
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func TestAnEditedZoneEqualsOneThatIsReadAnew(t *testing.T) {
+	zs, r := newZones(t), rand.New(rand.NewPCG(7, 8))
+	servers := Servers{Public: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
+	own := randomRecords(r, "a.test")
+	for range 150 {
+		if r.IntN(10) == 0 {
+			own = randomRecords(r, "a.test")
+		}
+		some := slices.DeleteFunc(slices.Clone(own), func(Record) bool { return r.IntN(4) == 0 })
+		publish(t, zs, "a.test", some, netip.Addr{})
+		inner := []string{"x.a.test", "y.a.test", "x.z.a.test", "y.z.a.test"}[r.IntN(4)]
+		below := map[string][]Record{inner: servers.Delegation(inner)[:4*r.IntN(2)]}
+		storetest.Update(t, zs.store, func(tx *store.Tx) { zs.Delegate(tx, "a.test", below) })
+
+		fresh, err := Open(zs.store, Secondaries{})
+		expect.Must(t, err)
+		edited := transferred(t, zs, "a.test")
+		expect.Equal(t, "the zone", unsigned(edited), unsigned(transferred(t, fresh, "a.test")))
+		for _, sig := range edited.signatures() {
+			if !edited.verifies(sig, edited.keys()...) {
+				t.Errorf("%s does not verify", sig)
+			}
+		}
+		if t.Failed() {
+			return
+		}
+	}
+}
+
+func TestAnEditSignsOnlyWhatItTouches(t *testing.T) {
+	zs := newZones(t)
+	var own []Record
+	for i := range 201 {
+		own = append(own, Addresses(fmt.Sprintf("n%d.a.test.", i), netip.MustParseAddr("192.0.2.7"))...)
+	}
+	before := Lines(publish(t, zs, "a.test", own[1:], netip.Addr{}).records)
+	var covered []string
+	for _, sig := range publish(t, zs, "a.test", own, netip.Addr{}).signatures() {
+		if !slices.Contains(before, sig.String()) {
+			covered = append(covered, dns.TypeToString[sig.TypeCovered])
+		}
+	}
+	slices.Sort(covered)
+	expect.Equal(t, "new signatures", covered, []string{"A", "NSEC3", "NSEC3", "SOA"})
+}
+
+func TestEveryCommitIsAnsweredAtOnceWhileOthersAsk(t *testing.T) {
+	zs := newZones(t)
+	publish(t, zs, "a.test", nil, netip.Addr{})
+	ask := func(name string) *dns.Msg {
+		return zs.answer(new(dns.Msg).SetQuestion(name, dns.TypeA).SetEdns0(udpSize, true))
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var askers sync.WaitGroup
+	defer askers.Wait()
+	defer stop()
+	askers.Go(func() {
+		for ctx.Err() == nil {
+			zs.unload(nameOf("a.test"))
+			ask("other.a.test.")
+		}
+	})
+	servers := Servers{Public: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
+	for i := range 100 {
+		inner := fmt.Sprintf("e%d.a.test", i)
+		storetest.Update(t, zs.store, func(tx *store.Tx) {
+			zs.Delegate(tx, "a.test", map[string][]Record{inner: servers.Delegation(inner)})
+		})
+		if m := ask(inner + "."); len(lookup.OfType[*dns.NS](&dns.Msg{Answer: m.Ns}, inner+".")) != 2 {
+			t.Fatalf("no referral:\n%s", m)
+		}
+	}
 }
 
 func TestAChallengeHidesNoWebsiteFromTheWildcard(t *testing.T) {
@@ -53,29 +139,26 @@ func TestAChallengeHidesNoWebsiteFromTheWildcard(t *testing.T) {
 }
 
 // validates reports whether a resolver that trusts a DS, and has one zone's keys, accepts another's records.
-func validates(ds *DS, keysFrom, recordsFrom *zone) bool {
-	signedBy := func(set *rrset, key *PublicKey) bool {
-		verifies := func(sig Record) bool { return sig.(*dns.RRSIG).Verify(key, set.records) == nil }
-		return slices.ContainsFunc(set.signatures, verifies)
+func validates(ds *DS, keysFrom, recordsFrom snapshot) bool {
+	keys := keysFrom.keys()
+	isOther := func(key *PublicKey) bool { return !Same(key.ToDS(dns.SHA256), ds) }
+	vouched := slices.DeleteFunc(slices.Clone(keys), isOther)
+	trusted := slices.ContainsFunc(keysFrom.signatures(), func(sig *dns.RRSIG) bool {
+		return sig.TypeCovered == dns.TypeDNSKEY && keysFrom.verifies(sig, vouched...)
+	})
+	valid := map[string]bool{}
+	for _, sig := range recordsFrom.signatures() {
+		set := fmt.Sprint(sig.Hdr.Name, sig.TypeCovered)
+		valid[set] = valid[set] || recordsFrom.verifies(sig, keys...)
 	}
-	keys := keysFrom.nodes[keysFrom.origin][dns.TypeDNSKEY]
-	anyKey := func(fits func(*PublicKey) bool) bool {
-		return slices.ContainsFunc(keys.records, func(rr Record) bool { return fits(rr.(*PublicKey)) })
-	}
-	trusted := anyKey(func(key *PublicKey) bool { return Same(key.ToDS(dns.SHA256), ds) && signedBy(keys, key) })
-	for _, n := range recordsFrom.nodes {
-		for _, set := range n {
-			trusted = trusted && anyKey(func(key *PublicKey) bool { return signedBy(set, key) })
-		}
-	}
-	return trusted
+	return trusted && !slices.Contains(slices.Collect(maps.Values(valid)), false)
 }
 
 func TestEveryMixOfCachedAnswersValidatesThroughARollover(t *testing.T) {
 	zs := newZones(t)
 	long, err := NewRecord("x.a.test.", "a.test", "TXT", "kept for a day", 86400)
 	expect.Must(t, err)
-	stages := []*zone{publish(t, zs, "a.test", []Record{long}, netip.Addr{})}
+	stages := []snapshot{publish(t, zs, "a.test", []Record{long}, netip.Addr{})}
 	var digests []*DS
 	var linger time.Duration
 	for _, change := range []func(*store.Tx, string) error{zs.AddKey, zs.SwitchKeys, zs.DropOldKey} {
@@ -84,9 +167,7 @@ func TestEveryMixOfCachedAnswersValidatesThroughARollover(t *testing.T) {
 			state, _ := zs.Rollover(tx, "a.test")
 			digests, linger = append(digests, zs.DS(tx, "a.test")), max(linger, state.Linger)
 		})
-		z, err := zs.find("a.test.")
-		expect.Must(t, err)
-		stages = append(stages, z)
+		stages = append(stages, transferred(t, zs, "a.test"))
 	}
 	expect.Equal(t, "the old key's stay", linger, 24*time.Hour)
 	// A cache is at most one change behind, and the parent changes its DS between the second and the third.

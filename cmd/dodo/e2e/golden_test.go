@@ -23,6 +23,9 @@ func factsOf(ts *testscript.TestScript, topic string) factSet {
 	return all[topic]
 }
 
+// unstored are fields that dodo now works out from others. The upgrade tests show that nothing is lost with them.
+var unstored = []string{"zones: $.wire string"}
+
 // golden TOPIC... fails if a line of testdata/golden/TOPIC.txt has not been seen. New facts pass.
 func compareGolden(ts *testscript.TestScript, _ bool, topics []string) {
 	var gone []string
@@ -34,7 +37,7 @@ func compareGolden(ts *testscript.TestScript, _ bool, topics []string) {
 		for fact := range strings.SplitSeq(strings.TrimSpace(ts.ReadFile(path)), "\n") {
 			// No new job need have a kind of step. kinds.txt sees that it is handled, and the upgrade tests run it.
 			kind, _, _ := strings.Cut(fact, ":")
-			retired := topic == "steps" && !seen[kind+": $"]
+			retired := topic == "steps" && !seen[kind+": $"] || topic == "records" && slices.Contains(unstored, fact)
 			if !seen[fact] && !retired {
 				gone = append(gone, topic+": "+fact)
 			}

@@ -26,7 +26,7 @@ func serveZone(t *testing.T, own ...string) (address string, ds *dns.DS) {
 	expect.Must(t, err)
 	expect.Must(t, zones.GenerateKey("a.test"))
 	storetest.Update(t, st, func(tx *store.Tx) {
-		expect.Must(t, zones.Publish(tx, "a.test", dns.Content{Domain: "a.test", Own: records}.Records()))
+		zones.Publish(tx, "a.test", dns.Content{Domain: "a.test", Own: dns.Lines(records)}.Lines())
 		ds = zones.DS(tx, "a.test")
 	})
 	server, err := dns.Listen("127.0.0.1:0", zones, 0)
