@@ -13,6 +13,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"dodo/store/util/errs"
 	"dodo/store/util/expect"
 )
 
@@ -218,4 +219,11 @@ func TestTypedRecords(t *testing.T) {
 			t.Errorf("%q %s %q gives %q, %v", c.name, c.kind, c.value, got, err)
 		}
 	}
+}
+
+func TestAnEscapeThatWouldNotBeKeptIsRefused(t *testing.T) {
+	_, err := NewRecord("example.org.", "example.org", "CAA", `0 issue a\.b`, 0)
+	expect.Refused(t, err, errs.Invalid, "has an escape that a zone file would not keep")
+	_, _, err = ParseExport(exampleOrg, []byte(`www CNAME \!`), nil)
+	expect.Refused(t, err, errs.Invalid, "has an escape that a zone file would not keep")
 }

@@ -169,5 +169,22 @@ func (d draft) record(origin string) (Record, error) {
 		return nil, errs.Invalid.Errorf("%q is not a value for a record of type %s", text.Shorten(value, 80), d.kind).
 			Hint("write it as in a zone file%s", like[d.kind])
 	}
+	if strings.Contains(value, `\`) && !readsBack(rr) {
+		return nil, errs.Invalid.Errorf("%q has an escape that a zone file would not keep", text.Shorten(value, 80)).
+			Hint("write the value with no backslash")
+	}
 	return rr, nil
+}
+
+// readsBack reports whether a record is read as the same one once it has been written. The library drops the
+// backslashes that it deems needless, and reads those of a CAA value anew each time.
+func readsBack(rr Record) bool {
+	written := draft{kind: Type(rr), data: splitWords(Value(rr))}
+	if i, ok := written.find(targetAt); ok {
+		if _, err := asciiTarget(written.kind, written.data[i].text); err != nil {
+			return false
+		}
+	}
+	again, err := parseOne(rr.String(), ".")
+	return err == nil && Value(again) == Value(rr)
 }
