@@ -223,7 +223,7 @@ func TestTypedRecords(t *testing.T) {
 
 func TestAnEscapeThatWouldNotBeKeptIsRefused(t *testing.T) {
 	_, err := NewRecord("example.org.", "example.org", "CAA", `0 issue a\.b`, 0)
-	expect.Refused(t, err, errs.Invalid, "has an escape that a zone file would not keep")
+	expect.Refused(t, err, errs.Invalid, "would not be the same in a zone file")
 	_, _, err = ParseExport(exampleOrg, []byte(`www CNAME \!`), nil)
-	expect.Refused(t, err, errs.Invalid, "has an escape that a zone file would not keep")
+	expect.Refused(t, err, errs.Invalid, "would not be the same in a zone file")
 }
