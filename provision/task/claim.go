@@ -125,10 +125,24 @@ func (x *execution) yieldIfSuperseded(t *Task) {
 		for _, tk := range x.nodes[t].tickets {
 			for _, later := range x.engine.claims[tk.Key] {
 				if later.Supersede && !later.held && later != tk && !tk.Firm {
-					x.nodes[t].cancel(canceledError("superseded by job " + later.x.job.ID))
+					x.engine.supersede(tk, later)
 					return
 				}
 			}
+		}
+	}
+}
+
+// supersede cancels a holder, and the later ones that share its claim, as their work may build on its own.
+func (e *Engine) supersede(holder, by *ticket) {
+	queue := e.claims[holder.Key]
+	for _, tk := range queue[slices.Index(queue, holder):] {
+		cancel := tk.x.nodes[tk.task].cancel
+		if tk.task == &tk.x.job.Task {
+			cancel = tk.x.cancel // which is there before the job has begun
+		}
+		if (tk == holder || tk.held && !tk.Firm) && cancel != nil {
+			cancel(canceledError("superseded by job " + by.x.job.ID))
 		}
 	}
 }

@@ -253,6 +253,21 @@ func TestNewerJobSupersedesOnlyTheStuckPart(t *testing.T) {
 	}
 }
 
+func TestJobsBehindASupersededOneEndWithIt(t *testing.T) {
+	r := newRig(t, 0, map[string]behaviour{"purge": stuck})
+	inEnv := func(name string) string {
+		root := Sequence("job", step(name).Claiming(Claim{Key: "app", Supersede: true, Firm: true}))
+		return r.submitJob(Job{Task: *root.Claiming(Claim{Key: "env", Shared: true}), Scope: "s"})
+	}
+	r.await(inEnv("purge"), Waiting)
+	behind := inEnv("install")
+	r.await(r.submit(step("delete").Claiming(Claim{Key: "env", Supersede: true})), Done)
+	if job := r.await(behind, Canceled); job.Error != "superseded by job 3" {
+		t.Errorf("error %q", job.Error)
+	}
+	r.called("purge delete")
+}
+
 func TestScopesTakeTurns(t *testing.T) {
 	w := newWorkers(1)
 	release, _ := w.acquire(t.Context(), "busy")
