@@ -153,7 +153,18 @@ func (s *Service) Repair(ctx context.Context, at target.Target) ([]string, error
 
 // Pack packs a target's repository if that is due. Nothing depends on it, so a failure is only logged.
 func (s *Service) Pack(ctx context.Context, at target.Target) {
-	if err := s.Repos.Get(at.Repository()).Pack(ctx, at.Revision()); err != nil && ctx.Err() == nil {
+	// The caller's copy of the target is from before its own change.
+	applied := func() (revision string, err error) {
+		err = s.Store.View(func(tx *store.Tx) error {
+			now, err := at.Reload(tx)
+			if err == nil {
+				revision = now.Revision()
+			}
+			return err
+		})
+		return revision, err
+	}
+	if err := s.Repos.Get(at.Repository()).Pack(ctx, applied); err != nil && ctx.Err() == nil {
 		slog.Warn("cannot pack a repository", "repository", at.Repository(), "error", err)
 	}
 }

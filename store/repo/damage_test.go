@@ -76,22 +76,26 @@ func TestASnapshotKeepsAMainThatIsHeld(t *testing.T) {
 	}
 }
 
+func applied(commit string) func() (string, error) {
+	return func() (string, error) { return commit, nil }
+}
+
 func TestPackDeletesOnlyWhatNobodyNeeds(t *testing.T) {
 	r, commits := withCommits(t, "old", "new")
 	expect.Must(t, r.SetMain(commits[0]))
 	r.SuspectGarbage()
 
-	expect.Must(t, r.Pack(t.Context(), commits[1]))
+	expect.Must(t, r.Pack(t.Context(), applied(commits[1])))
 	if r.Lacks(commits[1]) {
 		t.Fatal("the commit that was applied is deleted")
 	}
 	r.receiving.RLock()
-	expect.Must(t, r.Pack(t.Context(), commits[0]))
+	expect.Must(t, r.Pack(t.Context(), applied(commits[0])))
 	r.receiving.RUnlock()
 	if r.Lacks(commits[1]) {
 		t.Fatal("a commit is deleted that a push under way may have brought")
 	}
-	expect.Must(t, r.Pack(t.Context(), commits[0]))
+	expect.Must(t, r.Pack(t.Context(), applied(commits[0])))
 	if !r.Lacks(commits[1]) || r.Lacks(commits[0]) {
 		t.Fatal("what is left is not just main")
 	}

@@ -18,7 +18,7 @@ func packed(t *testing.T) (r *Repo, head string) {
 	t.Helper()
 	r, commits := withCommits(t, "one")
 	r.SuspectGarbage()
-	expect.Must(t, r.Pack(t.Context(), commits[0]))
+	expect.Must(t, r.Pack(t.Context(), applied(commits[0])))
 	return r, commits[0]
 }
 
@@ -47,7 +47,7 @@ func TestPackRunsThoughAnotherProcessHasTheIDOfAnEarlierOne(t *testing.T) {
 	expect.Must(t, err)
 	expect.Must(t, os.WriteFile(r.path("gc.pid"), fmt.Append(nil, os.Getpid(), " ", host), 0o600))
 	r.SuspectGarbage()
-	expect.Must(t, r.Pack(t.Context(), commits[0]))
+	expect.Must(t, r.Pack(t.Context(), applied(commits[0])))
 	expect.Equal(t, "the commit is still loose", !r.isMissing("objects/"+commits[0][:2]+"/"+commits[0][2:]), false)
 }
 

@@ -34,10 +34,15 @@ func (r *Repo) hasGrown() bool {
 }
 
 // Pack packs the repository and deletes the objects that no ref leads to, if it
-// has garbage or has grown. It does nothing while main does not lead to the commit applied.
-func (r *Repo) Pack(ctx context.Context, applied string) error {
+// has garbage or has grown. It does nothing while main does not lead to the commit that was last applied, which it
+// asks for once it has the Lock.
+func (r *Repo) Pack(ctx context.Context, applied func() (string, error)) error {
 	return r.pack(ctx, func() (bool, error) {
-		_, continues, err := r.MainContinues(applied)
+		commit, err := applied()
+		if err != nil {
+			return false, err
+		}
+		_, continues, err := r.MainContinues(commit)
 		return continues, err
 	})
 }
