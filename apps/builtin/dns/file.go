@@ -286,13 +286,12 @@ func (f *File) Add(rr Record) bool {
 	}
 	f.alike[key] = append(f.alike[key], rr)
 	// Nothing is written in a way that could be read as something else.
-	name, seconds := rr.Header().Name, SpellTTL(rr.Header().Ttl)
+	name := rr.Header().Name
 	short := Relative(name, f.domains[0])
 	if !f.moved && !mayBeWhole(short) && ZoneOf(short+".", f.domains) == "" {
 		name = short
 	}
-	line := fmt.Sprintf("%s\t%s\tIN\t%s\t%s\n", name, seconds, Type(rr), Value(rr))
-	f.entries = append(f.entries, entry{text: line, record: rr, spelled: spelled})
+	f.entries = append(f.entries, entry{text: fileLine(name, rr), record: rr, spelled: spelled})
 	return true
 }
 

@@ -68,6 +68,9 @@ func (r *reader) read(e entry, above string) (Record, string, error) {
 		}
 	}
 	rr, err := r.asMeant(e, above)
+	if err == nil {
+		err = checkReadsBack(rr)
+	}
 	if err != nil && r.accepted {
 		if standard := e.asStandard(above); standard != nil {
 			rr, err = standard, nil

@@ -221,8 +221,10 @@ func TestTypedRecords(t *testing.T) {
 	}
 }
 
-func TestAnEscapeThatWouldNotBeKeptIsRefused(t *testing.T) {
+func TestARecordThatAZoneFileWouldNotKeepIsRefused(t *testing.T) {
 	_, err := NewRecord("example.org.", "example.org", "CAA", `0 issue a\.b`, 0)
+	expect.Refused(t, err, errs.Invalid, "would not be the same in a zone file")
+	_, err = NewRecord("//a.example.org.", "example.org", "A", "192.0.2.1", 0)
 	expect.Refused(t, err, errs.Invalid, "would not be the same in a zone file")
 	_, _, err = ParseExport(exampleOrg, []byte(`www CNAME \!`), nil)
 	expect.Refused(t, err, errs.Invalid, "would not be the same in a zone file")

@@ -8,6 +8,7 @@ import (
 	"github.com/miekg/dns"
 
 	"dodo/store/util/errs"
+	"dodo/store/util/text"
 )
 
 // Type names a record's type.
@@ -57,7 +58,28 @@ func NewRecord(name, domain, kind, value string, seconds uint32) (Record, error)
 		}
 		d.data[i].text = target
 	}
-	return d.record(dns.Fqdn(domain))
+	rr, err := d.record(dns.Fqdn(domain))
+	if err != nil {
+		return nil, err
+	}
+	return rr, checkReadsBack(rr)
+}
+
+// fileLine writes a record as a zone file has it, under some spelling of its name.
+func fileLine(name string, rr Record) string {
+	return fmt.Sprintf("%s\t%s\tIN\t%s\t%s\n", name, SpellTTL(rr.Header().Ttl), Type(rr), Value(rr))
+}
+
+// checkReadsBack refuses a record that would be read as another, or not at all, once it has been written. The library
+// drops the backslashes that it deems needless, for one, and reads those of a CAA value anew each time.
+func checkReadsBack(rr Record) error {
+	written := entry{text: fileLine(rr.Header().Name, rr), origin: "."}
+	again, err := new(reader).asMeant(written, "")
+	if err != nil || Spell(again) != Spell(rr) {
+		return errs.Invalid.Errorf("%q would not be the same in a zone file", text.Shorten(Spell(rr), 80)).
+			Hint("write it with no backslash, close each quote, and start no name with //")
+	}
+	return nil
 }
 
 // quoteText quotes what follows the first words of a value, unless it is in quotes.

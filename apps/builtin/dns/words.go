@@ -169,25 +169,5 @@ func (d draft) record(origin string) (Record, error) {
 		return nil, errs.Invalid.Errorf("%q is not a value for a record of type %s", text.Shorten(value, 80), d.kind).
 			Hint("write it as in a zone file%s", like[d.kind])
 	}
-	if typed := d.owner + " " + value; strings.Contains(typed+Value(rr), `\`) && !readsBack(rr) {
-		return nil, errs.Invalid.Errorf("%q would not be the same in a zone file", text.Shorten(typed, 80)).
-			Hint("write it with no backslash, and close each quote")
-	}
 	return rr, nil
-}
-
-// readsBack reports whether a record is read as the same one once it has been written. The library drops the
-// backslashes that it deems needless, and reads those of a CAA value anew each time.
-func readsBack(rr Record) bool {
-	if _, err := asciiName(rr.Header().Name); err != nil {
-		return false
-	}
-	written := draft{kind: Type(rr), data: splitWords(Value(rr))}
-	if i, ok := written.find(targetAt); ok {
-		if _, err := asciiTarget(written.kind, written.data[i].text); err != nil {
-			return false
-		}
-	}
-	again, err := parseOne(rr.String(), ".")
-	return err == nil && Value(again) == Value(rr)
 }
