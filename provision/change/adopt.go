@@ -104,9 +104,29 @@ func (s *Service) adopt(ctx context.Context, at target.Target) error {
 	return nil
 }
 
-// AdoptAll makes a job of every commit that a crash left without one.
+// maxAwaited is how many environments a start waits for. To read a ref of each of thousands takes seconds.
+const maxAwaited = 500
+
+// AdoptAll makes a job of every commit that a crash left without one. With many environments, it does so in the
+// background.
 func (s *Service) AdoptAll(ctx context.Context) error {
-	return s.eachRepository(func(at target.Target) {
+	var envs int
+	err := s.Store.View(func(tx *store.Tx) error {
+		envs = len(store.Envs.Keys(tx, ""))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if envs <= maxAwaited {
+		return s.adoptEach(ctx)
+	}
+	s.Background.Go(func() { background.LogError(ctx, s.adoptEach(ctx)) })
+	return nil
+}
+
+func (s *Service) adoptEach(ctx context.Context) error {
+	return s.eachRepository(ctx, func(at target.Target) {
 		if s.Repos.Get(at.Repository()).IsAt(at.Revision()) {
 			return
 		}

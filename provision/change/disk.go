@@ -66,7 +66,7 @@ func (d Disk) Advice() string {
 
 // ReclaimRoom looks for garbage in the repositories that are over their quota, as a restart forgets which have any.
 func (s *Service) ReclaimRoom(ctx context.Context) error {
-	return s.eachRepository(func(at target.Target) {
+	return s.eachRepository(ctx, func(at target.Target) {
 		if disk := s.DiskOf(at); disk.Exceeds(disk.Used()) {
 			disk.repo.SuspectGarbage()
 			s.Pack(ctx, at)

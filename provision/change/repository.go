@@ -60,8 +60,9 @@ func (s *Service) Repositories() (all []target.Target, err error) {
 	return all, err
 }
 
-// eachRepository visits the targets that have one. It holds only one record at a time, and no transaction.
-func (s *Service) eachRepository(visit func(target.Target)) error {
+// eachRepository visits the targets that have one, until ctx ends. It holds only one record at a time, and no
+// transaction.
+func (s *Service) eachRepository(ctx context.Context, visit func(target.Target)) error {
 	var names []string
 	var infra target.Target
 	err := s.Store.View(func(tx *store.Tx) error {
@@ -76,7 +77,7 @@ func (s *Service) eachRepository(visit func(target.Target)) error {
 	}
 	for _, name := range names {
 		env, exists, err := store.Envs.Read(s.Store, name)
-		if err != nil {
+		if err != nil || ctx.Err() != nil {
 			return err
 		}
 		if at := target.OfEnv(env); exists && at.HasRepository() {
