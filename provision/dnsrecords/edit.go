@@ -36,7 +36,7 @@ func (s *Service) edit(ctx context.Context, actor *authz.Actor, req Request, edi
 	}
 	cmd := change.Command{Target: target.EnvNamed(env.Name), Options: req.Options}
 	cmd.Edit = func(draft *change.Draft) error {
-		file, err := s.Domains.ReadZoneFile(draft.Target, draft.Tree, true)
+		file, err := s.Domains.ReadZoneFile(draft.Target, draft.Tree)
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (s *Service) edit(ctx context.Context, actor *authz.Actor, req Request, edi
 		if err != nil {
 			return errs.Invalid.Default(err)
 		}
-		draft.Tree.Write(domains.ZonePath, file.Bytes())
+		s.Domains.WriteZoneFile(draft.Target, draft.Tree, file)
 		return nil
 	}
 	if env.Name != "" {

@@ -37,6 +37,7 @@ type Service struct {
 
 	foundIPs atomic.Pointer[[]netip.Addr]
 	looks    background.Rounds[string]
+	written  writtenFiles
 	// changed is sent when a domain is connected in another way, or is gone.
 	changed background.Broadcast
 	// onConnection and onPublish are set before Start.

@@ -23,9 +23,13 @@ func (s *Service) Rules(own []string) (dns.Rules, error) {
 	return dns.Rules{Domains: own, Foreign: dns.NewDomainSet(foreign)}, nil
 }
 
-// ReadZoneFile parses and checks a tree's zone file, which may be missing. accepted means that it is from an earlier
-// commit, and so is not held to rules that it may predate.
-func (s *Service) ReadZoneFile(at target.Target, tree *repo.Tree, accepted bool) (file *dns.File, err error) {
+// ReadZoneFile parses a tree's zone file, which may be missing, for an edit.
+func (s *Service) ReadZoneFile(at target.Target, tree *repo.Tree) (*dns.File, error) {
+	file, err := s.parseZoneFile(at, tree, true)
+	return file, inZoneFile(err)
+}
+
+func (s *Service) parseZoneFile(at target.Target, tree *repo.Tree, accepted bool) (_ *dns.File, err error) {
 	var data []byte
 	if tree.Has(ZonePath) {
 		data, err = tree.Read(ZonePath)
@@ -33,34 +37,47 @@ func (s *Service) ReadZoneFile(at target.Target, tree *repo.Tree, accepted bool)
 			return nil, err
 		}
 	}
+	zones := s.zonesOf(at)
+	if file := s.written.find(keyOf(zones, data)); file != nil {
+		return file, nil
+	}
 	served, _, err := store.Records.Read(s.Store, at.Repository())
 	if err != nil {
 		return nil, err
 	}
+	if accepted {
+		return dns.ParseAccepted(zones, data, served)
+	}
+	return dns.ParseFile(zones, data, served)
+}
+
+// WriteZoneFile puts a file from ReadZoneFile back into a tree.
+func (s *Service) WriteZoneFile(at target.Target, tree *repo.Tree, file *dns.File) {
+	data := file.Bytes()
+	tree.Write(ZonePath, data)
+	// One that has grown too large is for the parser to refuse.
+	if len(data) <= dns.MaxFile {
+		s.written.keep(keyOf(s.zonesOf(at), data), file)
+	}
+}
+
+// CheckZoneFile parses and checks the zone file of a change. accepted means that it is from an earlier commit, and so
+// is not held to a spelling that it may predate. The base domain's records stay out of the infra repository while an
+// environment holds that domain.
+func (s *Service) CheckZoneFile(at target.Target, tree *repo.Tree, accepted bool) (*dns.File, error) {
 	rules, err := s.Rules(s.zonesOf(at))
 	if err != nil {
 		return nil, err
 	}
-	parse := dns.ParseFile
-	if accepted {
-		parse = dns.ParseAccepted
-	}
-	file, err = parse(rules.Domains, data, served)
+	file, err := s.parseZoneFile(at, tree, accepted)
 	if err != nil {
 		return nil, inZoneFile(err)
 	}
 	if err := rules.Check(file); err != nil {
 		return nil, inZoneFile(err)
 	}
-	return file, nil
-}
-
-// CheckZoneFile is ReadZoneFile for a change. It keeps the base domain's records out of the infra repository while an
-// environment holds that domain.
-func (s *Service) CheckZoneFile(at target.Target, tree *repo.Tree, accepted bool) (*dns.File, error) {
-	file, err := s.ReadZoneFile(at, tree, accepted)
-	if err != nil || !at.Ref().IsInfra() || len(file.Records()) == 0 {
-		return file, err
+	if !at.Ref().IsInfra() || len(file.Records()) == 0 {
+		return file, nil
 	}
 	err = s.Store.View(func(tx *store.Tx) error {
 		env, held := store.EnvOfDomain(tx, s.Base)

@@ -115,13 +115,13 @@ func checkRemovable(tx *store.Tx, env store.Env, typed []string) ([]string, erro
 
 // dropRecords takes the records in some domains out of a draft's zone file. They stay in its history.
 func (s *Service) dropRecords(draft *change.Draft, list []string) error {
-	file, err := s.Domains.ReadZoneFile(draft.Target, draft.Tree, true)
+	file, err := s.Domains.ReadZoneFile(draft.Target, draft.Tree)
 	if err != nil {
 		return err
 	}
 	gone := file.Remove(func(rr dns.Record) bool { return dns.ZoneOf(rr.Header().Name, list) != "" })
 	if len(gone) > 0 {
-		draft.Tree.Write(domains.ZonePath, file.Bytes())
+		s.Domains.WriteZoneFile(draft.Target, draft.Tree, file)
 	}
 	return nil
 }

@@ -242,6 +242,16 @@ func splitEntries(source string) (entries []entry) {
 	return entries
 }
 
+// Clone returns the file as parsing its Bytes would. The two share their records, which nothing changes.
+func (f *File) Clone() *File {
+	entries, line := slices.Clone(f.entries), 1
+	for i, e := range entries {
+		entries[i].line = line
+		line += strings.Count(e.text, "\n")
+	}
+	return &File{domains: f.domains, entries: entries, crlf: f.crlf, moved: f.moved}
+}
+
 // Records returns the file's records.
 func (f *File) Records() (records []Record) {
 	for _, e := range f.entries {

@@ -53,6 +53,11 @@ func FuzzParseExport(f *testing.F) {
 func survives(t *testing.T, file *File) {
 	t.Helper()
 	again, err := ParseFile(exampleOrg, file.Bytes(), nil)
+	if err == nil && !slices.EqualFunc(file.Clone().entries, again.entries, func(a, b entry) bool {
+		return a.line == b.line && a.spelled == b.spelled
+	}) {
+		t.Fatalf("a clone is not what parsing gives:\n%s", file.Bytes())
+	}
 	if err != nil || !slices.EqualFunc(file.Records(), again.Records(), func(a, b Record) bool {
 		return Type(a) == Type(b) && Value(a) == Value(b) && a.Header().Name == b.Header().Name
 	}) {

@@ -33,7 +33,7 @@ type Rules struct {
 func (r Rules) IsManaged(rr Record) bool {
 	name, kind := rr.Header().Name, rr.Header().Rrtype
 	origin := dns.Fqdn(ZoneOf(name, r.Domains))
-	isMark := markLabel.MatchString(strings.TrimSuffix(name, origin))
+	isMark := strings.HasPrefix(name, "_") && markLabel.MatchString(strings.TrimSuffix(name, origin))
 	return isMark || slices.Contains(signersTypes, kind) ||
 		name == origin && (kind == dns.TypeNS || kind == dns.TypeDS) ||
 		name == "ns1."+origin || name == "ns2."+origin || name == challengeLabel+origin && kind != dns.TypeTXT
