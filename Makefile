@@ -52,7 +52,7 @@ reference:
 
 soak:
 	@deploy/localcluster/test-tools miniflux
-	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run TestFaults $(E2E)
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 120m -v -run TestFaults $(E2E)
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestCode/(boundaries|languages|miniflux)' $(E2E)
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestMoveToAnotherAddress' $(E2E)
 	@deploy/localcluster/cluster install && deploy/localcluster/cluster build $(SOAK_APPS)

@@ -41,11 +41,11 @@ func (r Rules) IsManaged(rr Record) bool {
 
 // Check finds the first record of a file that cannot be served.
 func (r Rules) Check(f *File) error {
-	kinds, targets, count := map[string][]uint16{}, map[string]string{}, 0
+	kinds, targets, count := make(map[string][]uint16, len(f.entries)), map[string]string{}, 0
 	for _, rr := range f.Records() {
 		kinds[rr.Header().Name] = append(kinds[rr.Header().Name], rr.Header().Rrtype)
 	}
-	seen := map[string]bool{}
+	seen := make(map[string]bool, len(kinds))
 	for _, e := range f.entries {
 		if e.record == nil {
 			continue

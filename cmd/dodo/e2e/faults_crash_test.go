@@ -19,7 +19,7 @@ func testRandomKills(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.populate(3)
-	for range pick(8, 200) {
+	for range pick(8, 1000) {
 		r.changeDuring(func(allowFailures func()) {
 			r.sleepUpTo(time.Second)
 			allowFailures()
