@@ -33,6 +33,7 @@ answers_for() { dig @127.0.0.1 -p 5354 +short +tries=1 +time=1 "$1" | grep -q '^
 
 answering() { until ask version && answers_for home.dodo.test && answers_for dodo.test; do :; done; }
 
+# restart NAME records how long dodo takes to answer again.
 restart() {
 	local pid command
 	pid=$(cat pid)
@@ -41,7 +42,7 @@ restart() {
 	while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done
 	"${command[@]}" >>log 2>&1 </dev/null &
 	echo $! >pid
-	timed restart answering
+	timed "$1" answering
 }
 
 # longest_silence NAME COMMAND... records the longest time in which a command has printed nothing, and how long it ran.
@@ -68,8 +69,8 @@ scale() {
 	report "env list of a user with one (ms)" "list$many" "among 10" list10
 	report "job list ENV (ms)" "jobs$many" "among 10" jobs10
 	memory grown && report "resident memory after creating them (MiB)" grown
-	count_requests && restart
-	report "until SSH and DNS answer after a restart (ms)" restart
+	count_requests && restart hurried
+	report "restart while Traefik loads those routes (ms)" hurried
 	settle && counted idle "" sleep 30
 	report "API requests in 30 idle seconds" idle
 	memory restarted && report "resident memory after that (MiB)" restarted
@@ -82,6 +83,8 @@ scale() {
 	grep -q 'git fsck passes' output
 	report "doctor (ms)" doctor
 	report "  its longest silence (ms)" doctor-silence
+	settle && restart calm
+	report "until SSH and DNS answer after a restart (ms)" calm
 }
 
 ticks() { awk '{print $14 + $15 + $16 + $17}' "/proc/$(cat pid)/stat"; }
