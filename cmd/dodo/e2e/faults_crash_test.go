@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,11 +16,24 @@ import (
 	"dodo/apps/builtin/dns/lookup/lookuptest"
 )
 
+// testRandomKills shares the long form's kills among several dodos, as each spends half of its time waiting.
 func testRandomKills(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	for i := range pick(1, 4) {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.seed += uint64(i)
+			r.random = rand.New(rand.NewPCG(r.seed, 0))
+			r.killAtRandom(pick[int32](10, 250))
+		})
+	}
+}
+
+func (r *rig) killAtRandom(times int32) {
 	r.populate(3)
-	for range pick(8, 1000) {
+	// Each start but the first follows a kill.
+	for r.starts.Load() <= times {
 		r.changeDuring(func(allowFailures func()) {
 			r.sleepUpTo(time.Second)
 			allowFailures()

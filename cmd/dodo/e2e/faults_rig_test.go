@@ -41,6 +41,7 @@ func pick[T any](short, long T) T {
 // rig is one dodo that a fault test starts again and again, on the same folder and addresses.
 type rig struct {
 	*testing.T
+	seed   uint64
 	random *rand.Rand
 	// dir holds all files, and data is the data folder as the test reaches it.
 	dir, data string
@@ -65,8 +66,11 @@ type rig struct {
 	starts, acknowledged atomic.Int32
 }
 
+// portsPerRig lets nine rigs fit below the last node port.
+const portsPerRig = 75
+
 func newRig(t *testing.T) *rig {
-	r := newRigAt(t, 22000+100*int(rigCount.Add(1)))
+	r := newRigAt(t, 22000+portsPerRig*int(rigCount.Add(1)))
 	r.connectToCluster()
 	return r
 }
@@ -77,6 +81,7 @@ func newRigWithoutCluster(t *testing.T) *rig { return newRigAt(t, 24000+100*int(
 func newRigAt(t *testing.T, port int) *rig {
 	r := &rig{
 		T:           t,
+		seed:        seed,
 		random:      rand.New(rand.NewPCG(seed, 0)),
 		dir:         t.TempDir(),
 		prefix:      fmt.Sprintf("f%x-", rand.Uint32()),
@@ -91,7 +96,7 @@ func newRigAt(t *testing.T, port int) *rig {
 		r.kill()
 		r.checkLog()
 		t.Logf("seed %d: %d starts, %d acknowledged changes, %d jobs",
-			seed, r.starts.Load(), r.acknowledged.Load(), len(r.checkedJobs))
+			r.seed, r.starts.Load(), r.acknowledged.Load(), len(r.checkedJobs))
 	})
 	return r
 }
@@ -181,7 +186,7 @@ func (r *rig) start() {
 		"serve",
 		"--data", r.path("disk/data"),
 		"--admin-key", r.path("keys/dodo.pub"),
-		"--port-range", fmt.Sprintf("%d-%d", r.port+10000, r.port+10099),
+		"--port-range", fmt.Sprintf("%d-%d", r.port+10000, r.port+10000+portsPerRig-1),
 		"--ssh-listen", r.address(sshSlot),
 		"--dns-listen", r.address(dnsSlot),
 		"--http-listen", r.address(httpSlot),

@@ -40,7 +40,7 @@ func (r *rig) newTenant() *tenant {
 	t := &tenant{
 		rig:       r,
 		name:      fmt.Sprint(r.prefix, n),
-		random:    rand.New(rand.NewPCG(seed, uint64(n))),
+		random:    rand.New(rand.NewPCG(r.seed, uint64(n))),
 		confirmed: facts{},
 	}
 	r.tenants = append(r.tenants, t)
