@@ -63,11 +63,13 @@ func (f *File) Access(c *Chart, sites []store.Site) (a store.Access, err error) 
 		a.Callbacks = append(a.Callbacks, urls...)
 	}
 	if len(a.Callbacks) > 0 {
-		a.SignOut, a.EndOnRestart = c.Sessions.SignOut, c.Sessions.EndOnRestart
+		a.SignIn, a.SignOut, a.EndOnRestart = c.Sessions.SignIn, c.Sessions.SignOut, c.Sessions.EndOnRestart
 	}
-	if a.SignOut != "" && (a.SignOut[0] != '/' || !pathForm.MatchString(a.SignOut)) {
-		return a, f.Doc.Errorf([]string{"source"},
-			"sessions.signOut in the chart's dodo.yaml is a path such as /logout, not %q", text.Shorten(a.SignOut, 60))
+	for key, path := range map[string]string{"signIn": a.SignIn, "signOut": a.SignOut} {
+		if path != "" && (path[0] != '/' || !pathForm.MatchString(path)) {
+			return a, f.Doc.Errorf([]string{"source"},
+				"sessions.%s in the chart's dodo.yaml is a path such as /logout, not %q", key, text.Shorten(path, 60))
+		}
 	}
 	// These would look like protection, and give none.
 	if len(a.Groups) > 0 && a.Auth == "" && len(a.Callbacks) == 0 && (!a.Private || len(sites) > 0) {

@@ -39,6 +39,20 @@ func PackCompose(files folder.Files) (*Chart, error) {
 	return composeChart(archive, files)
 }
 
+// PackComposeFile makes the chart of a compose file that comes alone.
+func PackComposeFile(data []byte) (*Chart, error) {
+	return PackCompose(folder.Files{composefile.Names[0]: {Data: data}})
+}
+
+// OnlyComposeFile returns the text of a compose file that has no other files beside it.
+func (c *Chart) OnlyComposeFile() (string, error) {
+	if c.Compose == nil || len(c.Compose.Files) != 1 {
+		return "", errs.Conflict.Errorf("the app has not come from a single compose file").
+			Hint("change it in the environment's git repository")
+	}
+	return text.Decode(c.Compose.Files[c.Compose.Main[0]].Data)
+}
+
 var errFolderTooLarge = errs.Limit.
 	Errorf("the folder is larger than the limit of %s, or of %s packed",
 		text.Size(MaxUnpackedSize), text.Size(MaxChartSize)).

@@ -10,6 +10,8 @@ type Definition struct {
 	OIDC []string `yaml:"oidc"`
 	// Sessions says how those end that such an app keeps itself.
 	Sessions struct {
+		// SignIn is a path that begins single sign-on at once. The portal's tile leads there.
+		SignIn string `yaml:"signIn"`
 		// SignOut is a path at which a POST ends the browser's session.
 		SignOut string `yaml:"signOut"`
 		// EndOnRestart means that a restart ends them all.

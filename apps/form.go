@@ -26,7 +26,11 @@ type Field struct {
 	Kind                     FieldKind
 	Choices                  []string
 	Required                 bool
-	isText                   bool
+	// Notation is how a person writes it on a page.
+	Notation Notation
+	isText   bool
+	// pattern is what a text must match, and example one that does.
+	pattern, example string
 }
 
 // Form is an app's settings, for the portal and the dashboard, which show them all at once.
@@ -35,12 +39,17 @@ type Form struct {
 	Name                         string
 	// Installed means that the form changes an app that exists.
 	Installed bool
+	// IsCompose means that the app is a compose file.
+	IsCompose bool
 	// Revision is the hash of the one that the form was filled from. A new app has one if it finds kept data.
 	Revision string
 	Fields   []Field
 	// Network, Auth and Groups are as in the app's file. Auth is empty for an app with no website.
 	Network, Auth string
 	Groups        []string
+	// CanExpose means that the app has no website, and may get one. Expose is the port for that.
+	CanExpose bool
+	Expose    string
 }
 
 // FormOf makes a chart's form, filled from an app's file or else with the defaults. It leaves out secrets.
@@ -51,9 +60,12 @@ func FormOf(c *Chart, spec Spec) Form {
 		Description: c.Description,
 		Network:     cmp.Or(spec.Network, Public),
 		Groups:      spec.Groups,
+		IsCompose:   c.Compose != nil,
 	}
 	if len(spec.WebsitesWith(c)) > 0 {
 		form.Auth = cmp.Or(spec.Auth, c.Auth, AuthOff)
+	} else {
+		form.CanExpose = form.IsCompose || spec.Source == ImageChart
 	}
 	for _, in := range c.ListInputs() {
 		path, err := ParseKey(in.Name)
@@ -63,10 +75,13 @@ func FormOf(c *Chart, spec Spec) Form {
 		if in.Name == "image" && (spec.Build != nil || spec.Image != nil) {
 			continue // dodo fills it in
 		}
+		example := spell(in.Default)
 		if value := valueAt(map[string]any(spec.Values), path); value != nil {
 			in.Default = value
 		}
-		form.Fields = append(form.Fields, fieldOf(in))
+		field, schema := fieldOf(in), c.Inputs.at(path)
+		field.Notation, field.pattern, field.example = schema.notation(), schema.Pattern, example
+		form.Fields = append(form.Fields, field)
 	}
 	return form
 }

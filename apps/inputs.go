@@ -14,6 +14,7 @@ type Schema struct {
 	Type        typeList           `json:"type"`
 	Description string             `json:"description"`
 	Enum        []any              `json:"enum"`
+	Pattern     string             `json:"pattern"`
 	Required    []string           `json:"required"`
 	Properties  map[string]*Schema `json:"properties"`
 	Items       *Schema            `json:"items"`
@@ -31,7 +32,10 @@ func (t *typeList) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]string)(t))
 }
 
-func (s *Schema) typeAt(path []string) typeList {
+func (s *Schema) typeAt(path []string) typeList { return s.at(path).Type }
+
+// at returns an empty schema for a value that has none.
+func (s *Schema) at(path []string) *Schema {
 	for _, step := range path {
 		_, isItem := yamldoc.Index(step)
 		switch {
@@ -43,10 +47,10 @@ func (s *Schema) typeAt(path []string) typeList {
 			s = s.Others
 		}
 		if s == nil {
-			return nil
+			return &Schema{}
 		}
 	}
-	return s.Type
+	return s
 }
 
 // Input is one value that a user can set.

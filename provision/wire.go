@@ -74,6 +74,7 @@ type parts struct {
 	background  *background.Group
 	revocations *authz.Revocations
 	signIn      *auth.Service
+	portal      *portal.Backend
 
 	clusters   *clusters.Registry
 	domains    *domains.Service
@@ -104,6 +105,8 @@ func (s *Server) wire(st *store.Store, zones *dns.Zones) error {
 	}
 	s.wireEnvs()
 	s.wireAdmin()
+	// These need the private network, which needs the portal.
+	s.portal.People, s.portal.Offsite = s.People, s.Offsite
 	return nil
 }
 
@@ -161,8 +164,10 @@ func (s *Server) wireChanges() {
 	sources := &source.Service{Store: s.store, Repos: s.repos, Catalog: s.catalog, Mirror: s.config.ChartMirror}
 	s.loader = &appspec.Loader{Store: s.store, Repos: s.repos, Sources: sources, Images: s.images}
 	s.data = &appdata.Service{Store: s.store, Catalog: s.catalog, Loader: s.loader}
+	s.isolation = &isolation.Service{Store: s.store, Clusters: s.clusters, Domains: s.domains}
+	s.isolation.Register(s.engine)
 	s.releases = &release.Steps{
-		Store: s.store, Engine: s.engine, Clusters: s.clusters, Loader: s.loader,
+		Store: s.store, Engine: s.engine, Clusters: s.clusters, Loader: s.loader, Isolation: s.isolation,
 		Ports: s.config.Ports, Rights: s.revocations, Renderer: s.renderer, Images: s.images,
 		Links: &links.Service{Store: s.store, Engine: s.engine, Loader: s.loader},
 	}
@@ -253,16 +258,16 @@ func (s *Server) wireNetwork() (err error) {
 		Store: s.store, Revocations: s.revocations, Domains: s.domains, Clusters: s.clusters, Apps: s.Apps,
 		Listening: netip.MustParseAddrPort(s.config.VPN.LocalAddr().String()),
 	}
-	backend := &portal.Backend{
+	s.portal = &portal.Backend{
 		Store: s.store, Authz: s.Authz, Jobs: s.Jobs, Clusters: s.clusters, Certificates: s.Certificates,
 		Apps: s.Apps, Status: s.AppStatus, Network: s.Network, Images: s.images, Builds: s.Builds, Sleep: s.sleep,
-		Visitors: s.relay,
+		Visitors: s.relay, Secrets: s.Secrets, Usage: s.Usage,
 	}
 	if s.config.KubeconfigName != "" {
-		backend.RequiredCluster = clusters.Default
+		s.portal.RequiredCluster = clusters.Default
 	}
 	s.signIn = auth.New(s.store, s.loader.ClientSecret, s.revocations.RecheckAfter)
-	s.Network.Web = web.New(s.store, s.signIn, backend)
+	s.Network.Web = web.New(s.store, s.signIn, s.portal)
 	s.Network.VPN, err = vpn.Start(s.store, s.config.VPN, s.Network.Answer)
 	return err
 }
@@ -270,8 +275,6 @@ func (s *Server) wireNetwork() (err error) {
 // wireEnvs builds what makes environments and keeps them as they should be.
 func (s *Server) wireEnvs() {
 	s.People = &people.Service{Store: s.store, Authz: s.Authz, Rights: s.revocations, VPN: s.Network.VPN}
-	s.isolation = &isolation.Service{Store: s.store, Clusters: s.clusters, Domains: s.domains}
-	s.isolation.Register(s.engine)
 	s.Drift = &drift.Service{
 		Store: s.store, Engine: s.engine, Jobs: s.Jobs, Clusters: s.clusters, Isolation: s.isolation,
 		Certificates: s.Certificates, Loader: s.loader, Releases: s.releases, Relay: s.relay,

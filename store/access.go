@@ -24,6 +24,8 @@ type Access struct {
 	Exempt []string `json:"exempt,omitempty"`
 	// Callbacks are the addresses of the app's OpenID Connect client, if it has one.
 	Callbacks []string `json:"callbacks,omitempty"`
+	// SignIn is the path at which such an app begins single sign-on with no form of its own, if it has one.
+	SignIn string `json:"signIn,omitempty"`
 	// SignOut is the path at which such an app ends a session of its own, if it has one.
 	// EndOnRestart means that a restart ends all its sessions.
 	SignOut      string `json:"signOut,omitempty"`

@@ -66,6 +66,10 @@ type Env struct {
 	RepairPaused bool `json:"repairPaused,omitempty"`
 	// RawSockets leaves its apps the capability NET_RAW.
 	RawSockets bool `json:"rawSockets,omitempty"`
+	// NeedsSecondFactor means that a password alone signs nobody in.
+	NeedsSecondFactor bool `json:"needsSecondFactor,omitempty"`
+	// HasPrivateSites is set with its first private website. Visitors from outside then get a page that says so.
+	HasPrivateSites bool `json:"hasPrivateSites,omitempty"`
 	// Isolation and Certificate are the environment's own objects in its cluster.
 	Isolation   []Object  `json:"walls,omitempty"`
 	Certificate []Object  `json:"certificate,omitempty"`

@@ -14,6 +14,8 @@ const (
 	Sessions Table[Session] = "sessions" // by Env.Key(hash of the cookie)
 	Tokens   Table[Token]   = "tokens"   // by Env.Key(ID)
 	Devices  Table[Device]  = "devices"  // by Env.Key(name)
+	// Factors are by Env.Key(ID of their member).
+	Factors Table[SecondFactors] = "second-factors"
 	// FormerMembers are the names of those who were removed, by Env.Key(name).
 	FormerMembers Table[FormerMember] = "former-members"
 	// DeviceKeys finds the device that has a public key.
@@ -41,9 +43,13 @@ type Link struct {
 	// Member has no ID if the link makes a new one, whose holder chooses the name.
 	Member Member `json:"member"`
 	// SignIn means that it only signs in, and sets no password.
-	SignIn  bool      `json:"signIn,omitempty"`
-	By      string    `json:"by"`
-	Expires time.Time `json:"expires"`
+	SignIn bool `json:"signIn,omitempty"`
+	// DropsFactors means that using it also takes the member's second factors away.
+	DropsFactors bool `json:"dropsFactors,omitempty"`
+	// By is the name of its maker. ByMember is their ID, if they have made it in the portal.
+	By       string    `json:"by"`
+	ByMember string    `json:"byMember,omitempty"`
+	Expires  time.Time `json:"expires"`
 }
 
 // Session is one browser's sign-in.
@@ -51,6 +57,37 @@ type Session struct {
 	Member  string    `json:"member"`
 	Started time.Time `json:"started"`
 	Expires time.Time `json:"expires"`
+	// UserAgent and Address let the member tell it from their others.
+	UserAgent string `json:"userAgent,omitempty"`
+	Address   string `json:"address,omitempty"`
+	// Verified means that it began with more than a password. One that is Unfinished still waits for that.
+	Verified   bool `json:"verified,omitempty"`
+	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// SecondFactors are what a member proves themselves with beside a password.
+type SecondFactors struct {
+	Passkeys []Passkey `json:"passkeys,omitempty"`
+	// TOTP means that they have an authenticator app, whose key is sealed. LastStep is that of the last code they used.
+	TOTP     bool  `json:"totp,omitempty"`
+	LastStep int64 `json:"lastStep,omitempty"`
+	// Recovery has the hashes of their unused recovery codes.
+	Recovery []string `json:"recovery,omitempty"`
+}
+
+// Any reports whether there is one. Recovery codes alone do not count.
+func (f SecondFactors) Any() bool { return f.TOTP || len(f.Passkeys) > 0 }
+
+// Passkey is a WebAuthn credential.
+type Passkey struct {
+	Name      string `json:"name"`
+	ID        []byte `json:"id"`
+	PublicKey []byte `json:"publicKey"`
+	SignCount uint32 `json:"signCount,omitempty"`
+	// Syncs is WebAuthn's flag for a key that can be backed up, which must never change.
+	Syncs bool      `json:"syncs,omitempty"`
+	Added time.Time `json:"added"`
+	Used  time.Time `json:"used,omitzero"`
 }
 
 // Token is what one sign-in through OpenID Connect has given an app.

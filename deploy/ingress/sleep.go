@@ -46,6 +46,16 @@ func (c *Client) AwaitDiverted(ctx context.Context, ns kube.Namespace, app strin
 	return nil
 }
 
+// AwaitUndiverted returns once Traefik no longer sends an app's requests to dodo. It gives up quietly.
+func (c *Client) AwaitUndiverted(ctx context.Context, ns kube.Namespace, app string, routes Routes) {
+	if len(routes.Websites) > 0 {
+		site := routes.Websites[0] // Traefik takes them up together
+		c.poll(ctx, routeTimeout, site.divertedHost(ns, app), site.probePath(), func(a answer) bool {
+			return a.probed == ""
+		})
+	}
+}
+
 // AwaitEndpoints returns once the Service of each website has a pod. Traefik would answer 503 before that.
 func (c *Client) AwaitEndpoints(ctx context.Context, ns kube.Namespace, app string, routes Routes) error {
 	endpointSlices := c.conn.Admin.Dynamic.Resource(discoveryv1.SchemeGroupVersion.WithResource("endpointslices")).

@@ -55,7 +55,7 @@ func (w Website) configs(controller Controller, callback Callback, ns kube.Names
 		configs = append(configs, service, slice, requestHeader(ns, wake, store.WakeHeader, w.Wake))
 		if w.Diverted {
 			r.service, r.middlewares = wake, append(r.middlewares, traefikRef(ns, wake))
-			r.probeHost = w.divertedHost(ns, app)
+			r.moreHosts = []string{w.divertedHost(ns, app)}
 		}
 	}
 	return append(configs, r.configs(controller)...)
@@ -71,18 +71,14 @@ type route struct {
 	ns                        kube.Namespace
 	name, host, path, service string
 	middlewares               []string
-	// probeHost, if there is one, is served like host.
-	probeHost string
+	// moreHosts are served like host, in HTTPS.
+	moreHosts []string
 }
 
 const plainSuffix = "-http"
 
 func (r route) configs(controller Controller) []any {
-	hosts := []string{r.host}
-	if r.probeHost != "" {
-		hosts = append(hosts, r.probeHost)
-	}
-	secure := r.ingress(r.name, controller, hosts...).
+	secure := r.ingress(r.name, controller, append([]string{r.host}, r.moreHosts...)...).
 		WithAnnotations(map[string]string{routerAnnotation + "tls": "true"})
 	if r.ns != kube.System {
 		secure.Spec.WithTLS(netac.IngressTLS().WithHosts(r.host).WithSecretName(TLSSecret))

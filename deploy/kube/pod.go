@@ -96,7 +96,7 @@ func summarizePod(obj *unstructured.Unstructured) *Pod {
 	for _, c := range status.Conditions {
 		p.Ready = p.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		if c.Reason == corev1.PodReasonUnschedulable {
-			p.State, p.Problem = c.Reason, "cannot be scheduled: "+c.Message
+			p.State, p.Problem = c.Reason, unscheduledWords+": "+c.Message
 		}
 	}
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
@@ -162,18 +162,18 @@ func (p *Pod) readContainer(c corev1.ContainerStatus) {
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
 		cause := cmp.Or(waiting.Message, waiting.Reason)
-		p.State, p.Problem = waiting.Reason, fmt.Sprintf("cannot get the image %s: %s", c.Image, cause)
+		p.State, p.Problem = waiting.Reason, fmt.Sprintf("%s %s: %s", noImageWords, c.Image, cause)
 	case waiting.Reason != "CrashLoopBackOff" && waiting.Message != "":
-		p.State, p.Problem = waiting.Reason, fmt.Sprintf("cannot start container %s: %s", c.Name, waiting.Message)
+		p.State, p.Problem = waiting.Reason, fmt.Sprintf("%s %s: %s", cannotStartWords, c.Name, waiting.Message)
 	case ended != nil && (ended.ExitCode != 0 || waiting.Reason == "CrashLoopBackOff"):
 		p.State, p.Crashed = cmp.Or(waiting.Reason, ended.Reason), c.Name
 		switch ended.Reason {
 		case "OOMKilled":
-			p.Problem = fmt.Sprintf("container %s ran out of memory", c.Name)
+			p.Problem = fmt.Sprintf("container %s %s", c.Name, outOfMemoryWords)
 		case "StartError":
-			p.Problem = fmt.Sprintf("cannot start container %s: %s", c.Name, ended.Message)
+			p.Problem = fmt.Sprintf("%s %s: %s", cannotStartWords, c.Name, ended.Message)
 		default:
-			p.Problem = fmt.Sprintf("container %s exited with code %d", c.Name, ended.ExitCode)
+			p.Problem = fmt.Sprintf("container %s %s %d", c.Name, exitWords, ended.ExitCode)
 		}
 	case waiting.Reason == "ContainerCreating":
 		p.State = waiting.Reason

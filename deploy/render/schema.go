@@ -135,7 +135,7 @@ func explain(compiler *jsonschema.Compiler, e *jsonschema.ValidationError, at []
 	case *kind.Maximum:
 		add("must be at most " + k.Want.RatString())
 	case *kind.Pattern:
-		add("must match " + k.Want)
+		add(describePattern(k.Want))
 	case *kind.Format:
 		add("must be a valid " + k.Want)
 	case *kind.AnyOf, *kind.OneOf:
@@ -161,4 +161,11 @@ func withoutNulls(values map[string]any) map[string]any {
 		}
 	}
 	return left
+}
+
+func describePattern(pattern string) string {
+	if strings.Contains(pattern, "Mi|Gi") {
+		return "must be a size such as 512Mi or 2Gi"
+	}
+	return "must match " + pattern
 }

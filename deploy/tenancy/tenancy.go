@@ -35,9 +35,10 @@ type Policy struct {
 	// ForeignHosts lie within Domains, and belong to other environments.
 	ForeignHosts []string
 	// ProvedHosts lie outside them, and belong to this one.
-	ProvedHosts []string
-	Quota       store.Quota
-	Allowed     store.Allowances
+	ProvedHosts     []string
+	Quota           store.Quota
+	Allowed         store.Allowances
+	HasPrivateSites bool
 }
 
 // Isolation returns the objects that make a namespace and keep it apart from the others.
@@ -64,6 +65,9 @@ func (c *Client) Isolation(ctx context.Context, ns kube.Namespace, p Policy) (ap
 		limitRange(ns),
 		networkPolicy(ns, around),
 	)
+	if p.HasPrivateSites {
+		configs = append(configs, c.ingress.PrivateNames(ns, p.Domains)...)
+	}
 	return apply.Own(c.conn, ns, "", append(configs, operatorRights(ns, p.Allowed.Groups)...)...), nil
 }
 

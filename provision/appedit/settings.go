@@ -108,6 +108,9 @@ func FromForm(before, after apps.Form) Settings {
 	if after.Network != before.Network {
 		s.Network = after.Network
 	}
+	if after.CanExpose && after.Expose != "" {
+		s.Expose = []string{after.Expose}
+	}
 	// A command that names only one of these has the other follow. A form shows both, so both count.
 	sameGroups := slices.Equal(slices.Sorted(slices.Values(after.Groups)), slices.Sorted(slices.Values(before.Groups)))
 	if after.Auth != before.Auth || !sameGroups {

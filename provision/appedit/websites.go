@@ -34,7 +34,7 @@ func (e *Editor) setWebsites(s Settings) error {
 		}
 		var site apps.Website
 		if i < len(expose) {
-			site.Service, site.Port = apps.ParseTarget(expose[i])
+			site.Service, site.Port = e.parseTarget(expose[i])
 		} else if len(sites) > 0 {
 			site.Service, site.Port = sites[len(sites)-1].Service, sites[len(sites)-1].Port
 		}
@@ -46,6 +46,20 @@ func (e *Editor) setWebsites(s Settings) error {
 	}
 	e.Websites = &sites
 	return e.Doc.Set([]string{"websites"}, sites)
+}
+
+// parseTarget lets http stand for the web port of an image, whose ports have no names.
+func (e *Editor) parseTarget(typed string) (service string, port apps.Port) {
+	if typed != "http" || !e.RunsImage() {
+		return apps.ParseTarget(typed)
+	}
+	if sites := e.WebsitesWith(e.Chart); len(sites) > 0 {
+		return sites[0].Service, sites[0].Port
+	}
+	if e.Build != nil {
+		return "", ""
+	}
+	return apps.ParseTarget(typed)
 }
 
 // addWebsite has a website take the place of one at its address. In a new app, that is left for the plan to refuse.

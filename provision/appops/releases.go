@@ -40,6 +40,9 @@ type Release struct {
 	Collected bool `json:"collected,omitempty"`
 }
 
+// CanReturn reports whether a rollback to it would change something, and could work.
+func (r Release) CanReturn() bool { return r.State == releaseReplaced && !r.Collected }
+
 // ListReleases lists an app's latest, newest first.
 func (s *Service) ListReleases(actor *authz.Actor, req Request, limit int) (list []Release, err error) {
 	at, record, err := actor.ForApp(req.App).App(req.Target, req.App, store.Read)

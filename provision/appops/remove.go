@@ -2,6 +2,7 @@ package appops
 
 import (
 	"context"
+	"strings"
 
 	"dodo/apps"
 	"dodo/provision/appedit"
@@ -19,6 +20,8 @@ import (
 type Remove struct {
 	Request
 	Purge bool
+	// OnlyKept means that the purge is meant for a removed app's data, and must spare a new app of that name.
+	OnlyKept bool
 }
 
 // Remove removes an app.
@@ -45,7 +48,11 @@ func (s *Service) Remove(ctx context.Context, actor *authz.Actor, req Remove) (j
 
 // checkRemovable also lets a purge find an app of which only the data is left.
 func (s *Service) checkRemovable(draft *change.Draft, req Remove) error {
-	if _, ok := draft.Apps[req.App]; !ok {
+	_, isInstalled := draft.Apps[req.App]
+	if isInstalled && req.OnlyKept {
+		return errs.Conflict.Errorf("%s has been installed again, so nothing was deleted", req.App)
+	}
+	if !isInstalled {
 		_, isKept, err := store.Kept.Read(s.Store, draft.Target.Ref().AppKey(req.App))
 		if err != nil {
 			return err
@@ -63,4 +70,21 @@ func (s *Service) checkRemovable(draft *change.Draft, req Remove) error {
 			Hint("remove %s without --purge, then give each cluster's name", req.App)
 	}
 	return nil
+}
+
+// Kept is the data that a removed app has left. Source is empty if only the repository's history tells it.
+type Kept struct{ App, Source string }
+
+// ListKept lists an environment's, by name.
+func (s *Service) ListKept(actor *authz.Actor, envName string) (list []Kept, err error) {
+	err = actor.ViewEnv(envName, store.Read, func(tx *store.Tx, env store.Env) error {
+		prefix := target.OfEnv(env).RepositoryApps()
+		for key, kept := range store.Kept.Scan(tx, prefix) {
+			if kept.Volumes && !store.Apps.Has(tx, key) {
+				list = append(list, Kept{App: strings.TrimPrefix(key, prefix), Source: kept.Revision.Source})
+			}
+		}
+		return nil
+	})
+	return list, err
 }

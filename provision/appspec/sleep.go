@@ -35,15 +35,16 @@ func (l *Loader) wakeKey() ([]byte, error) {
 	return l.Store.SecretOnce("wake-key", func() ([]byte, error) { return []byte(rand.Text()), nil })
 }
 
+// findSleep also diverts a stopped app, so that its visitors get a page which says so.
 func (l *Loader) findSleep(a *App) (err error) {
-	if a.Revision.SleepAfter == 0 {
+	if a.Revision.SleepAfter == 0 && (!a.Revision.Stopped || len(a.Sites) == 0) {
 		return nil
 	}
 	record, _, err := store.Apps.Read(l.Store, a.Ref().Key())
 	if err != nil {
 		return err
 	}
-	a.Diverted = record.Diverted
+	a.Diverted = record.Diverted || a.Revision.Stopped
 	a.wakeKey, err = l.wakeKey()
 	return err
 }

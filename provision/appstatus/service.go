@@ -193,6 +193,33 @@ func (s *Service) Notes(
 	return strings.TrimSpace(s.Loader.Redactor(ctx, at, record).Text(notes)), nil
 }
 
+// Use is what it takes to use an app.
+type Use struct {
+	// Ports, Host and Code are as in its Status. Inside are its addresses for the environment's other apps.
+	Ports       []Port
+	Host, Notes string
+	Code        *Code
+	Inside      []string
+}
+
+// HowToUse leaves out what only the cluster knows, if that cannot be asked.
+func (s *Service) HowToUse(ctx context.Context, actor *authz.Actor, in target.Name, name string) (Use, error) {
+	at, record, err := actor.App(in, name, store.Write)
+	if err != nil {
+		return Use{}, err
+	}
+	app := recorded(at, record)
+	use := Use{Ports: app.Ports, Host: app.Host, Code: s.codeOf(at, record)}
+	use.Notes, _ = s.Notes(ctx, actor, in, name)
+	if c := s.Clusters.Get(at.Cluster()); c != nil {
+		_ = c.Kube.BestEffort(ctx, func(ctx context.Context) (err error) {
+			use.Inside, err = c.Workloads.Addresses(ctx, clusters.Namespace(at), name)
+			return err
+		})
+	}
+	return use, nil
+}
+
 // Status is an app with what has lately happened to it.
 type Status struct {
 	App

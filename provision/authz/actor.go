@@ -79,6 +79,15 @@ func (a *Actor) Visitor(tx *store.Tx) (store.Env, auth.Visitor, error) {
 	return a.visit.env, who, nil
 }
 
+// MemberID is that of a member in a portal, and empty for any other actor.
+func (a *Actor) MemberID(tx *store.Tx) string {
+	if a.visit == nil {
+		return ""
+	}
+	_, who, _ := a.Visitor(tx) // whose session has ended is nobody
+	return who.ID
+}
+
 // Did reports whether something that bears a user's name and a time is the actor's, and no earlier namesake's.
 func (a *Actor) Did(user string, at time.Time) bool {
 	return user == a.user.Name && at.After(a.user.Created)

@@ -93,7 +93,7 @@ func (s *Service) plan(tx *store.Tx, env store.Env) (d delivery, err error) {
 	return d, nil
 }
 
-// planHost gives the cluster no private app's certificate, as dodo serves those itself.
+// planHost gives the cluster a private name's certificate too, for the page that visitors from outside get.
 func (s *Service) planHost(tx *store.Tx, env store.Env, host domains.Wanted, d *delivery) {
 	domain := env.DomainOf(host.Name)
 	if s.Directory != "" && !store.IsWildcard(host.Name) && (domain == "" || !s.Domains.Way(tx, domain).WritesDNS()) {
@@ -104,7 +104,7 @@ func (s *Service) planHost(tx *store.Tx, env store.Env, host domains.Wanted, d *
 	if !trusted && domain != "" && !domains.IsPlain(env, host.Name) {
 		pair, ok = d.own(tx, domain, host.Name)
 	}
-	if ok && !host.Private {
+	if ok {
 		d.Hosts = append(d.Hosts, d.serve(host.Name, pair, trusted))
 	}
 }

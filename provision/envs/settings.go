@@ -30,6 +30,8 @@ type Settings struct {
 	change.Options
 	Email, Repair             *string
 	AddDomains, RemoveDomains []string
+	// SecondFactor is required or optional. It says who may sign in, and so is not in the repository.
+	SecondFactor *string
 	Granted
 }
 
@@ -61,6 +63,9 @@ func (s *Service) Set(ctx context.Context, actor *authz.Actor, name string, req 
 		}
 		draft.Extra.Record = func(tx *store.Tx) error {
 			req.record(tx, name)
+			if req.SecondFactor != nil {
+				s.People.RecordSecondFactor(tx, env, *req.SecondFactor == "required")
+			}
 			markLeaving(tx, name, leaving)
 			return s.addDomains(tx, actor, name, req.AddDomains)
 		}

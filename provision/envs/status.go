@@ -28,16 +28,17 @@ type Env struct {
 	Revision  string         `json:"revision"`
 	State     store.EnvState `json:"state"`
 	// Domains are all of them, Domain first.
-	Domains      []string         `json:"domains"`
-	Owner        string           `json:"owner"`
-	RepairPaused bool             `json:"repairPaused"`
-	RawSockets   bool             `json:"rawSockets,omitempty"`
-	Allowed      store.Allowances `json:"allowed,omitzero"`
-	Range        string           `json:"range"`
-	Quota        store.Quota      `json:"quota"`
-	Sources      []string         `json:"sources"`
-	Created      time.Time        `json:"created"`
-	Portal       string           `json:"portal"`
+	Domains           []string         `json:"domains"`
+	Owner             string           `json:"owner"`
+	RepairPaused      bool             `json:"repairPaused"`
+	NeedsSecondFactor bool             `json:"needsSecondFactor"`
+	RawSockets        bool             `json:"rawSockets,omitempty"`
+	Allowed           store.Allowances `json:"allowed,omitzero"`
+	Range             string           `json:"range"`
+	Quota             store.Quota      `json:"quota"`
+	Sources           []string         `json:"sources"`
+	Created           time.Time        `json:"created"`
+	Portal            string           `json:"portal"`
 }
 
 func envView(env store.Env) Env {
@@ -47,7 +48,7 @@ func envView(env store.Env) Env {
 		Revision: env.Revision, State: env.State, Domains: env.Domains(), Owner: env.Owner,
 		RepairPaused: env.RepairPaused, RawSockets: env.RawSockets, Range: env.Range.String(), Quota: quota,
 		Allowed: env.Allowed, Sources: append([]string{}, env.Sources...), Created: env.Created,
-		Portal: auth.Issuer(env),
+		Portal: auth.Issuer(env), NeedsSecondFactor: env.NeedsSecondFactor,
 	}
 }
 

@@ -41,6 +41,7 @@ func PolicyOf(d *domains.Service, env store.Env) (tenancy.Policy, error) {
 	}
 	policy := tenancy.Policy{
 		Domains: env.Domains(), Portal: env.Portal(), Quota: env.Quota, ForeignHosts: foreign, Allowed: env.Allowed,
+		HasPrivateSites: env.HasPrivateSites,
 	}
 	err = d.Store.View(func(tx *store.Tx) error {
 		policy.ProvedHosts = domains.ProvedHosts(tx, env)

@@ -22,7 +22,7 @@ func TestOnlyItsAdminsChangeWhoGetsIntoAnEnvironment(t *testing.T) {
 		errorOf(f.AddDeployKey(writer, DeployKey{Env: "home"}, keyFile("ci"))),
 		errorOf(f.CreateInvite(writer, NewInvite{Env: "home"})),
 		errorOf(f.InviteMember(writer, "home", NewMember{Name: "ana"})),
-		errorOf(f.ResetMember(writer, "home", "owner", 0)),
+		errorOf(f.ResetMember(writer, "home", Reset{Name: "owner"})),
 		errorOf(f.RemoveMember(writer, "home", "owner")),
 		errorOf(f.MemberLinks(writer, "home")),
 		errorOf(f.WithdrawLinks(writer, "home", "owner")),

@@ -80,6 +80,25 @@ func (s *Service) SetInGroup(actor *authz.Actor, envName, name string, members [
 	})
 }
 
+// SetGroups makes a member join some groups and leave others, all at once.
+func (s *Service) SetGroups(actor *authz.Actor, envName, name string, join, leave []string) error {
+	return actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
+		if err := auth.CheckGroups(tx, env, join...); err != nil {
+			return err
+		}
+		for _, group := range slices.Concat(join, leave) {
+			if err := setInGroup(tx, env, group, name, slices.Contains(join, group)); err != nil {
+				return err
+			}
+		}
+		if actor.IsMember() && !actor.Role(tx, envName).Includes(store.Admin) {
+			return errs.Conflict.Errorf("you cannot take yourself out of admins").Hint("ask another admin")
+		}
+		s.Rights.RecheckAfter(tx)
+		return nil
+	})
+}
+
 func setInGroup(tx *store.Tx, env store.Env, group, name string, in bool) error {
 	member, err := auth.Find(tx, env, name)
 	if err != nil {
@@ -92,9 +111,13 @@ func setInGroup(tx *store.Tx, env store.Env, group, name string, in bool) error 
 	if _, err := auth.Save(tx, env, member); err != nil {
 		return err
 	}
+	if group == auth.Admins && !in {
+		auth.DropDeadLinks(tx, env)
+	}
 	if who, _ := auth.Identify(tx, env, member.ID); !in && slices.Contains(who.Groups, group) {
 		return errs.Conflict.Errorf("%s is in %s as an admin of %s", who.Name, group, env.Name).
-			Hint("change that with: ssh dodo access grant %s %s write", env.Name, who.User)
+			Hint("change that with: ssh dodo access grant %s %s write", env.Name, who.User).
+			PageHint("that comes with their SSH access, and can be changed only there")
 	}
 	return nil
 }
@@ -108,7 +131,8 @@ func (s *Service) DeleteGroup(actor *authz.Actor, envName, name string) (Group, 
 		}
 		if users := groupView(tx, env, name).Apps; len(users) > 0 {
 			return errs.Conflict.Errorf("the group %s decides who opens %s", name, strings.Join(users, " and ")).
-				Hint("change that first, with --group in: ssh dodo app update %s %s", envName, users[0])
+				Hint("change that first, with --group in: ssh dodo app update %s %s", envName, users[0]).
+				PageHint("take it off in the settings of %s first", users[0])
 		}
 		if err := auth.CheckGroups(tx, env, name); err != nil {
 			return err

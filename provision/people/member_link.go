@@ -56,6 +56,8 @@ type NewMember struct {
 	Life        time.Duration
 	// Fresh makes them unknown to the apps, even with a removed member's name or address.
 	Fresh bool
+	// dropsFactors is for a reset.
+	dropsFactors bool
 }
 
 func (req NewMember) check(tx *store.Tx, env store.Env) error {
@@ -71,13 +73,13 @@ func (req NewMember) check(tx *store.Tx, env store.Env) error {
 // InviteMember makes a link at which a new member, or one who has forgotten theirs, sets a password.
 func (s *Service) InviteMember(actor *authz.Actor, envName string, req NewMember) (link Link, err error) {
 	err = actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
-		link, err = inviteMember(tx, env, actor.Name(), req)
+		link, err = inviteMember(tx, env, actor, req)
 		return err
 	})
 	return link, err
 }
 
-func inviteMember(tx *store.Tx, env store.Env, by string, req NewMember) (Link, error) {
+func inviteMember(tx *store.Tx, env store.Env, by *authz.Actor, req NewMember) (Link, error) {
 	err := req.check(tx, env)
 	if err != nil {
 		return Link{}, err
@@ -102,7 +104,8 @@ func inviteMember(tx *store.Tx, env store.Env, by string, req NewMember) (Link, 
 			return Link{}, err
 		}
 	}
-	link, err := newLink(tx, env, by, store.Link{Member: member}, cmp.Or(req.Life, auth.LinkLife))
+	stored := store.Link{Member: member, DropsFactors: req.dropsFactors, ByMember: by.MemberID(tx)}
+	link, err := newLink(tx, env, by.Name(), stored, cmp.Or(req.Life, auth.LinkLife))
 	if err != nil {
 		return Link{}, err
 	}
@@ -112,13 +115,22 @@ func inviteMember(tx *store.Tx, env store.Env, by string, req NewMember) (Link, 
 	return link, nil
 }
 
-// ResetMember makes a link at which a member who exists sets a new password.
-func (s *Service) ResetMember(actor *authz.Actor, envName, name string, life time.Duration) (link Link, err error) {
+// Reset asks for a link at which a member who exists sets a new password.
+type Reset struct {
+	Name string
+	Life time.Duration
+	// SecondFactors has the link take those away too.
+	SecondFactors bool
+}
+
+// ResetMember makes that link.
+func (s *Service) ResetMember(actor *authz.Actor, envName string, req Reset) (link Link, err error) {
 	err = actor.UpdateEnv(envName, store.Admin, func(tx *store.Tx, env store.Env) error {
-		if _, err := auth.Find(tx, env, name); err != nil {
+		if _, err := auth.Find(tx, env, req.Name); err != nil {
 			return err
 		}
-		link, err = inviteMember(tx, env, actor.Name(), NewMember{Name: name, Life: life})
+		link, err = inviteMember(tx, env, actor,
+			NewMember{Name: req.Name, Life: req.Life, dropsFactors: req.SecondFactors})
 		return err
 	})
 	return link, err

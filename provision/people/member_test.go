@@ -86,7 +86,7 @@ func TestAMemberIsNewOrReturns(t *testing.T) {
 	expect.Refused(t, errorOf(invite(NewMember{Name: "ana", Fresh: true})),
 		errs.Exists, "so --new cannot make one")
 	f.ok(f.RemoveMember(f.as("owner"), "home", "ana"))
-	expect.Refused(t, errorOf(f.ResetMember(f.as("owner"), "home", "ana", 0)),
+	expect.Refused(t, errorOf(f.ResetMember(f.as("owner"), "home", Reset{Name: "ana"})),
 		errs.NotFound, `has no member "ana"`)
 	want(true, true)
 

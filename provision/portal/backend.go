@@ -1,4 +1,4 @@
-// Package portal connects the pages in apps/builtin/web to the operations that the command line has too. A member's
+// Package portal connects apps/builtin/pages to the operations that the command line has too. A member's
 // rights are checked by those operations, as an SSH user's are.
 package portal
 
@@ -9,7 +9,7 @@ import (
 	"net/http"
 
 	"dodo/apps/builtin/auth"
-	"dodo/apps/builtin/web"
+	"dodo/apps/builtin/pages"
 	"dodo/provision/appops"
 	"dodo/provision/appstatus"
 	"dodo/provision/audit"
@@ -19,10 +19,14 @@ import (
 	"dodo/provision/clusters"
 	"dodo/provision/images"
 	"dodo/provision/jobs"
+	"dodo/provision/offsite"
+	"dodo/provision/people"
 	"dodo/provision/privatenet"
 	"dodo/provision/relay"
+	"dodo/provision/secrets"
 	"dodo/provision/sleep"
 	"dodo/provision/target"
+	"dodo/provision/usage"
 	"dodo/store"
 )
 
@@ -40,6 +44,10 @@ type Backend struct {
 	Images       *images.Service
 	Builds       *builds.Service
 	Sleep        *sleep.Service
+	People       *people.Service
+	Secrets      *secrets.Service
+	Offsite      *offsite.Service
+	Usage        *usage.Service
 	// RequiredCluster, if there is one, must be usable before dodo counts as ready.
 	RequiredCluster string
 }
@@ -126,7 +134,9 @@ func (b *Backend) RecordRefusal(entry store.AuditEntry) { b.Authz.Audit.RecordRe
 
 func (b *Backend) As(
 	ctx context.Context, env store.Env, who auth.Visitor, from string,
-) (web.Operations, context.Context) {
-	actor := b.Authz.AsMember(env, who, from)
-	return operations{backend: b, actor: actor, env: env, who: who.Identity}, actor.Guard(ctx)
+) (pages.Operations, context.Context) {
+	m := member{backend: b, actor: b.Authz.AsMember(env, who, from), env: env, who: who.Identity}
+	return pages.Operations{
+		Views: appViews{m}, Changes: appChanges{m}, Jobs: jobControl{m}, Devices: devices{m}, People: roster{m},
+	}, m.actor.Guard(ctx)
 }

@@ -36,6 +36,9 @@ func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) e
 		return err
 	}
 	return s.InCluster(ctx, run, app, func(ctx context.Context, c *clusters.Cluster) error {
+		if err := s.announcePrivateNames(ctx, c, app); err != nil {
+			return err
+		}
 		err := s.applyRoutes(ctx, run, c, app, spec)
 		if !errors.Is(err, ingress.ErrPortHeld) && !errors.Is(err, helm.ErrNotDeployed) {
 			return err
@@ -46,6 +49,21 @@ func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) e
 		}
 		return task.Retry(err)
 	})
+}
+
+// announcePrivateNames leads visitors from outside to a page about the private network, from an environment's first
+// private website on. The others are spared that route.
+func (s *Steps) announcePrivateNames(ctx context.Context, c *clusters.Cluster, app Subject) error {
+	at, isEnv := app.Target.(target.Env)
+	if access := app.Ref.Revision.Access; !isEnv || at.Record.HasPrivateSites || !access.Private || access.Sites == nil {
+		return nil
+	}
+	at.Record.HasPrivateSites = true
+	built, err := s.Isolation.Apply(ctx, c, at.Record)
+	if err != nil {
+		return err
+	}
+	return target.EditEnv(s.Store, at.Record, func(env *store.Env) { env.HasPrivateSites, env.Isolation = true, built })
 }
 
 // Republish gives the revision that runs the routes that it should have now, as after a host name is proved.
@@ -90,6 +108,10 @@ func (s *Steps) applyRoutes(
 	}
 	if pods, _ := c.Workloads.Pods(ctx, app.Namespace(), spec.Name); len(pods) > 0 && !spec.Diverted {
 		run.Await("", false)
+		// The objects that lead to dodo are gone, as when a stopped app starts.
+		if len(objects) < len(record.Routes) {
+			c.Ingress.AwaitUndiverted(ctx, app.Namespace(), spec.Name, routes)
+		}
 		awaitRoutes(ctx, c, spec, routes, record.Previous)
 	}
 	return nil

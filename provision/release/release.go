@@ -16,6 +16,7 @@ import (
 	"dodo/provision/background"
 	"dodo/provision/clusters"
 	"dodo/provision/images"
+	"dodo/provision/isolation"
 	"dodo/provision/links"
 	"dodo/provision/redact"
 	"dodo/provision/target"
@@ -29,14 +30,15 @@ const readyTimeout = 10 * time.Minute
 
 // Steps run the package's steps.
 type Steps struct {
-	Store    *store.Store
-	Engine   *task.Engine
-	Clusters *clusters.Registry
-	Loader   *appspec.Loader
-	Renderer *render.Pool
-	Images   *images.Service
-	Links    *links.Service
-	Ports    PortRange
+	Store     *store.Store
+	Engine    *task.Engine
+	Clusters  *clusters.Registry
+	Loader    *appspec.Loader
+	Renderer  *render.Pool
+	Images    *images.Service
+	Links     *links.Service
+	Isolation *isolation.Service
+	Ports     PortRange
 	// Rights is told when an app's access may have changed.
 	Rights authz.Rechecker
 	// Hosts gets an app's host names ready for their routes.

@@ -56,6 +56,7 @@ func (s *Service) Forget(tx *store.Tx, env store.Env) {
 	all := env.Key("")
 	store.Members.DeleteAll(tx, all)
 	store.FormerMembers.DeleteAll(tx, all)
+	store.Factors.DeleteAll(tx, all)
 	store.Groups.DeleteAll(tx, all)
 	store.Links.DeleteAll(tx, all)
 	store.Sessions.DeleteAll(tx, all)

@@ -150,7 +150,7 @@ func (b *testBrowser) open(address string, headers ...string) page {
 func (b *testBrowser) signIn(member store.Member) (who Visitor) {
 	r, w := b.request(http.MethodPost, portalURL+SignInPath), httptest.NewRecorder()
 	expect.Must(b.T, b.service.store.Update(func(tx *store.Tx) (err error) {
-		who, err = SignIn(tx, w, r, home, member)
+		who, err = SignIn(tx, w, r, home, Proof{Member: member})
 		return err
 	}))
 	b.keepCookies(r, w)

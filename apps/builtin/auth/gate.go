@@ -1,14 +1,12 @@
 package auth
 
 import (
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"dodo/store"
-	"dodo/store/util/errs"
 )
 
 // A guarded app has a cookie of its own, which opens nothing else. To get it,
@@ -16,6 +14,8 @@ import (
 const (
 	// EnterPath is the portal's part in that.
 	EnterPath = "/enter"
+	// ExpiredPath is its page for a browser whose ticket has failed twice.
+	ExpiredPath = "/expired"
 	// These are below each guarded website, and never reach the app.
 	ownFolder  = "/.dodo"
 	returnPath = ownFolder + "/enter"
@@ -34,8 +34,6 @@ type Guarded struct {
 	Name string
 	store.Access
 }
-
-type ticket struct{ env, app, host, state, session, to string }
 
 type gate struct {
 	*Service
@@ -88,7 +86,7 @@ func (g gate) answerAnonymous() (answered bool) {
 		const message = "Only pages of this environment may include this, and they must send a Referer."
 		http.Error(g.w, message, http.StatusForbidden)
 	case g.r.Method == http.MethodGet || g.r.Method == http.MethodHead:
-		g.toPortal(g.r.URL.RequestURI(), false)
+		g.toPortal(g.r.URL.RequestURI())
 	default:
 		http.Error(g.w, "Sign in first, at https://"+g.site.Host+g.root()+LoginPath, http.StatusUnauthorized)
 	}
@@ -219,22 +217,35 @@ func (g gate) followHint() bool {
 		return false
 	}
 	http.SetCookie(g.w, cookie(triedCookie+"_"+g.Name, value, time.Hour))
-	g.toPortal(g.r.URL.RequestURI(), true)
+	g.toPortal(g.r.URL.RequestURI(), quietTrip)
 	return true
 }
 
-func (g gate) toPortal(uri string, quiet bool) {
+// A trip to the portal may have one of these flags. A quiet one comes back even with no member, and a second one
+// follows a ticket that did not work.
+const (
+	quietTrip  = "quiet"
+	secondTrip = "second"
+)
+
+func (g gate) toPortal(uri string, flags ...string) {
 	// Several tabs may be on their way at once.
 	state := g.cookieValue(stateCookie)
 	if state == "" {
 		state = newToken()
 	}
 	http.SetCookie(g.w, cookie(stateCookie, state, time.Hour))
-	query := url.Values{"app": {g.Name}, "to": {"https://" + g.site.Host + uri}, "state": {digest(state)}}
-	if quiet {
-		query.Set("quiet", "1")
+	query := g.target(uri)
+	query.Set("state", digest(state))
+	for _, flag := range flags {
+		query.Set(flag, "1")
 	}
-	g.redirect("https://" + g.Env.Portal() + EnterPath + "?" + query.Encode())
+	g.redirect(Issuer(g.Env) + EnterPath + "?" + query.Encode())
+}
+
+// target is what Destination reads.
+func (g gate) target(uri string) url.Values {
+	return url.Values{"app": {g.Name}, "to": {"https://" + g.site.Host + uri}}
 }
 
 func (g gate) redirect(to string) {
@@ -245,7 +256,7 @@ func (g gate) redirect(to string) {
 func (g gate) serveOwn(path string) {
 	switch path {
 	case LoginPath:
-		g.toPortal(g.site.Path, false)
+		g.toPortal(g.site.Path)
 	case logoutPath:
 		g.redirect("https://" + g.Env.Portal() + LogoutPath)
 	case forgetPath:
@@ -255,65 +266,4 @@ func (g gate) serveOwn(path string) {
 	default:
 		http.NotFound(g.w, g.r)
 	}
-}
-
-// redeemTicket gives the app's cookie to a browser that is back from the portal.
-func (g gate) redeemTicket() {
-	t, found := g.tickets.take(g.r.URL.Query().Get("ticket"))
-	isForHere := t.env == g.Env.ID && t.app == g.Name && t.host == g.site.Host
-	value, err := g.seal(t.session)
-	if err != nil || !found || !isForHere || !equal(t.state, digest(g.cookieValue(stateCookie))) {
-		message := "This sign-in has expired, or began in another browser. " +
-			"Allow cookies, and open https://" + g.site.Host + g.root() + " again."
-		http.Error(g.w, message, http.StatusForbidden)
-		return
-	}
-	http.SetCookie(g.w, g.cookie(value))
-	g.redirect(t.to)
-}
-
-// Errors of Enter.
-var (
-	ErrSignIn     error = errs.Denied.Errorf("sign in first")
-	ErrNotInGroup error = errs.Denied.Errorf("you are in none of its groups").Hint("ask an admin to add you")
-	errNoApp      error = errs.NotFound.Errorf("there is no such app here")
-)
-
-// holds reports whether a host is an environment's. A ticket must not go to a name that an app has only asked for.
-func (s *Service) holds(env store.Env, host string) (ok bool) {
-	err := s.store.View(func(tx *store.Tx) error {
-		ok = store.MayServe(tx, env, host) || store.MayServe(tx, env, store.WildcardOver(host))
-		return nil
-	})
-	return ok && err == nil
-}
-
-// Enter is the portal's answer to a gate. It returns where the browser goes next.
-func (s *Service) Enter(env store.Env, r *http.Request) (string, error) {
-	query := r.URL.Query()
-	app, _, err := store.Apps.Read(s.store, store.Key(env.Name, query.Get("app")))
-	if err != nil {
-		return "", errors.Join(errNoApp, err)
-	}
-	to, err := url.Parse(query.Get("to"))
-	if err != nil {
-		return "", errNoApp
-	}
-	site, ok := app.Applied.Access.SiteAt(to.Host, to.Path)
-	if !ok || !s.holds(env, site.Host) {
-		return "", errNoApp
-	}
-	back := "https://" + site.Host + to.RequestURI()
-	who, known := s.Visitor(env, r)
-	switch admitted := known && who.MayOpen(app.Applied.Access); {
-	case !admitted && query.Has("quiet") && app.Applied.Access.Auth == store.AuthOptional:
-		return back, nil
-	case !known:
-		return "", ErrSignIn
-	case !admitted:
-		return "", ErrNotInGroup
-	}
-	key := newToken()
-	s.tickets.put(key, who.ID, ticket{env.ID, app.Name, site.Host, query.Get("state"), who.Session, back})
-	return "https://" + site.Host + strings.TrimSuffix(site.Path, "/") + returnPath + "?ticket=" + key, nil
 }

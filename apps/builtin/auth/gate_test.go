@@ -75,12 +75,20 @@ func TestATicketWorksOnceInTheBrowserThatAsked(t *testing.T) {
 	b := f.browser()
 	b.signIn(f.ana)
 	b.stopAt = returnPath
-	const refusal = "has expired, or began in another browser"
-	f.browser().open(b.open(wiki).location).shows(refusal)
-	b.open(strings.Replace(b.open(wiki).location, wiki, shop, 1)).shows(refusal)
+	// A ticket that does not count sends the browser to the portal for another.
+	startsOver := func(b *testBrowser, ticket string) {
+		t.Helper()
+		b.stopAt = EnterPath
+		expect.Contains(t, b.open(ticket).location, "second=1")
+		b.stopAt = returnPath
+	}
+	other := f.browser()
+	startsOver(other, b.open(wiki).location)
+	other.open(wiki).shows("sign in first")
+	startsOver(b, strings.Replace(b.open(wiki).location, wiki, shop, 1))
 	ticket := b.open(wiki).location
 	b.open(ticket).shows("app for <ana>")
-	b.open(ticket).shows(refusal)
+	startsOver(b, ticket)
 
 	b.open(portalURL + EnterPath + "?app=wiki&to=https://elsewhere.test/").shows("no such app")
 }

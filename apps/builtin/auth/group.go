@@ -39,7 +39,7 @@ func CreateGroup(tx *store.Tx, env store.Env, name string) error {
 		return errs.Exists.Errorf("%s has a group %s already", env.Name, name).
 			Hint("add to it with: ssh dodo group add %s %s MEMBER", env.Name, name)
 	case name == "none":
-		return errs.Invalid.Errorf("--group none means no group").Hint("choose another name")
+		return errs.Invalid.Errorf("none stands for no group").Hint("choose another name")
 	case len(all) >= maxGroups:
 		return errs.Limit.Errorf("an environment may have %d groups at most", maxGroups).Hint("remove some first")
 	}

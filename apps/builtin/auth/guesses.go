@@ -18,13 +18,33 @@ type guesses struct {
 	swept   time.Time
 }
 
-// spend takes one guess, and returns how to give it back if it was right.
-// No bucket spans environments, as a load balancer may give all visitors one address.
-func (g *guesses) spend(env store.Env, name, from string) (refund func(), err error) {
+// limit is a bucket of guesses.
+type limit struct {
+	key   string
+	burst int
+	every time.Duration
+}
+
+// passwordLimits has no bucket that spans environments, as a load balancer may give all visitors one address.
+func passwordLimits(env store.Env, name, from string) []limit {
 	account := env.Key(digest(name))
 	if ip, err := netip.ParseAddr(from); err == nil && ip.Unmap().Is6() {
 		from = netip.PrefixFrom(ip, 64).Masked().String()
 	}
+	return []limit{
+		{env.Key("from " + from), 100, 5 * time.Second},
+		{account + " from " + from, 10, time.Minute},
+		{account, 50, 20 * time.Second},
+	}
+}
+
+// codeLimits are tighter, as a code has only six digits, and whoever gets this far knows the password.
+func codeLimits(env store.Env, member string) []limit {
+	return []limit{{env.Key("code of " + member), 10, 10 * time.Minute}}
+}
+
+// spend takes one guess, and returns how to give it back if it was right.
+func (g *guesses) spend(limits []limit) (refund func(), err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
@@ -35,15 +55,7 @@ func (g *guesses) spend(env store.Env, name, from string) (refund func(), err er
 			r.CancelAt(now)
 		}
 	}
-	for _, limit := range []struct {
-		key   string
-		burst int
-		every time.Duration
-	}{
-		{env.Key("from " + from), 100, 5 * time.Second},
-		{account + " from " + from, 10, time.Minute},
-		{account, 50, 20 * time.Second},
-	} {
+	for _, limit := range limits {
 		if g.buckets[limit.key] == nil {
 			g.buckets[limit.key] = rate.NewLimiter(rate.Every(limit.every), limit.burst)
 		}

@@ -26,11 +26,11 @@ func TestGuessesAreLimitedInEachEnvironment(t *testing.T) {
 		// The first environment's guesses must leave the second all of its own.
 		for _, env := range []store.Env{home, {ID: "w1", Name: "work"}} {
 			for i := range limit.allowed {
-				if _, err := g.spend(env, limit.name(i), limit.from(i)); err != nil {
+				if _, err := g.spend(passwordLimits(env, limit.name(i), limit.from(i))); err != nil {
 					t.Fatalf("%s in %s: guess %d: %v", limit.what, env.Name, i+1, err)
 				}
 			}
-			_, err := g.spend(env, limit.name(limit.allowed), limit.from(limit.allowed))
+			_, err := g.spend(passwordLimits(env, limit.name(limit.allowed), limit.from(limit.allowed)))
 			if !errors.Is(err, ErrTooMany) {
 				t.Errorf("%s in %s: one guess too many gave %v", limit.what, env.Name, err)
 			}
@@ -41,7 +41,7 @@ func TestGuessesAreLimitedInEachEnvironment(t *testing.T) {
 func TestARightPasswordCostsNoGuess(t *testing.T) {
 	var g guesses
 	for range 200 {
-		refund, err := g.spend(home, "ana", "192.0.2.1")
+		refund, err := g.spend(passwordLimits(home, "ana", "192.0.2.1"))
 		expect.Must(t, err)
 		refund()
 	}

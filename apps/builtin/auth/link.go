@@ -59,8 +59,7 @@ func readLink(tx *store.Tx, env store.Env, key string) (store.Link, error) {
 	if link.SignIn {
 		need = store.Read
 	}
-	by, _ := store.Users.Get(tx, link.By)
-	if !ok || isPast(link.Expires) || !by.RoleIn(tx, env.Name).Includes(need) {
+	if !ok || isPast(link.Expires) || !roleOfMaker(tx, env, link).Includes(need) {
 		return link, errNoLink
 	}
 	if link.Member.ID != "" {
@@ -77,6 +76,15 @@ func readLink(tx *store.Tx, env store.Env, key string) (store.Link, error) {
 		link.Member = member
 	}
 	return link, nil
+}
+
+func roleOfMaker(tx *store.Tx, env store.Env, link store.Link) store.Role {
+	if link.ByMember != "" {
+		maker, _ := Identify(tx, env, link.ByMember)
+		return maker.Role
+	}
+	maker, _ := store.Users.Get(tx, link.By)
+	return maker.RoleIn(tx, env.Name)
 }
 
 // UseLink spends a link. Unless it only signs in, it gives its member a
@@ -102,6 +110,9 @@ func UseLink(tx *store.Tx, env store.Env, token, name, hash string) (store.Membe
 	member, err = Save(tx, env, member)
 	if err != nil {
 		return member, err
+	}
+	if link.DropsFactors {
+		dropFactors(tx, env, member.ID)
 	}
 	lockOut(tx, env, member, "")
 	return member, nil

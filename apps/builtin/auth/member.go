@@ -145,7 +145,9 @@ func Save(tx *store.Tx, env store.Env, member store.Member) (store.Member, error
 // Remove deletes a member, with every link, session and token of theirs.
 func Remove(tx *store.Tx, env store.Env, member store.Member) {
 	store.Members.Delete(tx, env.Key(member.ID))
+	store.Links.DeleteWhere(tx, env.Key(""), func(l store.Link) bool { return l.ByMember == member.ID })
 	former := store.FormerMember{ID: member.ID, Email: member.Email, User: member.User, Removed: time.Now().UTC()}
 	store.FormerMembers.Put(tx, env.Key(member.Name), former)
+	dropFactors(tx, env, member.ID)
 	lockOut(tx, env, member, "")
 }

@@ -84,7 +84,7 @@ func TestGroups(t *testing.T) {
 		expect.Must(t, CreateGroup(tx, home, "crew"))
 		expect.Must(t, CheckGroups(tx, home, "crew", Admins))
 		wantCode(t, CreateGroup(tx, home, Admins), errs.Exists, "has a group admins already")
-		wantCode(t, CreateGroup(tx, home, "none"), errs.Invalid, "means no group")
+		wantCode(t, CreateGroup(tx, home, "none"), errs.Invalid, "stands for no group")
 		wantCode(t, CheckGroups(tx, home, "crw"), errs.NotFound, "make it with: ssh dodo group create home crw")
 
 		ana := addMember(t, tx, store.Member{Name: "ana", Groups: []string{"crew", Admins}})

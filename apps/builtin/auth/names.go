@@ -51,7 +51,8 @@ func Readmit(tx *store.Tx, env store.Env, member store.Member) (store.Member, er
 	refuse := func(what, name string) error {
 		return errs.Conflict.
 			Errorf("%s belonged to a removed member, whose account in %s would keep this one out", what, app).
-			Hint("choose another, or delete the account %s there and add --new", name)
+			Hint("choose another, or delete the account %s there and add --new", name).
+			PageHint("choose another, or delete the account %s there and tick “A new person”", name)
 	}
 	if returns && former.ID == "" {
 		return member, refuse("the name "+member.Name, member.Name)

@@ -164,5 +164,19 @@ func (p *provider) SignatureAlgorithms(context.Context) ([]jose.SignatureAlgorit
 	return []jose.SignatureAlgorithm{jose.RS256}, nil
 }
 
+// deniedURL names the app, and the path at which its sign-in can be tried again.
+func deniedURL(app, next string) string {
+	return DeniedPath + "?" + url.Values{"app": {app}, "next": {next}}.Encode()
+}
+
+// IsLapsedOIDC reports whether a browser comes for the code of a sign-in that is no longer under way.
+func (s *Service) IsLapsedOIDC(env store.Env, r *http.Request) bool {
+	if r.URL.Path != authorizePath+"/callback" {
+		return false
+	}
+	_, isUnderWay := s.requests.peek(env.Key(r.URL.Query().Get("id")))
+	return !isUnderWay
+}
+
 // SignInURL leads to the portal's sign-in, and from there to one of its paths.
 func SignInURL(next string) string { return SignInPath + "?next=" + url.QueryEscape(next) }

@@ -70,7 +70,7 @@ func (p *provider) CreateAuthRequest(
 	case silent && !c.admits(who.Identity):
 		return nil, oidc.ErrAccessDenied()
 	case !c.admits(who.Identity):
-		return &request{grant: grant{id: DeniedPath}}, nil
+		return &request{grant: grant{id: deniedURL(c.name, authorizePath+"?"+r.Form.Encode())}}, nil
 	}
 	req := &request{asked: *asked, grant: grant{newToken(), store.Token{
 		Session: store.Session{Member: who.ID, Started: who.Since},

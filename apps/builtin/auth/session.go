@@ -9,10 +9,15 @@ import (
 	"time"
 
 	"dodo/store"
+	"dodo/store/util/text"
 )
 
 const (
 	sessionLife = 30 * 24 * time.Hour
+	// unfinishedLife leaves time to install an authenticator app.
+	unfinishedLife = time.Hour
+	// freshLife is how long after a sign-in the ways to sign in can be changed.
+	freshLife = 15 * time.Minute
 	// maxSessions is per member; the oldest gives way. The same holds for tokens.
 	maxSessions = 100
 
@@ -31,10 +36,34 @@ type Visitor struct {
 	// Session is the key of their session, which does not open it.
 	Session      string
 	Since, Until time.Time
+	// Verified means that they have shown more than a password.
+	Verified bool
 }
+
+// IsFresh reports whether the member has signed in a moment ago, so that it is not somebody else at their screen.
+func (v Visitor) IsFresh() bool { return time.Since(v.Since) < freshLife }
 
 // Resume returns whose session a key names, while that and the member last.
 func Resume(tx *store.Tx, env store.Env, key string) (Visitor, bool) {
+	who, isFinished := readSession(tx, env, key)
+	if !isFinished {
+		return Visitor{}, false
+	}
+	return who, true
+}
+
+// ResumeUnfinished is Resume for a session that opens nothing until its member shows a second factor.
+func ResumeUnfinished(tx *store.Tx, env store.Env, key string) (Visitor, bool) {
+	who, isFinished := readSession(tx, env, key)
+	// One that began before a factor was required may be weeks old, and must not be enough to choose that factor.
+	if isFinished || time.Since(who.Since) > unfinishedLife {
+		return Visitor{}, false
+	}
+	return who, true
+}
+
+// readSession returns nobody for a session that has ended.
+func readSession(tx *store.Tx, env store.Env, key string) (_ Visitor, isFinished bool) {
 	session, ok := store.Sessions.Get(tx, env.Key(key))
 	if !ok || isPast(session.Expires) {
 		return Visitor{}, false
@@ -43,8 +72,15 @@ func Resume(tx *store.Tx, env store.Env, key string) (Visitor, bool) {
 	if !ok {
 		return Visitor{}, false
 	}
-	return Visitor{who, key, session.Started, session.Expires}, true
+	return Visitor{who, key, session.Started, session.Expires, session.Verified}, finished(tx, env, session)
 }
+
+func finished(tx *store.Tx, env store.Env, session store.Session) bool {
+	return session.Verified || !session.Unfinished && !NeedsSecondFactor(tx, env)
+}
+
+// SessionKey names the session of a request's cookie.
+func SessionKey(r *http.Request) string { return digest(sessionToken(r)) }
 
 func sessionToken(r *http.Request) string {
 	cookie, err := r.Cookie(sessionCookie)
@@ -56,7 +92,7 @@ func sessionToken(r *http.Request) string {
 
 // Visitor returns who is signed in at the portal, if anybody is.
 func (s *Service) Visitor(env store.Env, r *http.Request) (Visitor, bool) {
-	return s.resume(env, digest(sessionToken(r)))
+	return s.resume(env, SessionKey(r))
 }
 
 func (s *Service) resume(env store.Env, key string) (v Visitor, ok bool) {
@@ -78,7 +114,7 @@ func (s *Service) CheckPassword(
 	ctx context.Context, env store.Env, name, password, from string,
 ) (member store.Member, err error) {
 	name = strings.ToLower(strings.TrimSpace(name))
-	refund, err := s.guesses.spend(env, name, from)
+	refund, err := s.guesses.spend(passwordLimits(env, name, from))
 	if err != nil {
 		return member, err
 	}
@@ -98,30 +134,63 @@ func (s *Service) CheckPassword(
 	return member, nil
 }
 
-// SignIn starts a session for a member as they were when they proved themselves,
-// and gives it to the browser once tx is committed. A browser has one session at a time, so that
-// signing out ends all that came from it: the one before is ended, and passes on its tokens if it was the member's own.
-func SignIn(tx *store.Tx, w http.ResponseWriter, r *http.Request, env store.Env, member store.Member) (Visitor, error) {
+// Proof is how a member has proved themselves, and from where.
+type Proof struct {
+	// Member is as they were then.
+	Member store.Member
+	// Verified means that they have shown a second factor, a passkey or an SSH key.
+	Verified bool
+	From     string
+}
+
+// SignIn starts a session, and gives it to the browser once tx is committed. It is unfinished if a second factor is
+// still needed. A browser has one session at a time, so that signing out ends all that came from it: the one before is
+// ended, and passes on its tokens if it was the member's own.
+func SignIn(tx *store.Tx, w http.ResponseWriter, r *http.Request, env store.Env, proof Proof) (Visitor, error) {
+	member := proof.Member
 	if now, ok := store.Members.Get(tx, env.Key(member.ID)); !ok || now.Password != member.Password {
 		return Visitor{}, ErrWrongPassword
 	}
 	token := newToken()
-	if held, ok := Resume(tx, env, digest(sessionToken(r))); ok {
+	if held, _ := readSession(tx, env, SessionKey(r)); held.ID != "" {
 		if held.ID == member.ID {
 			passOnTokens(tx, env, held.Session, digest(token))
 		}
-		endSession(tx, env, held.Session)
+		EndSession(tx, env, held.Session)
 	}
 	makeRoom(tx, store.Sessions, env, member.ID, func(s store.Session) store.Session { return s })
 	now := time.Now().UTC()
-	session := store.Session{Member: member.ID, Started: now, Expires: now.Add(sessionLife)}
+	session := store.Session{
+		Member: member.ID, Started: now, Expires: now.Add(sessionLife),
+		UserAgent: text.Shorten(r.UserAgent(), 300), Address: proof.From, Verified: proof.Verified,
+	}
+	if !proof.Verified && (FactorsOf(tx, env, member.ID).Any() || NeedsSecondFactor(tx, env)) {
+		session.Unfinished, session.Expires = true, now.Add(unfinishedLife)
+	}
 	store.Sessions.Put(tx, env.Key(digest(token)), session)
 	tx.AfterCommit(func() {
 		http.SetCookie(w, cookie(sessionCookie, token, sessionLife))
 		http.SetCookie(w, cookie(lastCookie, member.ID, lastLife))
 		http.SetCookie(w, hintCookie(env, newToken()[:8], sessionLife))
 	})
-	return Visitor{identityOf(tx, env, member), digest(token), now, session.Expires}, nil
+	return Visitor{identityOf(tx, env, member), digest(token), now, session.Expires, session.Verified}, nil
+}
+
+// OpenSession is one of a member's. Its Key does not open it.
+type OpenSession struct {
+	store.Session
+	Key string
+}
+
+// Sessions lists a member's, the newest first.
+func Sessions(tx *store.Tx, env store.Env, member string) (list []OpenSession) {
+	for key, session := range store.Sessions.Scan(tx, env.Key("")) {
+		if session.Member == member && !isPast(session.Expires) && finished(tx, env, session) {
+			list = append(list, OpenSession{session, strings.TrimPrefix(key, env.Key(""))})
+		}
+	}
+	slices.SortFunc(list, func(a, b OpenSession) int { return b.Started.Compare(a.Started) })
+	return list
 }
 
 func passOnTokens(tx *store.Tx, env store.Env, from, to string) {
@@ -148,8 +217,8 @@ func makeRoom[T any](tx *store.Tx, table store.Table[T], env store.Env, member s
 	}
 }
 
-// endSession also ends the app cookies and tokens that came from it.
-func endSession(tx *store.Tx, env store.Env, session string) {
+// EndSession also ends the app cookies and tokens that came from it.
+func EndSession(tx *store.Tx, env store.Env, session string) {
 	store.Sessions.Delete(tx, env.Key(session))
 	store.Tokens.DeleteWhere(tx, env.Key(""), func(t store.Token) bool { return t.From == session })
 }

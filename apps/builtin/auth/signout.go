@@ -116,7 +116,7 @@ func (g gate) forget() {
 
 // SignOut ends a session, and takes it from the browser.
 func SignOut(tx *store.Tx, w http.ResponseWriter, env store.Env, session string) {
-	endSession(tx, env, session)
+	EndSession(tx, env, session)
 	tx.AfterCommit(func() {
 		http.SetCookie(w, cookie(sessionCookie, "", -time.Second))
 		http.SetCookie(w, cookie(lastCookie, "", -time.Second))

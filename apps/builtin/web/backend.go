@@ -5,15 +5,14 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"time"
 
-	"dodo/apps"
-	"dodo/apps/builtin/auth"
+	"dodo/apps/builtin/pages"
 	"dodo/store"
 )
 
-// Backend is what the pages need of the rest of dodo.
+// Backend is what the server needs of the rest of dodo.
 type Backend interface {
+	pages.Backend
 	// Ready returns why dodo cannot run apps yet, or nil.
 	Ready() error
 	// ClusterOf returns the cluster whose ingress has this credential.
@@ -36,66 +35,4 @@ type Backend interface {
 	Visit(ctx context.Context, env store.Env, app string) (done func(), err error)
 	// While returns a context that ends once allowed is false. It asks whenever rights change.
 	While(ctx context.Context, allowed func() bool) context.Context
-	// Record and RecordRefusal write to the audit log.
-	Record(*store.Tx, store.AuditEntry)
-	RecordRefusal(store.AuditEntry)
-	// As returns a member's operations, and a context that ends with their rights.
-	As(ctx context.Context, env store.Env, who auth.Visitor, from string) (Operations, context.Context)
-}
-
-// Operations check a member's rights themselves, as they do for an SSH user.
-type Operations interface {
-	// Apps lists those that the member may open or manage. Watch calls changed when they may differ.
-	Apps(context.Context) ([]App, error)
-	App(ctx context.Context, name string) (App, error)
-	Watch(ctx context.Context, changed func()) error
-
-	Devices() ([]Device, error)
-	// AddDevice warns if other machines cannot use the configuration.
-	AddDevice(name, publicKey string) (config, warning string, err error)
-	RemoveDevice(name string) error
-
-	Catalog() ([]apps.Form, error)
-	// Form installs a source in the catalogue as app or, with no source, changes app.
-	Form(ctx context.Context, source, app string) (apps.Form, error)
-	// These five return the ID of their job.
-	Submit(ctx context.Context, before, after apps.Form) (string, error)
-	Restart(app string) (string, error)
-	Retry(job string) (string, error)
-	DropChange(ctx context.Context, app string) (string, error)
-	Remove(ctx context.Context, app string, purge bool) (string, error)
-	// Follow calls show with a job at each change, until it or ctx ends.
-	Follow(ctx context.Context, id string, show func(Task)) error
-}
-
-// App is one tile of the launcher, and describes the release that runs.
-type App struct {
-	Name, Source, State, Problem string
-	URLs                         []string
-	Auth                         store.Auth
-	// HasPorts and HasExempt mean that it has published ports, and paths that need no sign-in.
-	Private, HasPorts, HasExempt bool
-	// InGroups means that it has no groups, or that the member is in one.
-	InGroups bool
-	// Change is one that is not in force. Only those who manage the app are told.
-	Change *Change
-}
-
-// Change is under way, or has failed.
-type Change struct {
-	Failed              bool
-	Job, Summary, Error string
-}
-
-// Device is one of the member's own.
-type Device struct {
-	Name, Host, Address string
-	Handshake           time.Time
-}
-
-// Task is a job, or a part of one.
-type Task struct {
-	Title, State, Note, Error string
-	Ended                     bool
-	Tasks                     []Task
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"dodo/apps/builtin/auth"
+	"dodo/apps/builtin/pages"
 	"dodo/store"
 )
 
@@ -64,11 +65,11 @@ func (s *Server) servePrivate(w http.ResponseWriter, r *http.Request) {
 	app, site, found := s.privateSite(in.Env, host, r.URL.Path)
 	switch {
 	case !found && host != in.Env.Portal():
-		http.Error(w, "There is no private app at this address.", http.StatusNotFound)
+		pages.NoPrivateApp(in.Env).Send(w, r)
 	case r.TLS == nil:
 		http.Redirect(w, r, "https://"+host+r.URL.RequestURI(), http.StatusPermanentRedirect)
 	case !found:
-		s.servePortal(w, r, in.Env, in.From)
+		s.portal.Serve(w, r, in.Env, in.From)
 	case slices.Contains(strings.Split(r.URL.Path, "/"), ".."):
 		http.Error(w, "The path may not hold two dots.", http.StatusBadRequest)
 	default:
@@ -116,4 +117,22 @@ func privateSiteNamed(tx *store.Tx, env store.Env, host, path string) (g auth.Gu
 		}
 	}
 	return g, best, found
+}
+
+// tellOfPrivateNetwork answers a request for a private name that has come through the ingress, and so from outside.
+func (s *Server) tellOfPrivateNetwork(w http.ResponseWriter, r *http.Request, cluster string) (answered bool) {
+	_, above, _ := strings.Cut(hostName(r.Host), ".")
+	domain, isPrivate := strings.CutPrefix(above, "p.")
+	if !isPrivate {
+		return false
+	}
+	var env store.Env
+	_ = s.store.View(func(tx *store.Tx) error { // after an error, it is no environment's
+		env, answered = store.EnvOfDomain(tx, domain)
+		return nil
+	})
+	if answered = answered && env.Cluster == cluster; answered {
+		pages.NeedsVPN(env).Send(w, r)
+	}
+	return answered
 }

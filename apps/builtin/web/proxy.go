@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"dodo/apps/builtin/pages"
 	"dodo/store"
 )
 
@@ -69,18 +70,19 @@ func (t target) rewrite(p *httputil.ProxyRequest, pass http.Header) {
 
 // passOn wakes an app if it sleeps, and keeps it awake until it has answered.
 func (s *Server) passOn(w http.ResponseWriter, r *http.Request, t target, rewrite func(*httputil.ProxyRequest)) {
+	if app, _, _ := store.Apps.Read(s.store, store.Key(t.Env.Name, t.app)); app.Applied.Stopped {
+		pages.Stopped(t.Env, t.app).Send(w, r)
+		return
+	}
 	done, err := s.backend.Visit(r.Context(), t.Env, t.app)
 	if err != nil {
-		w.Header().Set("Retry-After", "30")
-		http.Error(w, t.app+" was asleep, and has not woken up. Try again in a moment.", http.StatusServiceUnavailable)
+		pages.StillAsleep(t.Env, t.app).Send(w, r)
 		return
 	}
 	defer done()
 	proxy := httputil.ReverseProxy{
 		Transport: s.pods, FlushInterval: -1, ErrorLog: s.inner.ErrorLog, Rewrite: rewrite,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			http.Error(w, t.app+" does not answer; it may be stopped or starting.", http.StatusBadGateway)
-		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { pages.Silent(t.Env, t.app).Send(w, r) },
 	}
 	proxy.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), targetKey{}, t)))
 }

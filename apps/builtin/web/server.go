@@ -1,5 +1,5 @@
-// Package web is all that dodo serves over HTTP: each environment's portal, the
-// ingress's questions about visitors, and the websites of private apps.
+// Package web is dodo's HTTP server. It answers the ingress's questions about visitors, passes requests on to private
+// and sleeping apps, and hands those for a portal to package pages.
 package web
 
 import (
@@ -16,6 +16,7 @@ import (
 
 	"dodo/apps/builtin/auth"
 	"dodo/apps/builtin/certs"
+	"dodo/apps/builtin/pages"
 	"dodo/store"
 	"dodo/store/util/guard"
 )
@@ -26,8 +27,7 @@ type Server struct {
 	auth    *auth.Service
 	backend Backend
 
-	portal       http.Handler
-	answers      *answers
+	portal       *pages.Portal
 	front, inner *http.Server
 	frontTLS     *tls.Config
 	// private and tunneled hold the connections that come by no listener.
@@ -40,9 +40,8 @@ type Server struct {
 // New returns a server, which takes private connections from now on.
 func New(st *store.Store, signIn *auth.Service, backend Backend) *Server {
 	s := &Server{store: st, auth: signIn, backend: backend, private: newQueue(nil), pods: newPodTransport(backend)}
-	s.portal, s.front, s.inner = s.portalRoutes(), newHTTPServer(s.serveFront), newHTTPServer(s.servePrivate)
-	s.answers, s.inner.ConnContext = newAnswers(), withPrivateClient
-	s.tunneled = newQueue(nil)
+	s.front, s.inner = newHTTPServer(s.serveFront), newHTTPServer(s.servePrivate)
+	s.portal, s.tunneled, s.inner.ConnContext = pages.New(st, signIn, backend), newQueue(nil), withPrivateClient
 	// Without HTTP/2, Traefik keeps two connections to the gate, and shakes hands for each request beyond those.
 	s.frontTLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: s.frontCertificate}
 	// These end only with Close.
@@ -135,12 +134,13 @@ func (s *Server) serveFront(w http.ResponseWriter, r *http.Request) {
 		ServeChallenge(w, r, s.backend.AnswerChallenge)
 	case isPortal && (fromIngress || r.TLS != nil) && strings.HasPrefix(r.URL.Path, store.WebhookPath):
 		s.backend.ServeWebhook(w, r, env, strings.Trim(strings.TrimPrefix(r.URL.Path, store.WebhookPath), "/"))
+	case fromIngress && s.tellOfPrivateNetwork(w, r, cluster):
 	case fromIngress && !isPortal && strings.HasPrefix(r.URL.Path, "/v2/"):
 		s.backend.ServeImages(w, r)
 	case isPortal && fromIngress && env.Cluster == cluster:
-		s.servePortal(w, r, env, forwardedFor(r))
+		s.portal.Serve(w, r, env, forwardedFor(r))
 	case isPortal && r.TLS != nil && auth.IsOIDC(r.URL.Path):
-		s.servePortal(w, r, env, hostName(r.RemoteAddr))
+		s.portal.Serve(w, r, env, hostName(r.RemoteAddr))
 	case fromIngress && !isPortal && r.URL.Path == "/gate":
 		s.serveGate(w, r, cluster)
 	case fromIngress && r.URL.Path == store.ProbePath:

@@ -9,7 +9,7 @@ import (
 )
 
 // serveSleeper holds a request that the ingress has diverted, and passes it on as it came once its app is awake. The
-// ingress has seen to sign-in.
+// ingress has seen to sign-in. A stopped app's requests come this way too.
 func (s *Server) serveSleeper(w http.ResponseWriter, r *http.Request, token string) {
 	env, app, site, ok := s.backend.SleeperOf(token)
 	if !ok {

@@ -9,14 +9,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
 	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
 	"github.com/go-rod/rod/lib/utils"
+	"github.com/pquerna/otp/totp"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
@@ -40,6 +43,7 @@ func startBrowser(ts *testscript.TestScript) *browser {
 		UserDataDir(ts.MkAbs("chromium")).
 		Set("ignore-certificate-errors").
 		Set("disable-gpu").
+		Set("hide-scrollbars").
 		Set("disable-quic").
 		Set("disable-component-update").
 		Set("no-proxy-server").
@@ -89,6 +93,13 @@ func (b *browser) pageText(person string) string {
 // browse is the command `browser PERSON VERB`:
 //
 //	open URL | fill FIELD TEXT | choose FIELD VALUE | tick VALUE | click TEXT | back
+//	paste FIELD FILE
+//	press TEXT    click what leads to no other page
+//	tab TEXT      press Tab until that has the focus, and then Enter
+//	authenticator give the tab a passkey device that is always unlocked
+//	totp FIELD KEY STEP  fill in the code of an authenticator app, that many periods from now
+//	phone         make the window as small as one
+//	onscreen TEXT check that it shows without scrolling
 //	twice TEXT    click it twice on a slow line
 //	type TEXT...  type each text into whatever has the focus, with Tab between and Enter after
 //	see PATTERN   wait until the address and text of the page match
@@ -99,6 +110,9 @@ func browse(ts *testscript.TestScript, _ bool, args []string) {
 		state.browser = startBrowser(ts)
 	}
 	b, person, verb, rest := state.browser, args[0], args[1], args[2:]
+	if verb == "paste" {
+		verb, rest = "fill", []string{rest[0], ts.ReadFile(rest[1])}
+	}
 	if verb == "see" {
 		pattern, text := regexp.MustCompile("(?m)"+rest[0]), ""
 		await(ts, func() (string, bool) {
@@ -132,6 +146,25 @@ func act(page *rod.Page, verb string, args []string) {
 		page.MustElement(fmt.Sprintf("input[value=%q]", args[0])).MustEval(`function () { this.click() }`)
 	case "click":
 		click(page, args[0], false)
+	case "press":
+		page.MustWait(clickScript, args[0], false)
+	case "tab":
+		tabTo(page, args[0])
+	case "authenticator":
+		addAuthenticator(page)
+	case "totp":
+		periods, err := strconv.Atoi(args[2])
+		utils.E(err)
+		code, err := totp.GenerateCode(args[1], time.Now().Add(time.Duration(periods)*30*time.Second))
+		utils.E(err)
+		act(page, "fill", []string{args[0], code})
+	case "onscreen":
+		page.MustWait(`(text) => [...document.querySelectorAll("p")].some(e => {
+			const box = e.getBoundingClientRect();
+			return e.innerText.includes(text) && box.top >= 0 && box.bottom <= innerHeight;
+		})`, args[0])
+	case "phone":
+		page.MustSetViewport(360, 640, 1, false)
 	case "twice":
 		slow := proto.NetworkEmulateNetworkConditions{Latency: 500, DownloadThroughput: -1, UploadThroughput: -1}
 		defer page.EnableDomain(proto.NetworkEnable{})()
@@ -161,17 +194,38 @@ func act(page *rod.Page, verb string, args []string) {
 	}
 }
 
+// clickScript finds and clicks at once, as a live part may be replaced in between.
+const clickScript = `(text, twice) => {
+	const found = [...document.querySelectorAll("a, button, summary")]
+		.findLast(e => (e.ariaLabel ?? e.innerText).trim() == text);
+	found?.click();
+	if (found && twice) setTimeout(() => found.click(), 200);
+	return !!found;
+}`
+
 func click(page *rod.Page, text string, twice bool) {
-	// A live part may be replaced between finding an element and clicking on it.
 	loaded := page.WaitEvent(&proto.PageFrameNavigated{})
-	page.MustWait(`(text, twice) => {
-		const found = [...document.querySelectorAll("a, button")]
-			.findLast(e => (e.ariaLabel ?? e.innerText).trim() == text);
-		found?.click();
-		if (found && twice) setTimeout(() => found.click(), 200);
-		return !!found;
-	}`, text, twice)
+	page.MustWaitLoad().MustWait(clickScript, text, twice)
 	loaded()
+}
+
+func tabTo(page *rod.Page, text string) {
+	const hasFocus = `(text) => (document.activeElement.ariaLabel ?? document.activeElement.innerText).trim() == text`
+	page.MustWaitLoad()
+	for !page.MustEval(hasFocus, text).Bool() {
+		page.Keyboard.MustType(input.Tab)
+	}
+	loaded := page.WaitEvent(&proto.PageFrameNavigated{})
+	page.Keyboard.MustType(input.Enter)
+	loaded()
+}
+
+func addAuthenticator(page *rod.Page) {
+	utils.E(proto.WebAuthnEnable{}.Call(page))
+	utils.E(proto.WebAuthnAddVirtualAuthenticator{Options: &proto.WebAuthnVirtualAuthenticatorOptions{
+		Protocol: proto.WebAuthnAuthenticatorProtocolCtap2, Transport: proto.WebAuthnAuthenticatorTransportInternal,
+		HasResidentKey: true, HasUserVerification: true, IsUserVerified: true, AutomaticPresenceSimulation: true,
+	}}.Call(page))
 }
 
 func look(page *rod.Page, name string) {

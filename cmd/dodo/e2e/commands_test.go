@@ -148,7 +148,7 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 func scriptCommand(ts *testscript.TestScript, args ...string) *exec.Cmd {
 	cmd := exec.Command("env", args...) // env finds the program on the script's PATH
 	cmd.Dir = ts.MkAbs(".")
-	const passed = "PATH HOME WORK REAL_SSH SSH_PORT DNS_IP DNS_PORT KUBECONFIG LC_ALL CLUSTER_DIR CLUSTER_TOOLS"
+	const passed = "PATH HOME WORK ROOT REAL_SSH SSH_PORT DNS_IP DNS_PORT KUBECONFIG LC_ALL CLUSTER_DIR CLUSTER_TOOLS"
 	for name := range strings.FieldsSeq(passed) {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}

@@ -117,8 +117,8 @@ env set home --repair paused
 env set home --memory 32Gi --pods 100`,
 		Run: func(args []string) error {
 			req := settings()
-			if req.Email == nil && req.Repair == nil && len(req.AddDomains)+len(req.RemoveDomains) == 0 &&
-				req.Granted == (envs.Granted{}) {
+			if req.Email == nil && req.Repair == nil && req.SecondFactor == nil &&
+				len(req.AddDomains)+len(req.RemoveDomains) == 0 && req.Granted == (envs.Granted{}) {
 				return errs.Usage.Errorf("there is nothing to change").
 					Hint("see the settings with: ssh dodo help env set")
 			}
@@ -143,13 +143,16 @@ env set home --memory 32Gi --pods 100`,
 
 // addEnvSettings adds the flags of env set, and returns a function that reads them.
 func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
-	var mode, sockets, access string
+	var mode, factor, sockets, access string
 	var domains, leaving []string
 	var quota store.Quota
 	email := command.Given(f, "email", f.String("email", "", "who to contact about it"))
 	f.Var(command.OneOf(&mode, "on", "paused"), "repair",
 		"the `mode` of repair, which undoes changes made to the cluster by hand: on or paused")
 	repair := command.Given(f, "repair", &mode)
+	f.Var(command.OneOf(&factor, "required", "optional"), "second-factor",
+		"the `rule` for its members' passkeys and authenticator apps: required or optional")
+	secondFactor := command.Given(f, "second-factor", &factor)
 	owner := command.Given(f, "owner", f.String("owner", "", "pass it to this user (server admins only)"))
 	f.StringArrayVar(&domains, "add-domain", nil, "give it another `domain`, with a zone and certificate; repeatable")
 	f.StringArrayVar(&leaving, "remove-domain", nil,
@@ -183,6 +186,7 @@ func addEnvSettings(f *pflag.FlagSet) func() envs.Settings {
 		return envs.Settings{
 			Email:         email(),
 			Repair:        repair(),
+			SecondFactor:  secondFactor(),
 			AddDomains:    slices.DeleteFunc(domains, func(d string) bool { return d == "" }),
 			RemoveDomains: slices.DeleteFunc(leaving, func(d string) bool { return d == "" }),
 			Granted: envs.Granted{

@@ -87,6 +87,10 @@ func printEnv(console *term.Console, env envs.Status) {
 	if env.RawSockets {
 		rawSockets = "allowed"
 	}
+	secondFactor := ""
+	if env.NeedsSecondFactor {
+		secondFactor = "required"
+	}
 	q := env.Quota
 	console.Fields(
 		"Name", env.Name,
@@ -97,6 +101,7 @@ func printEnv(console *term.Console, env envs.Status) {
 		"Host names", hostsOf(env),
 		"Certificates", strings.Join(env.CertificateWarnings, "; "),
 		"Portal", strings.TrimSuffix(env.Portal+"; "+env.PortalProblem, "; "),
+		"Second factor", secondFactor,
 		"Owner", env.Owner,
 		"Cluster", cmp.Or(env.Cluster, "none yet"),
 		"Move", moveOf(env.Move),

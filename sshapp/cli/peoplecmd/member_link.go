@@ -3,7 +3,6 @@ package peoplecmd
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -72,15 +71,17 @@ func noteNewMember(c *command.Call, env string, link people.Link) {
 }
 
 func memberReset(c *command.Call) *cobra.Command {
-	var life time.Duration
+	var req people.Reset
 	cmd := command.New(command.Verb{
 		Use: "reset ENV NAME",
 		About: `Print a link at which a member chooses a new password
 The old one works until they do. This never adds a member.`,
-		Example: "member reset home ana",
+		Example: `member reset home ana
+member reset home ana --second-factors`,
 		ForFile: true,
 		Run: func(args []string) error {
-			link, err := c.Services.People.ResetMember(c.Actor, args[0], args[1], life)
+			req.Name = args[1]
+			link, err := c.Services.People.ResetMember(c.Actor, args[0], req)
 			if err != nil {
 				return err
 			}
@@ -88,7 +89,9 @@ The old one works until they do. This never adds a member.`,
 			return nil
 		},
 	})
-	cmd.Flags().Var((*command.Duration)(&life), "expires", "how long it lasts (default 7d)")
+	cmd.Flags().Var((*command.Duration)(&req.Life), "expires", "how long it lasts (default 7d)")
+	cmd.Flags().BoolVar(&req.SecondFactors, "second-factors", false,
+		"have it remove their passkeys and authenticator app too, as after a lost phone")
 	return cmd
 }
 

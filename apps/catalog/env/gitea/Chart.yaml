@@ -1,5 +1,5 @@
 apiVersion: v2
 name: gitea
-version: 1.3.0
+version: 1.4.0
 appVersion: "1.25.5"
 description: Git hosting with issues and pull requests, on PostgreSQL, with SSH on a published port

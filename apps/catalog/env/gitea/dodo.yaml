@@ -3,7 +3,7 @@ websites:
 ports:
   - {protocol: tcp, port: ssh}
 oidc: [/user/oauth2/dodo/callback]
-sessions: {signOut: /user/logout, endOnRestart: true}
+sessions: {signIn: /user/oauth2/dodo, signOut: /user/logout, endOnRestart: true}
 needs: [storage]
 generate:
   adminPassword: password
