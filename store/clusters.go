@@ -36,10 +36,21 @@ type Cluster struct {
 	Callback       Callback `json:"door,omitzero"`
 	Network        Network  `json:"network,omitzero"`
 	// PullsImages means that its nodes have been given a way to the images that dodo keeps.
-	PullsImages bool `json:"pullsImages,omitempty"`
+	PullsImages bool         `json:"pullsImages,omitempty"`
+	Standby     StandbyState `json:"standby,omitempty"`
 	// Agent is set for a cluster that has joined by itself, and is reached only through that.
 	Agent *Agent `json:"agent,omitempty"`
 }
+
+// StandbyState is that of the pod that answers for the gate while dodo is down.
+type StandbyState string
+
+const (
+	NoStandby StandbyState = ""
+	// StandbyOnTrial means that the ingress has not been seen to reach dodo by the standby's name.
+	StandbyOnTrial StandbyState = "trial"
+	StandbyInUse   StandbyState = "used"
+)
 
 // Network is what dodo has found out about a cluster's network, and fits isolation and published ports to.
 type Network struct {

@@ -28,6 +28,8 @@ type Callback struct {
 	Certificate []byte
 	// ImagePort, unless it is zero, is the port on each node's loopback that leads to the images that dodo keeps.
 	ImagePort int
+	// Standby is nil in a cluster that has none.
+	Standby *Standby
 }
 
 // CallbackHost is a dodo's name inside a cluster.
@@ -59,7 +61,7 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 		service.Spec.WithClusterIP(clusterIP.String())
 	}
 	configs := append([]any{service, slice}, cb.transport()...)
-	gate := &forwardAuth{
+	gate := forwardAuth{
 		Address:                  "http://" + cb.Addr.String() + "/gate",
 		AuthResponseHeadersRegex: store.ReplacedHeaders,
 	}
@@ -71,9 +73,15 @@ func (cb Callback) configs(controller Controller, clusterIP netip.Addr) []any {
 	if cb.Certificate != nil {
 		gate.Address, gate.TLS = "https://"+CallbackHost(cb.Server)+"/gate", &clientTLS{CASecret: name}
 	}
+	if cb.Standby != nil {
+		configs = append(configs, cb.standby(controller, gate)...)
+		if cb.Standby.InUse {
+			gate = cb.byName(gate)
+		}
+	}
 	configs = append(configs,
 		requestHeader(kube.System, name+"-key", store.KeyHeader, cb.Key),
-		middleware(kube.System, name+"-gate", middlewareSpec{ForwardAuth: gate}))
+		middleware(kube.System, name+"-gate", middlewareSpec{ForwardAuth: &gate}))
 	if cb.ImagePort != 0 {
 		configs = append(configs, cb.forwarder()...)
 	}

@@ -23,8 +23,8 @@ import (
 // A node pulls from localhost with no TLS and no setting. The forwarder listens there, and passes each request on to
 // the callback endpoint as the ingress would: with the cluster's key, and over TLS if that endpoint has it.
 
-// forwarderImage is that of dodo's own ingress.
-const forwarderImage = "traefik:v3.7.1"
+// traefikImage is that of dodo's own ingress.
+const traefikImage = "traefik:v3.7.1"
 
 const forwarderRoutes = `http:
   routers:
@@ -46,22 +46,16 @@ func (cb Callback) forwarder() []any {
 	}
 	routes := fmt.Appendf(nil, forwarderRoutes, store.KeyHeader, cb.Key, scheme, cb.Addr, CallbackHost(cb.Server),
 		trust)
-	harmless := coreac.SecurityContext().WithRunAsUser(65534).WithRunAsGroup(65534).WithReadOnlyRootFilesystem(true).
-		WithAllowPrivilegeEscalation(false).WithCapabilities(coreac.Capabilities().WithDrop("ALL"))
 	// This fails until the route is loaded, and while dodo cannot be reached.
 	reachesDodo := coreac.HTTPGetAction().WithHost("127.0.0.1").WithPort(intstr.FromInt(cb.ImagePort)).
 		WithPath("/v2" + store.ProbePath)
-	container := coreac.Container().WithName("forwarder").WithImage(forwarderImage).
+	container := smallContainer("forwarder", traefikImage).
 		WithArgs(
 			fmt.Sprint("--entrypoints.images.address=127.0.0.1:", cb.ImagePort),
 			"--providers.file.filename=/routes/routes.yaml",
 			"--providers.file.watch=false", "--global.checknewversion=false").
 		WithVolumeMounts(coreac.VolumeMount().WithName("routes").WithMountPath("/routes")).
-		WithStartupProbe(coreac.Probe().WithHTTPGet(reachesDodo).WithPeriodSeconds(1).WithFailureThreshold(3600)).
-		WithResources(coreac.ResourceRequirements().
-			WithRequests(corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("16Mi")}).
-			WithLimits(corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("256Mi")})).
-		WithSecurityContext(harmless)
+		WithStartupProbe(coreac.Probe().WithHTTPGet(reachesDodo).WithPeriodSeconds(1).WithFailureThreshold(3600))
 	labels := map[string]string{"dodo/forwarder": cb.Server}
 	pod := coreac.PodTemplateSpec().WithLabels(labels).
 		WithAnnotations(map[string]string{"dodo/routes": object.Digest(routes)}).
@@ -76,6 +70,16 @@ func (cb Callback) forwarder() []any {
 		appsac.DaemonSet(name, kube.System.Name()).WithLabels(labels).WithSpec(appsac.DaemonSetSpec().
 			WithSelector(metaac.LabelSelector().WithMatchLabels(labels)).WithTemplate(pod)),
 	}
+}
+
+// smallContainer has no privileges, and little memory.
+func smallContainer(name, image string) *coreac.ContainerApplyConfiguration {
+	harmless := coreac.SecurityContext().WithRunAsUser(65534).WithRunAsGroup(65534).WithReadOnlyRootFilesystem(true).
+		WithAllowPrivilegeEscalation(false).WithCapabilities(coreac.Capabilities().WithDrop("ALL"))
+	return coreac.Container().WithName(name).WithImage(image).WithSecurityContext(harmless).
+		WithResources(coreac.ResourceRequirements().
+			WithRequests(corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("16Mi")}).
+			WithLimits(corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("256Mi")}))
 }
 
 // Forwarders returns the pods through which the nodes reach this dodo's images.

@@ -29,10 +29,22 @@ const (
 
 func callbackKeyName(cluster string) string { return store.Key("cluster", cluster, "door-key") }
 
-// CallbackCertificate is the one that an ingress expects of dodo.
-func (r *Registry) CallbackCertificate() (pair certs.Pair, err error) {
-	data, err := r.Store.SecretOnce("door/certificate", func() ([]byte, error) {
-		pair, err := certs.SelfSigned(ingress.CallbackHost(r.ServerID))
+// CertificateFor is the one that an ingress expects when it calls dodo by a name.
+func (r *Registry) CertificateFor(host string) (certs.Pair, error) {
+	if host == ingress.GateHost(r.ServerID) {
+		return r.selfSigned("door/gate-certificate", host)
+	}
+	return r.callbackCertificate()
+}
+
+func (r *Registry) callbackCertificate() (certs.Pair, error) {
+	return r.selfSigned("door/certificate", ingress.CallbackHost(r.ServerID))
+}
+
+// selfSigned makes a certificate at the first call, and keeps it as a secret.
+func (r *Registry) selfSigned(secret, host string) (pair certs.Pair, err error) {
+	data, err := r.Store.SecretOnce(secret, func() ([]byte, error) {
+		pair, err := certs.SelfSigned(host)
 		if err != nil {
 			return nil, err
 		}
@@ -52,21 +64,28 @@ func (r *Registry) ClusterOfKey(key string) (string, bool) {
 	return name, err == nil && want != nil && subtle.ConstantTimeCompare(want, []byte(key)) == 1
 }
 
-func (r *Registry) useCallback(c *Cluster, callback store.Callback, pullsImages bool) error {
+func (r *Registry) useCallback(c *Cluster, record store.Cluster, callback store.Callback) error {
 	key, err := r.Store.Secret(callbackKeyName(c.Name))
 	if err != nil {
 		return err
 	}
 	var pair certs.Pair
 	if strings.HasPrefix(callback.URL, "https:") {
-		pair, err = r.CallbackCertificate()
+		pair, err = r.callbackCertificate()
 		if err != nil {
 			return err
 		}
 	}
 	used := ingress.Callback{Server: r.ServerID, Addr: callback.Addr, Key: string(key), Certificate: pair.Chain}
-	if pullsImages {
+	if record.PullsImages {
 		used.ImagePort = r.ImagePort
+	}
+	if hasStandby(record) {
+		used.Standby, err = r.standbyOf(c.Name)
+		if err != nil {
+			return err
+		}
+		used.Standby.InUse = record.Standby == store.StandbyInUse
 	}
 	c.Ingress.UseCallback(used)
 	return nil
@@ -88,6 +107,7 @@ func (r *Registry) UpdateCallback(ctx context.Context, c *Cluster, retry bool) (
 	}
 	if now.Addr != before.Addr {
 		defer c.CheckForDrift(kube.AllEnvs) // it is in every environment's isolation
+		defer background.Notify(c.standbyChanged)
 	}
 	if mayRecover(now) {
 		background.Notify(c.callbackFailed)
@@ -125,7 +145,7 @@ func (r *Registry) applyCallback(
 	if unreached != nil && address == before.URL && before.Addr.IsValid() {
 		now.Addr, unreached = before.Addr, nil // a resolver's bad moment must not close it
 	}
-	if err := r.useCallback(c, now, record.PullsImages); err != nil {
+	if err := r.useCallback(c, record, now); err != nil {
 		return now, err
 	}
 	refusal := c.Kube.Do(ctx, func(ctx context.Context) (err error) {
@@ -171,12 +191,16 @@ func mayRecover(callback store.Callback) bool {
 	return callback.Problem != "" && callback.Addr.IsValid()
 }
 
+func callbackPauses() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval: firstCallbackRetry, MaxInterval: lastCallbackRetry, Multiplier: 2,
+	}
+}
+
 // retryCallback tries one for as long as it may recover, as no watch tells when Traefik or the network is ready.
 func (r *Registry) retryCallback(ctx context.Context, c *Cluster) {
 	for background.Await(ctx, c.callbackFailed) {
-		pauses := backoff.ExponentialBackOff{
-			InitialInterval: firstCallbackRetry, MaxInterval: lastCallbackRetry, Multiplier: 2,
-		}
+		pauses := callbackPauses()
 		for background.Sleep(ctx, pauses.NextBackOff()) {
 			record, _, err := store.Clusters.Read(r.Store, c.Name)
 			if err != nil || !mayRecover(record.Callback) {
@@ -207,8 +231,10 @@ type NoCallbackError struct{ error }
 
 func (NoCallbackError) Code() errs.Code { return errs.Unavailable }
 
+func isBehindGate(access store.Access) bool { return access.Auth != "" && !access.Private }
+
 func needsCallback(access store.Access) bool {
-	return len(access.Callbacks) > 0 || access.Auth != "" && !access.Private
+	return len(access.Callbacks) > 0 || isBehindGate(access)
 }
 
 // CallbackFor returns the callback endpoint, or refuses an app that begins to need one that does not work.

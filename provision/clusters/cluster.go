@@ -36,13 +36,17 @@ type Cluster struct {
 	callbackMu     sync.Mutex
 	callbackKnown  atomic.Bool
 	callbackFailed chan struct{}
+	standbyChanged chan struct{}
 
 	// networkMu is held while its network is inspected.
 	networkMu sync.Mutex
 }
 
 func newCluster(ctx context.Context, conn *deploy.Cluster, record store.Cluster) *Cluster {
-	c := &Cluster{Cluster: conn, Name: record.Name, ready: make(chan struct{}), callbackFailed: make(chan struct{}, 1)}
+	c := &Cluster{
+		Cluster: conn, Name: record.Name, ready: make(chan struct{}),
+		callbackFailed: make(chan struct{}, 1), standbyChanged: make(chan struct{}, 1),
+	}
 	c.life, c.stop = context.WithCancel(ctx)
 	c.DriftQueue = queue.New[string](c.life)
 	c.Kube.Watches.OnPossibleDrift(c.CheckForDrift)

@@ -76,10 +76,11 @@ func RegisterDefault(st *store.Store, kubeconfig []byte) error {
 // ConnectAll connects to the clusters in the store. It waits for none.
 func (r *Registry) ConnectAll() error {
 	// Connecting needs the certificate inside a transaction, where it cannot be made.
-	if _, err := r.CallbackCertificate(); err != nil {
+	if _, err := r.callbackCertificate(); err != nil {
 		return err
 	}
 	r.RunOnEach(r.retryCallback)
+	r.RunOnEach(r.keepStandby)
 	return r.Store.Update(func(tx *store.Tx) error {
 		var failures []error
 		for _, name := range store.Clusters.Keys(tx, "") {
@@ -112,7 +113,7 @@ func (r *Registry) Reconnect(tx *store.Tx, name string) error {
 		c := newCluster(r.Background.Context(), conn, record)
 		address := r.AdvertiseURLOf(record)
 		c.callbackKnown.Store(record.Callback.URL == address || !record.Callback.Addr.IsValid() && isLoopback(address))
-		background.LogError(c.life, r.useCallback(c, record.Callback, record.PullsImages))
+		background.LogError(c.life, r.useCallback(c, record, record.Callback))
 		r.replace(name, c)
 	})
 	return nil

@@ -56,8 +56,8 @@ func (b *Backend) Ready() error { return b.Clusters.CheckReady(b.RequiredCluster
 
 func (b *Backend) ClusterOf(key string) (string, bool) { return b.Clusters.ClusterOfKey(key) }
 
-func (b *Backend) CallbackCertificate() (*tls.Certificate, error) {
-	pair, err := b.Clusters.CallbackCertificate()
+func (b *Backend) CallbackCertificate(host string) (*tls.Certificate, error) {
+	pair, err := b.Clusters.CertificateFor(host)
 	if err != nil {
 		return nil, err
 	}

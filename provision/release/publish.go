@@ -39,6 +39,9 @@ func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) e
 		if err := s.announcePrivateNames(ctx, c, app); err != nil {
 			return err
 		}
+		if err := s.Clusters.OfferStandby(c, spec.Revision.Access); err != nil {
+			return err
+		}
 		err := s.applyRoutes(ctx, run, c, app, spec)
 		if !errors.Is(err, ingress.ErrPortHeld) && !errors.Is(err, helm.ErrNotDeployed) {
 			return err

@@ -62,6 +62,15 @@ func NoPrivateApp(env store.Env) Notice {
 	return Notice{http.StatusNotFound, "There is no private app at this address", text, steps, false}
 }
 
+// Down is the page that a cluster shows by itself, in place of a guarded app, while it cannot ask dodo.
+func Down() []byte {
+	return render("notice", Notice{
+		Title: "Sign-in is not answering",
+		Text: "This app stays closed while dodo, which checks who may open it, is down. Load this page again in a " +
+			"minute. If nothing has changed, tell whoever runs the server.",
+	})
+}
+
 // Style is the portal's, which a page at another address carries with it.
 func (Notice) Style() (template.CSS, error) {
 	css, err := fs.ReadFile(files, "static/portal.css")

@@ -17,8 +17,8 @@ type Backend interface {
 	Ready() error
 	// ClusterOf returns the cluster whose ingress has this credential.
 	ClusterOf(key string) (name string, ok bool)
-	// CallbackCertificate is the one that an ingress expects of dodo's callback endpoint.
-	CallbackCertificate() (*tls.Certificate, error)
+	// CallbackCertificate is the one that an ingress expects when it calls dodo by a name.
+	CallbackCertificate(host string) (*tls.Certificate, error)
 	// Certificate is the one that an environment has for a host, or else that of its first domain.
 	Certificate(env store.Env, host string) (*tls.Certificate, error)
 	// AnswerChallenge returns what a CA wants to see for the token of an HTTP-01 challenge.

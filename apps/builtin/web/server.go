@@ -96,7 +96,7 @@ func (s *Server) Close() {
 func (s *Server) frontCertificate(hello *tls.ClientHelloInfo) (cert *tls.Certificate, err error) {
 	env, ok := s.portalAt(hello.ServerName)
 	if !ok {
-		return s.backend.CallbackCertificate()
+		return s.backend.CallbackCertificate(hello.ServerName)
 	}
 	err = s.store.View(func(tx *store.Tx) error {
 		pair, _ := certs.Current(tx, env.Domain)

@@ -69,8 +69,9 @@ func leaveSharedCluster(data string) {
 		_ = exec.Command("kubectl", "delete", "namespace", "--wait=false", "--selector", owned).Run()
 	}
 	if server, err := st.Secret("id"); err == nil {
-		forwarder := "dodo/forwarder=" + string(server)
-		_ = exec.Command("kubectl", "delete", "daemonset", "-n", "dodo-system", "-l", forwarder).Run()
+		own := "dodo-" + string(server)
+		_ = exec.Command("kubectl", "delete", "--namespace", "dodo-system", "--ignore-not-found",
+			"daemonset/"+own+"-images", "deployment/"+own+"-standby").Run()
 	}
 }
 
