@@ -149,12 +149,9 @@ func (cb Callback) route(name, host string, middlewares ...string) route {
 // and the address at which pods find it. That stays as it was, if it can.
 func (c *Client) ApplyCallback(ctx context.Context, before store.Callback) ([]store.Object, netip.Addr, error) {
 	cb := c.Callback()
-	applyOnly := func(configs []any) ([]store.Object, error) {
-		return apply.Own(c.conn, kube.System, "", configs...).Apply(ctx, before.Objects)
-	}
 	if !cb.Addr.IsValid() {
 		// Without the gate's middleware, Traefik serves no guarded route at all.
-		objects, err := applyOnly(nil)
+		objects, err := apply.Own(c.conn, kube.System, "").Apply(ctx, before.Objects)
 		return objects, before.Service, err
 	}
 	// A set applies its Services early, and every portal would be lost while this one named a missing transport.
@@ -163,9 +160,18 @@ func (c *Client) ApplyCallback(ctx context.Context, before store.Callback) ([]st
 			return nil, netip.Addr{}, err
 		}
 	}
-	objects, err := applyOnly(cb.configs(c.Controller(), before.Service))
+	set := func(clusterIP netip.Addr) apply.Set {
+		return apply.Own(c.conn, kube.System, "", cb.configs(c.Controller(), clusterIP)...)
+	}
+	known := before.Objects
+	objects, err := set(before.Service).Apply(ctx, known)
+	// Sign-in works without a standby, so a cluster may refuse that. If it was not the cause, it comes back later.
+	if kube.IsRefused(err) && cb.Standby != nil {
+		known, cb.Standby = set(before.Service).Announce(known), nil
+		objects, err = set(before.Service).Apply(ctx, known)
+	}
 	if kube.IsRefused(err) && before.Service.IsValid() {
-		objects, err = applyOnly(cb.configs(c.Controller(), netip.Addr{}))
+		objects, err = set(netip.Addr{}).Apply(ctx, known)
 	}
 	if err != nil {
 		return nil, netip.Addr{}, err

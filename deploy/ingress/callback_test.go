@@ -54,3 +54,27 @@ func TestTheGatesAnswersHaveNoLimit(t *testing.T) {
 		t.Errorf("the gates have the limits %v", limits)
 	}
 }
+
+// A Traefik that cannot look the standby's name up would close every guarded app.
+func TestGuardedAppsAskByNameOnlyOnceThatWorks(t *testing.T) {
+	const direct, byName = "http://192.0.2.7:8280/gate", "https://dodo-s-standby.dodo-system.svc:8280/gate"
+	for _, c := range []struct {
+		standby *Standby
+		want    map[string]string
+	}{
+		{nil, map[string]string{"dodo-s-gate": direct}},
+		{&Standby{}, map[string]string{"dodo-s-gate": direct, "dodo-s-standby": byName}},
+		{&Standby{InUse: true}, map[string]string{"dodo-s-gate": byName, "dodo-s-standby": byName}},
+	} {
+		callback := Callback{Server: "s", Addr: netip.MustParseAddrPort("192.0.2.7:8280"), Standby: c.standby}
+		gates := map[string]string{}
+		for _, obj := range object.FromConfigs(callback.configs(OwnController, netip.Addr{})...) {
+			if address := object.StringAt(obj.Object, "spec", "forwardAuth", "address"); address != "" {
+				gates[obj.GetName()] = address
+			}
+		}
+		if !maps.Equal(gates, c.want) {
+			t.Errorf("with %+v the gates are %v, want %v", c.standby, gates, c.want)
+		}
+	}
+}

@@ -52,17 +52,21 @@ tls:
 // standbyPageAddress has a port that is never dodo's.
 const standbyPageAddress = "127.0.0.1:1"
 
+// A pod that a firewall keeps from dodo would close the apps for nothing, so it must have reached dodo once. Its note
+// of that outlasts a reboot.
 const standbyScript = `answers() { nc -w 2 "$ADDRESS" "$PORT" -e true 2>/dev/null; }
+until [ -e /state/reached ] || answers; do sleep 2; done
+touch /state/reached
 while sleep 2; do
   answers && continue
-  traefik --entrypoints.gate.address=":$PORT" --providers.file.filename=/files/routes.yaml \
-    --providers.file.watch=false --global.checknewversion=false &
+  traefik --entrypoints.gate.address=":$PORT" --entrypoints.gate.transport.keepalivemaxtime=10s \
+    --providers.file.filename=/files/routes.yaml --providers.file.watch=false --global.checknewversion=false &
   until answers; do sleep 0.5; done
   kill $!
   wait
 done`
 
-// byName returns a gate that asks at GateHost. It speaks TLS, as a pod's address may be another's by the time it is used.
+// byName returns a gate that asks at GateHost. It speaks TLS, as a pod's address may soon be another's.
 func (cb Callback) byName(gate forwardAuth) forwardAuth {
 	gate.Address = fmt.Sprintf("https://%s:%d/gate", GateHost(cb.Server), cb.Addr.Port())
 	gate.TLS = &clientTLS{CASecret: standbyName(cb.Server)}
@@ -87,7 +91,8 @@ func (cb Callback) standby(controller Controller, gate forwardAuth) []any {
 	// Traefik reads its files each time that it starts, so the pod needs no restart when they change.
 	pod := coreac.PodTemplateSpec().WithLabels(labels).WithSpec(cb.standbyPod())
 	gate = cb.byName(gate)
-	probe := cb.route(name, cb.standbyProbeHost(), cb.keyMiddleware(), traefikRef(kube.System, name), cb.keyMiddleware())
+	key := cb.keyMiddleware()
+	probe := cb.route(name, cb.standbyProbeHost(), key, traefikRef(kube.System, name), key)
 	return append(probe.configs(controller), service, slice,
 		coreac.Secret(name, kube.System.Name()).WithData(files),
 		middleware(kube.System, name, middlewareSpec{ForwardAuth: &gate}),
@@ -97,7 +102,8 @@ func (cb Callback) standby(controller Controller, gate forwardAuth) []any {
 
 func (cb Callback) standbyPod() *coreac.PodSpecApplyConfiguration {
 	files := coreac.VolumeMount().WithName("files").WithMountPath("/files")
-	gate := smallContainer("gate", traefikImage).WithCommand("sh", "-c", standbyScript).WithVolumeMounts(files).
+	gate := smallContainer("gate", traefikImage).WithCommand("sh", "-c", standbyScript).
+		WithVolumeMounts(files, coreac.VolumeMount().WithName("state").WithMountPath("/state")).
 		WithEnv(coreac.EnvVar().WithName("ADDRESS").WithValue(cb.Addr.Addr().String()),
 			coreac.EnvVar().WithName("PORT").WithValue(strconv.Itoa(int(cb.Addr.Port()))))
 	page := smallContainer("page", kube.HelperImage).WithVolumeMounts(files).
@@ -106,7 +112,9 @@ func (cb Callback) standbyPod() *coreac.PodSpecApplyConfiguration {
 	secret := coreac.SecretVolumeSource().WithSecretName(standbyName(cb.Server))
 	return coreac.PodSpec().WithAutomountServiceAccountToken(false).WithTerminationGracePeriodSeconds(1).
 		WithSecurityContext(coreac.PodSecurityContext().WithSysctls(anyPort)).
-		WithVolumes(coreac.Volume().WithName("files").WithSecret(secret)).WithContainers(gate, page)
+		WithVolumes(coreac.Volume().WithName("files").WithSecret(secret),
+			coreac.Volume().WithName("state").WithEmptyDir(coreac.EmptyDirVolumeSource())).
+		WithContainers(gate, page)
 }
 
 // ReachesGateByName reports whether Traefik gets to dodo at GateHost. One that does not use the cluster's DNS cannot.

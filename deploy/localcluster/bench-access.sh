@@ -14,27 +14,20 @@ load() {
 	awk '/^Requests\/sec/ {print $2}' output >>"$1.times"
 }
 
-# compare_gate WAY measures with one connection and with many.
-compare_gate() {
-	local connections
-	for connections in 1 16; do
-		for _ in $(seq 5); do
-			settle && load "guarded$1$connections" guarded $connections && load "open$1$connections" open $connections
-		done
-		report "requests a second behind sign-in, $connections at once, $1" "guarded$1$connections" "with none" "open$1$connections"
-	done
-}
-
-# Traefik asks dodo first in plain HTTP, and then in HTTPS.
 gate() {
+	local connections
 	ask app install home static-site --name open --auth off >/dev/null 2>&1
 	ask app install home static-site --name guarded --auth required >/dev/null 2>&1
 	browse "$(ask member invite home ana 2>/dev/null)" -d password=long-enough
 	browse https://guarded.home.dodo.test/
-	compare_gate HTTP
-	DODO_ADVERTISE_URL=https://10.77.0.1:8280 restart
-	until kubectl get middleware -A -o yaml | grep -q 'address: https'; do sleep 0.1; done
-	compare_gate HTTPS
+	# The second of these is the app's own, once Traefik has been seen to find dodo by the standby's name.
+	until [ "$(kubectl get middleware -A -o yaml | grep -c 'address: .*-standby')" = 2 ]; do sleep 0.1; done
+	for connections in 1 16; do
+		for _ in $(seq 5); do
+			settle && load "guarded$connections" guarded $connections && load "open$connections" open $connections
+		done
+		report "requests a second behind sign-in, $connections at once" "guarded$connections" "with none" "open$connections"
+	done
 }
 
 on_device() { nsenter -t "$device" -n "$@"; }
