@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"context"
+	"net/http"
 	"strconv"
 
 	"dodo/deploy/kube"
@@ -35,5 +36,14 @@ func (c *Client) challengeRoutes(ns kube.Namespace, hosts []string) []any {
 
 // AwaitChallenge asks Traefik itself for a host's challenge, and reports whether that comes from dodo in good time.
 func (c *Client) AwaitChallenge(ctx context.Context, host, token, want string) bool {
-	return c.poll(ctx, routeTimeout, host, store.ChallengePath+token, func(a answer) bool { return a.words == want })
+	path := store.ChallengePath + token
+	if !c.poll(ctx, routeTimeout, host, path, func(a answer) bool { return a.words == want }) {
+		return false
+	}
+	// The CA begins in plain HTTP, whose route Traefik may take up later. A Traefik need not have that port, if a proxy
+	// in front redirects.
+	c.pollFor(ctx, routeTimeout, question{host: host, path: path, plain: true}, func(a answer) bool {
+		return a.words == want || a.status >= http.StatusMultipleChoices && a.status < http.StatusBadRequest
+	})
+	return true
 }

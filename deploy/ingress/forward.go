@@ -177,6 +177,6 @@ func (c *Client) IsTraefik(ctx context.Context, ip netip.Addr) bool {
 // ProbeVisitor asks for dodo's probe over a connection to Traefik, which it closes. It returns the address that
 // Traefik has given dodo for the visitor, or nothing if Traefik has not reached dodo.
 func (c *Client) ProbeVisitor(ctx context.Context, conn net.Conn) (string, error) {
-	a, err := ask(ctx, conn, c.Callback().probeHost(), store.ProbePath)
+	a, err := ask(ctx, conn, question{host: c.Callback().probeHost(), path: store.ProbePath})
 	return a.visitor, err
 }

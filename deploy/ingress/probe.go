@@ -28,6 +28,12 @@ const (
 	callbackTimeout = 7 * time.Second
 )
 
+// question is one request to the ingress, in HTTPS unless it is plain.
+type question struct {
+	host, path string
+	plain      bool
+}
+
 // answer is what the ingress has said to one request.
 type answer struct {
 	status int
@@ -90,10 +96,14 @@ var errNotYet = errors.New("not the answer that is waited for")
 
 // poll asks Traefik until an answer is good, and reports whether one was.
 func (c *Client) poll(ctx context.Context, timeout time.Duration, host, path string, good func(answer) bool) bool {
+	return c.pollFor(ctx, timeout, question{host: host, path: path}, good)
+}
+
+func (c *Client) pollFor(ctx context.Context, timeout time.Duration, q question, good func(answer) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	pods, err := c.traefikPods(ctx)
-	return err == nil && len(pods) > 0 && c.pollPod(ctx, &pods[0], host, path, good)
+	return err == nil && len(pods) > 0 && c.pollPod(ctx, &pods[0], q, good)
 }
 
 func (c *Client) traefikPods(ctx context.Context) ([]corev1.Pod, error) {
@@ -106,17 +116,21 @@ func (c *Client) traefikPods(ctx context.Context) ([]corev1.Pod, error) {
 	return pods.Items, nil
 }
 
-func (c *Client) pollPod(ctx context.Context, pod *corev1.Pod, host, path string, good func(answer) bool) bool {
+func (c *Client) pollPod(ctx context.Context, pod *corev1.Pod, q question, good func(answer) bool) bool {
 	// The pauses grow slowly, as a person is waiting.
 	pauses := &backoff.ExponentialBackOff{
 		InitialInterval: 15 * time.Millisecond, Multiplier: 1.15, MaxInterval: 250 * time.Millisecond,
 	}
+	port := "websecure"
+	if q.plain {
+		port = "web"
+	}
 	_, err := backoff.Retry(ctx, func() (answer, error) {
-		conn, err := c.conn.DialPod(ctx, pod, "websecure")
+		conn, err := c.conn.DialPod(ctx, pod, port)
 		if err != nil {
 			return answer{}, backoff.Permanent(err)
 		}
-		a, err := ask(ctx, conn, strings.Replace(host, "*", "dodo-check", 1), path)
+		a, err := ask(ctx, conn, q)
 		if err != nil {
 			return a, err
 		}
@@ -128,14 +142,19 @@ func (c *Client) pollPod(ctx context.Context, pod *corev1.Pod, host, path string
 	return err == nil
 }
 
-// ask makes one HTTPS request over a connection, and closes it.
-func ask(ctx context.Context, plain net.Conn, host, path string) (answer, error) {
+// ask makes one request over a connection, and closes it.
+func ask(ctx context.Context, plain net.Conn, q question) (answer, error) {
 	defer func() { _ = plain.Close() }()
 	stop := context.AfterFunc(ctx, func() { _ = plain.Close() })
 	defer stop()
+	host := strings.Replace(q.host, "*", "dodo-check", 1)
 	// The certificate only shows whether Traefik has loaded it; nothing is trusted.
-	conn := tls.Client(plain, &tls.Config{ServerName: host, InsecureSkipVerify: true})
-	req, err := http.NewRequest(http.MethodGet, "https://"+host+path, nil)
+	secure := tls.Client(plain, &tls.Config{ServerName: host, InsecureSkipVerify: true})
+	conn := net.Conn(secure)
+	if q.plain {
+		conn = plain
+	}
+	req, err := http.NewRequest(http.MethodGet, "https://"+host+q.path, nil)
 	if err != nil {
 		return answer{}, err
 	}
@@ -152,13 +171,13 @@ func ask(ctx context.Context, plain net.Conn, host, path string) (answer, error)
 	}()
 	a := answer{
 		status:    resp.StatusCode,
-		certified: conn.ConnectionState().PeerCertificates[0].VerifyHostname(host) == nil,
+		certified: !q.plain && secure.ConnectionState().PeerCertificates[0].VerifyHostname(host) == nil,
 		probed:    resp.Header.Get(store.ProbeHeader),
 		visitor:   resp.Header.Get(store.VisitorHeader),
 		unrouted:  resp.StatusCode == http.StatusBadGateway,
 	}
 	isMiss := a.status == http.StatusNotFound || a.status == http.StatusServiceUnavailable
-	if isMiss || strings.HasPrefix(path, store.ChallengePath) {
+	if isMiss || strings.HasPrefix(q.path, store.ChallengePath) {
 		body, _ := io.ReadAll(resp.Body) // a long one is neither's
 		a.words = strings.TrimSpace(string(body))
 		a.unrouted = a.words == "404 page not found" || a.words == "no available server"

@@ -36,8 +36,9 @@ func (c *Client) AwaitDiverted(ctx context.Context, ns kube.Namespace, app strin
 	}
 	isDodo := func(a answer) bool { return a.probed != "" }
 	for _, site := range routes.Websites {
+		probe := question{host: site.divertedHost(ns, app), path: site.probePath()}
 		for i := range pods {
-			if site.Diverted && !c.pollPod(ctx, &pods[i], site.divertedHost(ns, app), site.probePath(), isDodo) {
+			if site.Diverted && !c.pollPod(ctx, &pods[i], probe, isDodo) {
 				return errs.Unavailable.Errorf("Traefik does not send its requests to dodo").
 					Hint("a server admin can see why with: ssh dodo doctor")
 			}
