@@ -14,7 +14,7 @@ import (
 
 func TestWhichChartsAreRefused(t *testing.T) {
 	const meta = "name: c"
-	whole := archiveOf(t, "c/Chart.yaml", meta)
+	whole := expect.Archive(t, "c/Chart.yaml", meta)
 	for _, c := range []struct {
 		archive []byte
 		code    errs.Code
@@ -23,21 +23,24 @@ func TestWhichChartsAreRefused(t *testing.T) {
 		{[]byte(meta), errs.Invalid, "not a whole archive"},
 		{whole[:len(whole)-4], errs.Invalid, "not a whole archive"},
 		{make([]byte, MaxChartSize+1), errs.Limit, "larger than the limit of 10 MiB"},
-		{archiveOf(t, "c/big", strings.Repeat("x", maxFileSize+1)), errs.Limit, "larger than the limit of 5 MiB"},
-		{archiveOf(t, "c/../x", ""), errs.Invalid, "points outside the chart"},
-		{archiveOf(t, "c/Chart.yaml", "version: 1"), errs.Invalid, "has no name"},
-		{archiveOf(t, "c/Chart.yaml", meta, "c/dodo.yaml", "website: []"), errs.Invalid, `did you mean "websites"`},
+		{expect.Archive(t, "c/big", strings.Repeat("x", maxFileSize+1)), errs.Limit, "larger than the limit of 5 MiB"},
+		{expect.Archive(t, "c/../x", ""), errs.Invalid, "points outside the chart"},
+		{expect.Archive(t, "c/Chart.yaml", "version: 1"), errs.Invalid, "has no name"},
+		{
+			expect.Archive(t, "c/Chart.yaml", meta, "c/dodo.yaml", "website: []"),
+			errs.Invalid, `did you mean "websites"`,
+		},
 	} {
 		_, err := OpenChart(c.archive)
 		expect.Refused(t, err, c.code, c.reason)
 	}
 
-	_, err := OpenChart(archiveOf(t, "c/Chart.yaml", "name: a\nname: b"))
+	_, err := OpenChart(expect.Archive(t, "c/Chart.yaml", "name: a\nname: b"))
 	expect.Refused(t, err, errs.Invalid, `the chart's Chart.yaml:2: duplicate key "name", first on line 1; keep one`)
 	if errors.As(err, new(*yamldoc.Error)) {
 		t.Error("the error would lose its place, as one in an app's file does")
 	}
-	_, err = Unpack(archiveOf(t, "c/.git/config", ""))
+	_, err = Unpack(expect.Archive(t, "c/.git/config", ""))
 	expect.Refused(t, err, errs.Invalid, "cannot go into a repository")
 	_, err = unpackWithin(whole, new(int64(600)), func(string) bool { return true })
 	expect.Refused(t, err, errs.Limit, "unpacks to more than the limit")

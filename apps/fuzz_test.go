@@ -1,20 +1,17 @@
 package apps
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"dodo/store/util/expect"
 	"dodo/store/util/yamldoc"
 )
 
@@ -77,23 +74,6 @@ func FuzzParseFile(f *testing.F) {
 }
 
 // Archives are fuzzed as their parts, as random bytes would not pass a checksum.
-func archiveOf(t *testing.T, entries ...string) []byte {
-	var buf bytes.Buffer
-	zipped, _ := gzip.NewWriterLevel(&buf, gzip.NoCompression)
-	w := tar.NewWriter(zipped)
-	for pair := range slices.Chunk(entries, 2) {
-		err := w.WriteHeader(&tar.Header{Name: pair[0], Size: int64(len(pair[1]))})
-		_, writeErr := w.Write([]byte(pair[1]))
-		if err != nil || writeErr != nil {
-			t.Skip("no tar file holds that")
-		}
-	}
-	if err := errors.Join(w.Close(), zipped.Close()); err != nil {
-		t.Fatal(err)
-	}
-	return buf.Bytes()
-}
-
 func FuzzChart(f *testing.F) {
 	f.Add("c/values.schema.json", `{"properties": {"a": {"type": ["string"], "properties": {"b": null}}}}`, uint(0))
 	f.Add("c/dodo.yaml", "websites: [{port: 80}]\ngenerate: {a: password}", uint(0))
@@ -101,7 +81,7 @@ func FuzzChart(f *testing.F) {
 	f.Add("c/Chart.yaml/a/b", "", uint(0))
 	f.Add("c/values.yaml", "a: 1", uint(3))
 	f.Fuzz(func(t *testing.T, name, content string, cut uint) {
-		archive := archiveOf(t, "c/Chart.yaml", "name: c", name, content)
+		archive := expect.Archive(t, "c/Chart.yaml", "name: c", name, content)
 		cut %= uint(len(archive))
 		archive = archive[:len(archive)-int(cut)]
 		if chart, err := OpenChart(archive); err == nil {
@@ -125,45 +105,6 @@ func FuzzChart(f *testing.F) {
 		}
 		if again, err := Unpack(archive); err != nil || !maps.EqualFunc(files, again, bytes.Equal) {
 			t.Fatalf("%q came back as %q, %v", files, again, err)
-		}
-	})
-}
-
-func checkEntriesAreLocal(t *testing.T, volume io.Reader) {
-	entries := tar.NewReader(volume)
-	for {
-		h, err := entries.Next()
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return
-		}
-		if err != nil || !filepath.IsLocal(h.Name) {
-			t.Fatalf("the volume was given %+v, %v", h, err)
-		}
-	}
-}
-
-func FuzzBackup(f *testing.F) {
-	const description = `{"format": 1, "volumes": [{"name": "v"}]}`
-	f.Add(description, "volumes/v/a", uint(0))
-	f.Add(description, "volumes/v/../../a", uint(0))
-	f.Add(description, "volumes/v/a", uint(2))
-	f.Fuzz(func(t *testing.T, description, name string, cut uint) {
-		archive := archiveOf(t, "backup.json", description, "volumes/v/", "", name, "data", lastEntry, "")
-		cut %= uint(len(archive))
-		r, err := NewBackupReader(bytes.NewReader(archive[:len(archive)-int(cut)]))
-		if err != nil {
-			return
-		}
-		for _, volume := range r.Volumes {
-			var copied bytes.Buffer
-			err = errors.Join(err, r.CopyVolume(volume.Name, tar.NewWriter(&copied)))
-			checkEntriesAreLocal(t, &copied)
-		}
-		if err != nil {
-			return
-		}
-		if err := r.Finish(); err == nil && cut > 0 {
-			t.Fatal("a backup that is cut off was read")
 		}
 	})
 }

@@ -1,5 +1,5 @@
 // Package apps says what an app is: its file in a repository, its chart and
-// inputs, the catalogue that it may come from, and the format of its backup.
+// inputs, and the catalogue that it may come from.
 package apps
 
 import (

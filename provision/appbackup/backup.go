@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/deploy/helm"
 	"dodo/deploy/volume"
 	"dodo/provision/appdata"
@@ -111,7 +111,7 @@ func (s *Service) copyTo(ctx context.Context, r running, to *stream) error {
 }
 
 // pauseForCopy does nothing for an app that has no volumes.
-func pauseForCopy(ctx context.Context, r running, volumes []apps.Volume) (*volume.Mover, error) {
+func pauseForCopy(ctx context.Context, r running, volumes []backupfile.Volume) (*volume.Mover, error) {
 	if len(volumes) == 0 {
 		return nil, nil
 	}
@@ -132,9 +132,9 @@ func pauseForCopy(ctx context.Context, r running, volumes []apps.Volume) (*volum
 }
 
 // writeBackup pauses the app only once all but its volumes is written.
-func (s *Service) writeBackup(ctx context.Context, r running, to io.Writer, backup apps.Backup) error {
+func (s *Service) writeBackup(ctx context.Context, r running, to io.Writer, backup backupfile.Backup) error {
 	out := bufio.NewWriterSize(to, 256<<10)
-	w, err := apps.NewBackupWriter(out, backup)
+	w, err := backupfile.NewWriter(out, backup)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (s *Service) writeBackup(ctx context.Context, r running, to io.Writer, back
 }
 
 // describe gathers what runs now, which is what the data goes with.
-func (s *Service) describe(ctx context.Context, r running) (apps.Backup, error) {
+func (s *Service) describe(ctx context.Context, r running) (backupfile.Backup, error) {
 	b, err := s.describeFiles(ctx, r.Target, r.Record)
 	if err != nil {
 		return b, err
@@ -171,21 +171,21 @@ func (s *Service) describe(ctx context.Context, r running) (apps.Backup, error) 
 		return b, err
 	}
 	for _, secret := range made {
-		b.ChartSecrets = append(b.ChartSecrets, apps.ChartSecret(secret))
+		b.ChartSecrets = append(b.ChartSecrets, backupfile.ChartSecret(secret))
 	}
 	volumes, err := r.cluster.Volumes.List(ctx, r.Namespace(), b.App)
 	if err != nil {
 		return b, err
 	}
 	for _, v := range volumes {
-		b.Volumes = append(b.Volumes, apps.Volume(v))
+		b.Volumes = append(b.Volumes, backupfile.Volume(v))
 	}
 	return b, nil
 }
 
 // describeFiles returns a backup with the applied revision's file, chart and secrets.
-func (s *Service) describeFiles(ctx context.Context, at target.Target, record store.App) (apps.Backup, error) {
-	b := apps.Backup{
+func (s *Service) describeFiles(ctx context.Context, at target.Target, record store.App) (backupfile.Backup, error) {
+	b := backupfile.Backup{
 		App: record.Name, Domain: at.Domains()[0], Created: time.Now().UTC(),
 		Secrets: map[string][]byte{}, HelmNumbers: record.Applied.HelmNumbers,
 	}

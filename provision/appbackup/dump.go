@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/deploy/volume"
 	"dodo/deploy/workload"
 	"dodo/provision/redact"
@@ -42,7 +42,7 @@ func (w *dumpWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-func dumpLimit(volumes []apps.Volume) int64 {
+func dumpLimit(volumes []backupfile.Volume) int64 {
 	limit := int64(dumpAllowance)
 	for _, v := range volumes {
 		limit += dumpFactor * volume.Volume(v).Bytes()
@@ -51,7 +51,7 @@ func dumpLimit(volumes []apps.Volume) int64 {
 }
 
 // dump writes what the hook of a backup prints.
-func dump(ctx context.Context, r running, of apps.Backup, hide redact.Redactor, to io.Writer) error {
+func dump(ctx context.Context, r running, of backupfile.Backup, hide redact.Redactor, to io.Writer) error {
 	const what = "the command that dumps its data"
 	ctx, cancel := context.WithTimeoutCause(ctx, dumpTimeout,
 		errs.Limit.Errorf("%s has run for the limit of %s", what, text.Duration(dumpTimeout)))

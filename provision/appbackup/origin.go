@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/deploy/volume"
 	"dodo/deploy/volume/busybox"
 	"dodo/provision/snapshots"
@@ -17,7 +17,7 @@ import (
 
 // origin is what a restore reads: a staged archive, or a backup in a target.
 type origin interface {
-	describe() apps.Backup
+	describe() backupfile.Backup
 	// readImage gives add each part of its image.
 	readImage(ctx context.Context, add func(io.Reader) error) error
 	// stage unpacks the volume of a name beside a claim's content. Volumes are asked for in order.
@@ -43,7 +43,7 @@ func (s *Service) open(ctx context.Context, at target.Target, staged string) (or
 	}
 	from := &snapshot{repository: repository, backup: backup}
 	err = from.read(ctx, snapshots.SettingsFile, func(file io.Reader) error {
-		settings, err := apps.NewBackupReader(file)
+		settings, err := backupfile.NewReader(file)
 		if err != nil {
 			return err
 		}
@@ -58,21 +58,21 @@ func (s *Service) open(ctx context.Context, at target.Target, staged string) (or
 }
 
 // Describe returns all but the data of the backup in a target that a reference names.
-func (s *Service) Describe(ctx context.Context, env store.Env, reference string) (apps.Backup, error) {
+func (s *Service) Describe(ctx context.Context, env store.Env, reference string) (backupfile.Backup, error) {
 	from, err := s.open(ctx, target.OfEnv(env), reference)
 	if err != nil {
-		return apps.Backup{}, err
+		return backupfile.Backup{}, err
 	}
 	defer from.close()
 	return from.describe(), nil
 }
 
 type archived struct {
-	backup *apps.BackupReader
+	backup *backupfile.Reader
 	done   func()
 }
 
-func (a archived) describe() apps.Backup { return a.backup.Backup }
+func (a archived) describe() backupfile.Backup { return a.backup.Backup }
 
 func (a archived) readImage(_ context.Context, add func(io.Reader) error) error {
 	return a.backup.ReadImage(add)
@@ -91,10 +91,10 @@ func (a archived) close() { a.done() }
 type snapshot struct {
 	repository  *snapshots.Repository
 	backup      snapshots.Backup
-	description apps.Backup
+	description backupfile.Backup
 }
 
-func (s *snapshot) describe() apps.Backup { return s.description }
+func (s *snapshot) describe() backupfile.Backup { return s.description }
 
 func (s *snapshot) read(ctx context.Context, file string, read func(io.Reader) error) error {
 	part, ok := s.backup.Holding(file)

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/deploy/helm"
 	"dodo/deploy/manifest"
 	"dodo/deploy/oneoff"
@@ -152,7 +152,9 @@ func (s *Service) replaceData(
 }
 
 // claimVolumes returns the claim that takes each of the backup's volumes, in their order.
-func claimVolumes(ctx context.Context, r running, preview *manifest.Manifest, backup apps.Backup) ([]string, error) {
+func claimVolumes(
+	ctx context.Context, r running, preview *manifest.Manifest, backup backupfile.Backup,
+) ([]string, error) {
 	var volumes []volume.Volume
 	for _, v := range backup.Volumes {
 		volumes = append(volumes, volume.Volume(v))
@@ -213,7 +215,7 @@ func unstage(ctx context.Context, mover *volume.Mover) {
 
 // chartSecretsToRestore returns the backup's Secrets that an app lacks, named as its chart looks them up.
 func chartSecretsToRestore(
-	ctx context.Context, r running, spec *appspec.App, backup apps.Backup,
+	ctx context.Context, r running, spec *appspec.App, backup backupfile.Backup,
 ) (secrets []helm.ChartSecret, err error) {
 	for _, secret := range backup.ChartSecrets {
 		secrets = append(secrets, helm.ChartSecret(secret))

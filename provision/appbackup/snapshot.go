@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/deploy/oneoff"
 	"dodo/provision/release"
 	"dodo/provision/snapshots"
@@ -112,7 +112,7 @@ func (c *capture) take(ctx context.Context) error {
 		pause = fmt.Sprintf("paused for %s and a restart", time.Since(c.paused).Round(100*time.Millisecond))
 	}
 	main, err := c.to.BackUpStream(ctx, snapshots.SettingsFile, c.draft.MainOptions(), func(w io.Writer) error {
-		settings, err := apps.NewBackupWriter(w, description)
+		settings, err := backupfile.NewWriter(w, description)
 		if err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (c *capture) copyImage(ctx context.Context) ([]restic.Snapshot, error) {
 }
 
 // copyData may leave the app paused.
-func (c *capture) copyData(ctx context.Context, description *apps.Backup) error {
+func (c *capture) copyData(ctx context.Context, description *backupfile.Backup) error {
 	spec, err := c.Loader.Load(ctx, c.Target, c.Ref.App, c.Record.Applied)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/deploy/tenancy"
 	"dodo/provision/secretfile"
 	"dodo/provision/target"
@@ -35,14 +36,14 @@ func (s *Staging) OutgoingDir() string { return filepath.Join(s.Store.Dir(), "ou
 func (s *Staging) path(name string) string { return filepath.Join(s.Store.Dir(), StagingFolder, name) }
 
 // Add reads and checks a backup for an environment, and returns the name under which it is staged.
-func (s *Staging) Add(ctx context.Context, env store.Env, from io.Reader) (string, apps.Backup, error) {
+func (s *Staging) Add(ctx context.Context, env store.Env, from io.Reader) (string, backupfile.Backup, error) {
 	if err := store.MakeFolder(s.path("")); err != nil {
-		return "", apps.Backup{}, err
+		return "", backupfile.Backup{}, err
 	}
 	name := rand.Text()
 	file, err := os.OpenFile(s.path(name), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err != nil {
-		return "", apps.Backup{}, err
+		return "", backupfile.Backup{}, err
 	}
 	defer func() { _ = file.Close() }() // it has been synced, or is dropped
 	backup, err := s.write(ctx, file, env, from)
@@ -53,7 +54,9 @@ func (s *Staging) Add(ctx context.Context, env store.Env, from io.Reader) (strin
 	return name, backup, nil
 }
 
-func (s *Staging) write(ctx context.Context, file *os.File, env store.Env, from io.Reader) (b apps.Backup, err error) {
+func (s *Staging) write(
+	ctx context.Context, file *os.File, env store.Env, from io.Reader,
+) (b backupfile.Backup, err error) {
 	quota, err := tenancy.QuotaOf(env.Quota)
 	if err != nil {
 		return b, err
@@ -86,10 +89,10 @@ func (s *Staging) write(ctx context.Context, file *os.File, env store.Env, from 
 }
 
 // readThrough checks all of a backup.
-func readThrough(from io.Reader) (apps.Backup, error) {
-	r, err := apps.NewBackupReader(from)
+func readThrough(from io.Reader) (backupfile.Backup, error) {
+	r, err := backupfile.NewReader(from)
 	if err != nil {
-		return apps.Backup{}, err
+		return backupfile.Backup{}, err
 	}
 	for _, v := range r.Volumes {
 		if err := r.CopyVolume(v.Name, tar.NewWriter(io.Discard)); err != nil {
@@ -100,7 +103,7 @@ func readThrough(from io.Reader) (apps.Backup, error) {
 }
 
 // Open reads a staged backup of a target's.
-func (s *Staging) Open(at target.Target, name string) (backup *apps.BackupReader, done func(), err error) {
+func (s *Staging) Open(at target.Target, name string) (backup *backupfile.Reader, done func(), err error) {
 	v, err := secretfile.Open(s.Store, at)
 	if err != nil {
 		return nil, nil, err
@@ -118,7 +121,7 @@ func (s *Staging) Open(at target.Target, name string) (backup *apps.BackupReader
 		done()
 		return nil, nil, err
 	}
-	backup, err = apps.NewBackupReader(plain)
+	backup, err = backupfile.NewReader(plain)
 	if err != nil {
 		done()
 		return nil, nil, err

@@ -16,6 +16,7 @@ import (
 	"filippo.io/age"
 
 	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/provision/target"
 	"dodo/store"
 	"dodo/store/util/errs"
@@ -50,9 +51,9 @@ func newStaging(t *testing.T) *Staging {
 func archiveOf(t *testing.T, content []byte) []byte {
 	t.Helper()
 	var archive bytes.Buffer
-	w, err := apps.NewBackupWriter(&archive, apps.Backup{
+	w, err := backupfile.NewWriter(&archive, backupfile.Backup{
 		App: "db", File: []byte("source: hello\n"), Chart: []byte("chart"),
-		Volumes: []apps.Volume{{Name: "data", Size: "1Gi"}},
+		Volumes: []backupfile.Volume{{Name: "data", Size: "1Gi"}},
 	})
 	expect.Must(t, err)
 	header := &tar.Header{Name: "file", Typeflag: tar.TypeReg, Mode: 0o600, Size: int64(len(content))}

@@ -3,7 +3,7 @@ package appedit_test
 import (
 	"testing"
 
-	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/provision/plan"
 	pt "dodo/provision/provisiontest"
 	"dodo/store/util/errs"
@@ -70,7 +70,7 @@ func TestARestoreBringsBackOnlyTheSecretsThatTheDataNeeds(t *testing.T) {
 	chart := pt.Chart("own", "1.0.0")
 	chart["dodo.yaml"] = "generate: {password: password, key: password}\n"
 	d.begin(nil)
-	editor, notes, err := d.Apps.Editors.FromBackup(t.Context(), d.draft, "web", apps.Backup{
+	editor, notes, err := d.Apps.Editors.FromBackup(t.Context(), d.draft, "web", backupfile.Backup{
 		App: "old", Domain: "before.test", Chart: chart.Pack(), HelmNumbers: true,
 		File: []byte("source: charts/old\nwebsites: [{host: www.before.test}]\n" +
 			"secrets: {key: shared, token: token, extra: gone}\n"),

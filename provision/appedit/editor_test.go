@@ -170,6 +170,14 @@ func TestWebsitesAreAddedMovedAndReplaced(t *testing.T) {
 	)
 }
 
+func TestHTTPNamesTheWebPortOfAnImage(t *testing.T) {
+	const served = anImage + "values: {image: \"web:1\", ports: [81]}\nwebsites: [{subdomain: www, port: 81}]\n"
+	start(t).expectAll(editCase{
+		served, settings{Expose: list("http"), Subdomain: list("shop")},
+		`values: {image: "web:1", ports: [81]}, websites: [{subdomain: www, port: 81}, {subdomain: shop, port: 81}]`,
+	})
+}
+
 func TestThePortsOfAPrivateAppComeBackWhenItIsPublicAgain(t *testing.T) {
 	const ports = "[{protocol: tcp, port: 80}]"
 	const public = hello + "ports: " + ports + "\n"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/provision/appspec"
 	"dodo/provision/change"
 	"dodo/provision/secretfile"
@@ -15,7 +16,7 @@ import (
 // FromBackup puts a backup's chart and secrets into a draft, and returns an editor for its file, which is not written
 // yet. notes say which secrets differ from today's, and what has become of them.
 func (s *Service) FromBackup(
-	ctx context.Context, draft *change.Draft, name string, backup apps.Backup,
+	ctx context.Context, draft *change.Draft, name string, backup backupfile.Backup,
 ) (e *Editor, notes []string, err error) {
 	e = s.editor(draft, &appspec.App{
 		Target: draft.Target, Name: name, KeepsIntegers: appspec.KeepsIntegers(draft.Apps[name].Desired),

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/provision/appspec"
 	"dodo/provision/secretfile"
 	"dodo/store/repo"
@@ -19,13 +20,13 @@ type secretRestorer struct {
 	app    *appspec.App
 	tree   *repo.Tree
 	vault  secretfile.Vault
-	backup apps.Backup
+	backup backupfile.Backup
 	// current names the secrets of the app that the restore replaces, by the key that each fills.
 	current map[string]string
 	notes   []string
 }
 
-func (e *Editor) restoreSecrets(backup apps.Backup) (notes []string, err error) {
+func (e *Editor) restoreSecrets(backup backupfile.Backup) (notes []string, err error) {
 	r := secretRestorer{app: e.App, tree: e.draft.Tree, backup: backup}
 	r.vault, err = secretfile.Open(e.service.Store, e.Target)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/provision/appedit"
 	"dodo/provision/appops"
 	"dodo/provision/jobs"
@@ -171,11 +172,13 @@ func TestARestoreReplacesAnAppOnlyFromASoundBackup(t *testing.T) {
 	restore := func(archive string) (jobs.Job, error) {
 		return o.Apps.Restore(t.Context(), o.Admin, appops.Restore{Request: o.web, Backup: strings.NewReader(archive)})
 	}
-	backup := apps.Backup{App: "old", File: []byte("source: charts/old\n"), Chart: pt.Chart("own", "1.0.0").Pack()}
+	backup := backupfile.Backup{
+		App: "old", File: []byte("source: charts/old\n"), Chart: pt.Chart("own", "1.0.0").Pack(),
+	}
 	archive := archiveOf(t, backup)
 	_, err := restore(archive[:len(archive)/2])
 	expect.Refused(t, err, errs.Damaged, "the backup is damaged or cut off")
-	backup.Volumes = []apps.Volume{{Name: "data", Size: "1Gi"}}
+	backup.Volumes = []backupfile.Volume{{Name: "data", Size: "1Gi"}}
 	_, err = restore(archiveOf(t, backup))
 	expect.Refused(t, err, errs.Conflict, "the backup has volumes, and there is no cluster")
 	expect.Contains(t, o.file(), "source: hello")
@@ -185,10 +188,10 @@ func TestARestoreReplacesAnAppOnlyFromASoundBackup(t *testing.T) {
 	expect.Equal(t, "its data", o.record().DataState(), store.DataReady)
 }
 
-func archiveOf(t *testing.T, backup apps.Backup) string {
+func archiveOf(t *testing.T, backup backupfile.Backup) string {
 	t.Helper()
 	var archive strings.Builder
-	w, err := apps.NewBackupWriter(&archive, backup)
+	w, err := backupfile.NewWriter(&archive, backup)
 	expect.Must(t, err)
 	for _, volume := range backup.Volumes {
 		expect.Must(t, w.Add(volume.Name, &tar.Header{Name: "empty", Typeflag: tar.TypeReg}, strings.NewReader("")))

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"dodo/apps"
+	"dodo/apps/backupfile"
 	"dodo/provision/appedit"
 	"dodo/provision/authz"
 	"dodo/provision/change"
@@ -52,7 +53,9 @@ type Restore struct {
 }
 
 // stage returns the name under which a restore's job finds its backup, with all of that but the data.
-func (s *Service) stage(ctx context.Context, env store.Env, req Restore) (staged string, b apps.Backup, err error) {
+func (s *Service) stage(
+	ctx context.Context, env store.Env, req Restore,
+) (staged string, b backupfile.Backup, err error) {
 	if req.From == "" {
 		return s.Backups.Staging.Add(ctx, env, req.Backup)
 	}
@@ -120,7 +123,9 @@ func (s *Service) Restore(ctx context.Context, actor *authz.Actor, req Restore) 
 	return job, nil
 }
 
-func (s *Service) restoreFiles(ctx context.Context, draft *change.Draft, req Restore, b apps.Backup) ([]string, error) {
+func (s *Service) restoreFiles(
+	ctx context.Context, draft *change.Draft, req Restore, b backupfile.Backup,
+) ([]string, error) {
 	hasCluster := draft.Target.Cluster() != ""
 	if !hasCluster && len(b.Volumes) > 0 {
 		return nil, errs.Conflict.Errorf("the backup has volumes, and there is no cluster to put them in yet").

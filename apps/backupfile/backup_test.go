@@ -1,4 +1,4 @@
-package apps
+package backupfile
 
 import (
 	"archive/tar"
@@ -27,7 +27,7 @@ var sampleBackup = Backup{
 
 func writeBackup(t *testing.T) []byte {
 	var file bytes.Buffer
-	w, err := NewBackupWriter(&file, sampleBackup)
+	w, err := NewWriter(&file, sampleBackup)
 	expect.Must(t, err)
 	page := &tar.Header{Name: "./page", Mode: 0o640, Uid: 33, Uname: "www-data", Size: 4}
 	expect.Must(t, w.Add("data", page, strings.NewReader("text")))
@@ -39,7 +39,7 @@ func writeBackup(t *testing.T) []byte {
 
 // readBackup returns a backup's description, and its volumes as one tar file.
 func readBackup(file []byte) (Backup, *tar.Reader, error) {
-	r, err := NewBackupReader(bytes.NewReader(file))
+	r, err := NewReader(bytes.NewReader(file))
 	if err != nil {
 		return Backup{}, nil, err
 	}
@@ -88,14 +88,14 @@ func TestABackupMustHoldWhatItDescribes(t *testing.T) {
 		"an entry points outside its volume": {"backup.json", oneVolume, "volumes/v/../a", ""},
 		"what its description does not":      {"backup.json", oneVolume, "volumes/v/a", "", "volumes/w/a", ""},
 	} {
-		_, _, err := readBackup(archiveOf(t, append(entries, lastEntry, "")...))
+		_, _, err := readBackup(expect.Archive(t, append(entries, lastEntry, "")...))
 		expect.Refused(t, err, errs.Damaged, reason)
 	}
-	_, _, err := readBackup(archiveOf(t, "backup.json", `{"format": 3}`, lastEntry, ""))
+	_, _, err := readBackup(expect.Archive(t, "backup.json", `{"format": 3}`, lastEntry, ""))
 	expect.Refused(t, err, errs.Invalid, "restore it with a newer dodo")
 }
 
 func TestNoBackupIsWrittenThatARestoreWouldRefuse(t *testing.T) {
-	_, err := NewBackupWriter(io.Discard, Backup{Chart: make([]byte, maxBackupHead)})
+	_, err := NewWriter(io.Discard, Backup{Chart: make([]byte, maxBackupHead)})
 	expect.Refused(t, err, errs.Limit, "larger than the 18 MiB that a restore reads")
 }
