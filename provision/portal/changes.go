@@ -33,11 +33,11 @@ func (c appChanges) Submit(ctx context.Context, before, after apps.Form) (string
 func (c appChanges) SubmitCompose(ctx context.Context, form pages.Compose) (string, error) {
 	return c.auditedJob(installOrUpdate(form.Installed), form.Name, func() (jobs.Job, error) {
 		// This checks the member's rights before their file is read. A folder would lose its other files.
-		if _, err := (appViews{c.member}).Catalog(); err != nil {
+		if _, err := appViews(c).Catalog(); err != nil {
 			return jobs.Job{}, err
 		}
 		if form.Installed {
-			if _, err := (appViews{c.member}).ComposeFile(ctx, form.Name); err != nil {
+			if _, err := appViews(c).ComposeFile(ctx, form.Name); err != nil {
 				return jobs.Job{}, err
 			}
 		}

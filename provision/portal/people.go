@@ -23,14 +23,14 @@ func (d devices) List() (list []pages.Device, err error) {
 	return list, err
 }
 
-func (d devices) Add(name, publicKey string) (config, warning string, err error) {
+func (d devices) Add(name, publicKey string) (config string, isLocal bool, err error) {
 	err = d.audited("vpn add", name, func() error {
 		req := privatenet.NewDevice{Name: name, PublicKey: publicKey}
 		added, err := d.backend.Network.AddDevice(d.actor, d.env.Name, req)
-		config, warning = added.Config, added.Warning
+		config, isLocal = added.Config, added.Warning != ""
 		return err
 	})
-	return config, warning, err
+	return config, isLocal, err
 }
 
 func (d devices) Remove(name string) error {

@@ -58,7 +58,8 @@ func (s *Steps) publish(ctx context.Context, run *task.Run, ref target.AppRef) e
 // private website on. The others are spared that route.
 func (s *Steps) announcePrivateNames(ctx context.Context, c *clusters.Cluster, app Subject) error {
 	at, isEnv := app.Target.(target.Env)
-	if access := app.Ref.Revision.Access; !isEnv || at.Record.HasPrivateSites || !access.Private || access.Sites == nil {
+	access := app.Ref.Revision.Access
+	if !isEnv || at.Record.HasPrivateSites || !access.Private || access.Sites == nil {
 		return nil
 	}
 	at.Record.HasPrivateSites = true

@@ -18,7 +18,7 @@ const (
 // Errors of the second step.
 var (
 	ErrWrongCode error = errs.Denied.Errorf("that code is wrong, or has been used").
-			Hint("type the one that your authenticator app shows now")
+			Hint("each works once, so try a new one")
 	ErrTooManyCodes error = errs.Limit.Errorf("there have been too many wrong codes").
 			Hint("wait ten minutes, or use a passkey")
 )

@@ -232,6 +232,13 @@ func TestACodeNeedsItsClientAndVerifierAndWorksOnce(t *testing.T) {
 	b.wantEnded(tokens)
 }
 
+func TestACodeEndsWhenItsSessionNeedsASecondFactor(t *testing.T) {
+	b := newProvider(t)
+	code := b.authorize().result("code")
+	b.update(func(tx *store.Tx) { RequireSecondFactor(tx, home, true) })
+	expect.Equal(t, "the error", b.token(codeForm(code)).Error, "invalid_grant")
+}
+
 func TestARefreshTokenThatComesTwiceEndsTheGrant(t *testing.T) {
 	b := newProvider(t)
 	first := b.tokens()

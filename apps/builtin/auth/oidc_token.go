@@ -92,7 +92,8 @@ func (p *provider) issue(req op.TokenRequest, refresh bool) (issued, error) {
 			valid, t.Scopes = stored.Refresh == g.Refresh, stored.Scopes
 		} else {
 			wasSpent := code.spent.Swap(true)
-			valid = !wasSpent && store.Sessions.Has(tx, p.env.Key(t.From))
+			_, isSignedIn := Resume(tx, p.env, t.From)
+			valid = !wasSpent && isSignedIn
 		}
 		store.Tokens.Delete(tx, p.env.Key(g.id))
 		if _, err := p.holder(tx, t); err != nil {

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -141,6 +142,8 @@ type Proof struct {
 	// Verified means that they have shown a second factor, a passkey or an SSH key.
 	Verified bool
 	From     string
+	// Since, if it is set, is that of the session which this one only replaces. It is then no fresher than that was.
+	Since time.Time
 }
 
 // SignIn starts a session, and gives it to the browser once tx is committed. It is unfinished if a second factor is
@@ -161,7 +164,7 @@ func SignIn(tx *store.Tx, w http.ResponseWriter, r *http.Request, env store.Env,
 	makeRoom(tx, store.Sessions, env, member.ID, func(s store.Session) store.Session { return s })
 	now := time.Now().UTC()
 	session := store.Session{
-		Member: member.ID, Started: now, Expires: now.Add(sessionLife),
+		Member: member.ID, Started: cmp.Or(proof.Since, now), Expires: now.Add(sessionLife),
 		UserAgent: text.Shorten(r.UserAgent(), 300), Address: proof.From, Verified: proof.Verified,
 	}
 	if !proof.Verified && (FactorsOf(tx, env, member.ID).Any() || NeedsSecondFactor(tx, env)) {
@@ -173,7 +176,7 @@ func SignIn(tx *store.Tx, w http.ResponseWriter, r *http.Request, env store.Env,
 		http.SetCookie(w, cookie(lastCookie, member.ID, lastLife))
 		http.SetCookie(w, hintCookie(env, newToken()[:8], sessionLife))
 	})
-	return Visitor{identityOf(tx, env, member), digest(token), now, session.Expires, session.Verified}, nil
+	return Visitor{identityOf(tx, env, member), digest(token), session.Started, session.Expires, session.Verified}, nil
 }
 
 // OpenSession is one of a member's. Its Key does not open it.

@@ -46,7 +46,8 @@ func TestANewPasswordSparesOneSession(t *testing.T) {
 	f.update(func(tx *store.Tx) {
 		SetPassword(tx, home, f.ana, "new", who.Session)
 		// f.ana is the member as she was when her old password was checked.
-		_, err := SignIn(tx, httptest.NewRecorder(), other.request(http.MethodPost, portalURL), home, Proof{Member: f.ana})
+		r := other.request(http.MethodPost, portalURL)
+		_, err := SignIn(tx, httptest.NewRecorder(), r, home, Proof{Member: f.ana})
 		wantRefusal(t, err, "do not match")
 	})
 	if b.visitor() != "ana" || other.visitor() != "" {
@@ -61,7 +62,8 @@ func TestTheOldestSessionGivesWay(t *testing.T) {
 	second.signIn(f.ana)
 	f.update(func(tx *store.Tx) {
 		for range maxSessions - 1 {
-			_, err := SignIn(tx, httptest.NewRecorder(), f.browser().request(http.MethodPost, portalURL), home, Proof{Member: f.ana})
+			r := f.browser().request(http.MethodPost, portalURL)
+			_, err := SignIn(tx, httptest.NewRecorder(), r, home, Proof{Member: f.ana})
 			expect.Must(t, err)
 		}
 	})

@@ -31,7 +31,7 @@ var accountNotices = map[string]string{
 	"removed":  "It is removed.",
 }
 
-func (v *visit) showAccount(mistake error) {
+func (v accountPages) showAccount(mistake error) {
 	done := v.r.URL.Query().Get("done")
 	data := account{Min: auth.MinPassword}
 	err := v.store.View(func(tx *store.Tx) error {
@@ -49,9 +49,9 @@ func (v *visit) showAccount(mistake error) {
 	v.show("account", p, errors.Join(mistake, err))
 }
 
-func (v *visit) accountPage() { v.showAccount(nil) }
+func (v accountPages) accountPage() { v.showAccount(nil) }
 
-func (v *visit) changePassword() {
+func (v accountPages) changePassword() {
 	if err := v.setPassword(v.r.PostFormValue("current"), v.r.PostFormValue("password")); err != nil {
 		v.showAccount(err)
 		return
@@ -59,11 +59,7 @@ func (v *visit) changePassword() {
 	v.redirect("/account?done=password")
 }
 
-func (v *visit) checkCurrentPassword(current string) error {
-	// The new session would count as a fresh one, which can remove the factors.
-	if v.who.Password == "" && v.factors().Any() && !v.who.IsFresh() {
-		return errs.Denied.Errorf("you signed in a while ago").Hint("sign out and in again, and then set the password")
-	}
+func (v accountPages) checkCurrentPassword(current string) error {
 	if v.who.Password == "" {
 		return nil
 	}
@@ -74,7 +70,7 @@ func (v *visit) checkCurrentPassword(current string) error {
 	return err
 }
 
-func (v *visit) setPassword(current, password string) error {
+func (v accountPages) setPassword(current, password string) error {
 	if err := v.checkCurrentPassword(current); err != nil {
 		return err
 	}
@@ -86,7 +82,7 @@ func (v *visit) setPassword(current, password string) error {
 	err = v.changeAccount("change the password", func(tx *store.Tx) (err error) {
 		auth.SetPassword(tx, v.env, v.who.Member, hash, v.who.Session)
 		// The session is replaced too, as somebody may have a copy of its cookie.
-		again := auth.Proof{Member: v.who.Member, Verified: v.who.Verified, From: v.from}
+		again := auth.Proof{Member: v.who.Member, Verified: v.who.Verified, From: v.from, Since: v.who.Since}
 		again.Member.Password = hash
 		who, err = auth.SignIn(tx, v.w, v.r, v.env, again)
 		return err
@@ -99,7 +95,7 @@ func (v *visit) setPassword(current, password string) error {
 }
 
 // endSessions ends the one that the form names, or all others.
-func (v *visit) endSessions() {
+func (v accountPages) endSessions() {
 	which, action := v.r.PostFormValue("session"), "end a session"
 	if which == "" {
 		action = "end the other sessions"

@@ -2,7 +2,7 @@ package pages
 
 import "strings"
 
-func (v *visit) appName() string { return v.r.PathValue("app") }
+func (v appPages) appName() string { return v.r.PathValue("app") }
 
 // appPage is what each of an installed app's pages begins with. Tab names the page, and Part is its own.
 type appPage struct {
@@ -12,7 +12,7 @@ type appPage struct {
 }
 
 // showApp sends one of those pages, with the part that read returns.
-func (v *visit) showApp(tab string, read func() (any, error), mistake error) {
+func (v appPages) showApp(tab string, read func() (any, error), mistake error) {
 	app, err := v.do.Views.Get(v.ctx, v.appName())
 	if err != nil {
 		v.refuse(err)
@@ -31,14 +31,14 @@ type overview struct {
 	Form appForm
 }
 
-func (v *visit) showOverview(form appForm, mistake error) {
+func (v appPages) showOverview(form appForm, mistake error) {
 	v.showApp("overview", func() (any, error) {
 		details, err := v.do.Views.Details(v.ctx, v.appName())
 		return overview{details, form}, err
 	}, mistake)
 }
 
-func (v *visit) liveApp() {
+func (v appPages) liveApp() {
 	send := v.stream("status")
 	if _, err := v.do.Views.Get(v.ctx, v.appName()); err != nil {
 		v.endStream()
@@ -52,7 +52,7 @@ func (v *visit) liveApp() {
 }
 
 // liveUsage comes after its page, as measuring a volume takes a while.
-func (v *visit) liveUsage() {
+func (v appPages) liveUsage() {
 	send := v.stream("usage")
 	usage, err := v.do.Views.Usage(v.ctx, v.appName())
 	if err != nil {
@@ -71,7 +71,7 @@ func (Details) CredentialLabel(name string) string {
 type credential struct{ App, Label, Value string }
 
 // showCredential answers a form, so that no link or prefetch reads a secret.
-func (v *visit) showCredential() {
+func (v appPages) showCredential() {
 	name := v.r.PostFormValue("name")
 	value, err := v.do.Views.Credential(v.appName(), name)
 	label := Details{}.CredentialLabel(name)
@@ -79,16 +79,16 @@ func (v *visit) showCredential() {
 }
 
 // started leads to the page of a job that an operation has started on the app.
-func (v *visit) started(job string, err error) { v.done(err, jobURL(job, v.appName())) }
+func (v appPages) started(job string, err error) { v.done(err, jobURL(job, v.appName())) }
 
-func (v *visit) act(action Action) { v.started(v.do.Changes.Act(v.ctx, v.appName(), action)) }
+func (v appPages) act(action Action) { v.started(v.do.Changes.Act(v.ctx, v.appName(), action)) }
 
-func (v *visit) removePage() {
+func (v appPages) removePage() {
 	app, err := v.do.Views.Get(v.ctx, v.appName())
 	v.showOrRefuse("remove", "Remove "+app.Name, app.Name, err)
 }
 
-func (v *visit) removeApp() {
+func (v appPages) removeApp() {
 	job, err := v.do.Changes.Remove(v.ctx, v.appName(), v.r.PostFormValue("purge") != "")
 	v.done(err, jobURL(job, ""))
 }

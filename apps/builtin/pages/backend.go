@@ -86,8 +86,8 @@ type Jobs interface {
 // Devices are the member's own.
 type Devices interface {
 	List() ([]Device, error)
-	// Add warns if other machines cannot use the configuration.
-	Add(name, publicKey string) (config, warning string, err error)
+	// Add also reports whether only the server's own machine can use the configuration.
+	Add(name, publicKey string) (config string, isLocal bool, err error)
 	Remove(name string) error
 }
 
@@ -181,6 +181,8 @@ type Kept struct{ App, Source string }
 type Compose struct {
 	Name, File, Variables, Network, Auth string
 	Installed                            bool
+	// Was is the digest of the file that the visitor's changes start from.
+	Was string
 }
 
 // Device is a WireGuard peer.

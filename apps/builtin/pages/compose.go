@@ -1,8 +1,13 @@
 package pages
 
-import "strings"
+import (
+	"strings"
 
-func (v *visit) showCompose(form Compose, mistake error) {
+	"dodo/store"
+	"dodo/store/util/errs"
+)
+
+func (v appPages) showCompose(form Compose, mistake error) {
 	title := "Run a compose file"
 	if form.Installed {
 		title = "The compose file of " + form.Name
@@ -10,11 +15,12 @@ func (v *visit) showCompose(form Compose, mistake error) {
 	v.show("compose", v.page(title, form), mistake)
 }
 
-func (v *visit) composePage() {
+func (v appPages) composePage() {
 	form := Compose{Name: v.appName(), Installed: v.appName() != ""}
 	var err error
 	if form.Installed {
 		form.File, err = v.do.Views.ComposeFile(v.ctx, form.Name)
+		form.Was = store.Digest([]byte(form.File))
 	} else {
 		_, err = v.do.Views.Catalog() // which asks for the same right
 	}
@@ -25,14 +31,18 @@ func (v *visit) composePage() {
 	v.showCompose(form, nil)
 }
 
-func (v *visit) submitCompose() {
+func (v appPages) submitCompose() {
 	field := func(name string) string { return lineEnds.Replace(v.r.PostFormValue(name)) }
 	form := Compose{
 		Name: strings.TrimSpace(field("name")), File: field("file"), Variables: field("variables"),
-		Network: field("network"), Auth: field("auth"),
+		Network: field("network"), Auth: field("auth"), Was: field("was"),
 	}
 	if v.appName() != "" {
 		form.Name, form.Installed = v.appName(), true
+		if err := v.checkComposeIsCurrent(&form); err != nil {
+			v.showCompose(form, err)
+			return
+		}
 	}
 	job, err := v.do.Changes.SubmitCompose(v.ctx, form)
 	if err != nil {
@@ -40,4 +50,18 @@ func (v *visit) submitCompose() {
 		return
 	}
 	v.redirect(jobURL(job, form.Name))
+}
+
+// checkComposeIsCurrent refuses a save that would undo somebody else's, until it is sent once more.
+func (v appPages) checkComposeIsCurrent(form *Compose) error {
+	if err := v.checkNoOtherChange(form.Name); err != nil {
+		return err
+	}
+	current, err := v.do.Views.ComposeFile(v.ctx, form.Name)
+	if err != nil || store.Digest([]byte(current)) == form.Was {
+		return err
+	}
+	form.Was = store.Digest([]byte(current))
+	return errs.Conflict.Errorf("nothing was saved, as somebody else has changed the file since you opened it").
+		Hint("look at theirs in another tab, or save again to replace it")
 }

@@ -16,7 +16,7 @@ type deviceList struct {
 	Name    string
 }
 
-func (v *visit) showDevices(mistake error) {
+func (v accountPages) showDevices(mistake error) {
 	list, err := v.do.Devices.List()
 	if err != nil {
 		v.refuse(err)
@@ -25,10 +25,12 @@ func (v *visit) showDevices(mistake error) {
 	v.show("devices", v.page("Devices", deviceList{list, v.r.PostFormValue("name")}), mistake)
 }
 
-func (v *visit) devicesPage() { v.showDevices(nil) }
+func (v accountPages) devicesPage() { v.showDevices(nil) }
 
 type newDevice struct {
-	Name, Config, Warning string
+	Name, Config string
+	// IsLocal means that no other machine can use it.
+	IsLocal bool
 	// HasKey is false if the device keeps its own, so that the text is not whole.
 	HasKey   bool
 	Download template.URL
@@ -36,18 +38,15 @@ type newDevice struct {
 }
 
 // addDevice answers with the configuration itself, as dodo does not keep its private key.
-func (v *visit) addDevice() {
+func (v accountPages) addDevice() {
 	name, key := text.Label(v.r.PostFormValue("name")), strings.TrimSpace(v.r.PostFormValue("key"))
-	config, warning, err := v.do.Devices.Add(name, key)
+	config, isLocal, err := v.do.Devices.Add(name, key)
 	if err != nil {
 		v.showDevices(err)
 		return
 	}
-	if warning != "" {
-		warning = asSentence(warning)
-	}
 	device := newDevice{
-		Name: name, Config: config, Warning: warning, HasKey: key == "",
+		Name: name, Config: config, IsLocal: isLocal, HasKey: key == "",
 		Download: download(config),
 		// Clients name the interface after the file, and take 15 characters.
 		File: fmt.Sprintf("%.15s.conf", v.env.Name),
@@ -55,20 +54,20 @@ func (v *visit) addDevice() {
 	v.show("device", v.page("Connect "+name, device), nil)
 }
 
-func (v *visit) askToRemoveDevice() {
+func (v accountPages) askToRemoveDevice() {
 	name := text.Label(v.r.PathValue("name"))
 	const effect = "It leaves the private network at once. To bring it back, you must set it up again."
 	v.ask("Remove "+name+"?", question{effect, "Remove " + name, "/devices"})
 }
 
-func (v *visit) removeDevice() { v.done(v.do.Devices.Remove(v.r.PathValue("name")), "/devices") }
+func (v accountPages) removeDevice() { v.done(v.do.Devices.Remove(v.r.PathValue("name")), "/devices") }
 
 // download is the address of a file that a page holds itself.
 func download(content string) template.URL {
 	return template.URL("data:application/octet-stream;base64," + base64.StdEncoding.EncodeToString([]byte(content)))
 }
 
-func (v *visit) downloadCA() {
+func (v accountPages) downloadCA() {
 	var pem []byte
 	err := v.store.View(func(tx *store.Tx) error {
 		pem, _ = certs.CA(tx, v.env.Domain)

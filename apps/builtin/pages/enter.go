@@ -11,7 +11,7 @@ import (
 )
 
 // enter is the portal's part in opening a guarded app.
-func (v *visit) enter() {
+func (v signInPages) enter() {
 	to, err := v.auth.Enter(v.env, v.r)
 	switch {
 	case err == nil:
@@ -25,10 +25,10 @@ func (v *visit) enter() {
 	}
 }
 
-func (v *visit) deniedPage() { v.deny(v.next()) }
+func (v signInPages) deniedPage() { v.deny(v.next()) }
 
 // deny tells a member which group they lack. again is the portal's page that would lead them into the app.
-func (v *visit) deny(again string) {
+func (v signInPages) deny(again string) {
 	app, _, _ := store.Apps.Read(v.store, store.Key(v.env.Name, v.r.URL.Query().Get("app"))) // none has no groups
 	groups := app.Applied.Access.Groups
 	if len(groups) == 0 {
@@ -46,7 +46,7 @@ func (v *visit) deny(again string) {
 	v.tell(http.StatusForbidden, "This app is not open to you", text, steps...)
 }
 
-func (v *visit) cookiesBlocked() {
+func (v signInPages) cookiesBlocked() {
 	to, err := v.auth.Destination(v.env, v.r)
 	if err != nil {
 		v.notFound()
@@ -57,6 +57,6 @@ func (v *visit) cookiesBlocked() {
 }
 
 // signInLapsed is for an app's single sign-on of which dodo has nothing left, not even the app's name.
-func (v *visit) signInLapsed() {
+func (v signInPages) signInLapsed() {
 	v.tell(http.StatusBadRequest, "This sign-in has expired", "Open the app again, and it starts a new one.")
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // fresh has a member sign in again before a page that changes how they sign in, unless they have just done so.
-func fresh(page func(*visit)) func(*visit) {
-	return func(v *visit) {
+func fresh(page func(accountPages)) func(accountPages) {
+	return func(v accountPages) {
 		if v.who.IsFresh() {
 			page(v)
 			return
@@ -22,24 +22,26 @@ func fresh(page func(*visit)) func(*visit) {
 	}
 }
 
-// asEnrolling is for the pages that add a factor. They are also open to a member whose sign-in waits for their first.
-func (v *visit) asEnrolling(page func(*visit)) {
-	if v.who.ID != "" {
-		v.asMember(fresh(page))
-		return
+// enrolling is for the pages that add a factor. They are also open to a member whose sign-in waits for their first.
+func enrolling(page func(accountPages)) func(accountPages) {
+	return func(v accountPages) {
+		if v.who.ID != "" {
+			v.asMember(func() { fresh(page)(v) })
+			return
+		}
+		if !v.atSecondStep() {
+			return
+		}
+		if v.factors().Any() {
+			v.redirect(withNext(verifyPath, v.next()))
+			return
+		}
+		page(v)
 	}
-	if !v.atSecondStep() {
-		return
-	}
-	if v.factors().Any() {
-		v.redirect(withNext(verifyPath, v.next()))
-		return
-	}
-	page(v)
 }
 
 // afterEnrolment is the page that was asked for, or else the account.
-func (v *visit) afterEnrolment() string {
+func (v accountPages) afterEnrolment() string {
 	if v.r.FormValue("next") == "" {
 		return "/account?done=factor"
 	}
@@ -52,7 +54,7 @@ type enrolment struct {
 	URL              template.URL
 }
 
-func (v *visit) showEnrolment(name, title string, form enrolment, mistake error) {
+func (v accountPages) showEnrolment(name, title string, form enrolment, mistake error) {
 	v.mayLeadOn()
 	form.Next, form.Back = v.afterEnrolment(), "/account"
 	if v.unfinished().ID != "" {
@@ -62,7 +64,7 @@ func (v *visit) showEnrolment(name, title string, form enrolment, mistake error)
 }
 
 // enrol adds a factor, and gives the browser a session that has shown it.
-func (v *visit) enrol(action string, add func(*store.Tx) (recovery []string, err error)) error {
+func (v accountPages) enrol(action string, add func(*store.Tx) (recovery []string, err error)) error {
 	var recovery []string
 	var who auth.Visitor
 	err := v.store.Update(func(tx *store.Tx) (err error) {
@@ -90,16 +92,16 @@ func (v *visit) enrol(action string, add func(*store.Tx) (recovery []string, err
 	return nil
 }
 
-func (v *visit) showNewPasskey(mistake error) {
+func (v accountPages) showNewPasskey(mistake error) {
 	name := cmp.Or(v.r.PostFormValue("name"), browserName(v.r.UserAgent()))
 	v.showEnrolment("passkey", "Add a passkey", enrolment{Name: name}, mistake)
 }
 
-func (v *visit) newPasskeyPage() { v.showNewPasskey(nil) }
+func (v accountPages) newPasskeyPage() { v.showNewPasskey(nil) }
 
-func (v *visit) newPasskeyChallenge() { v.sendCeremony(v.auth.BeginNewPasskey(v.env, v.who)) }
+func (v accountPages) newPasskeyChallenge() { v.sendCeremony(v.auth.BeginNewPasskey(v.env, v.who)) }
 
-func (v *visit) addPasskey() {
+func (v accountPages) addPasskey() {
 	name := cmp.Or(strings.TrimSpace(v.r.PostFormValue("name")), browserName(v.r.UserAgent()))
 	err := v.enrol("add a passkey", func(tx *store.Tx) ([]string, error) {
 		return auth.AddPasskey(tx, v.env, v.who, name, v.ceremonyAnswer())
@@ -109,14 +111,14 @@ func (v *visit) addPasskey() {
 	}
 }
 
-func (v *visit) showNewTOTP(key auth.TOTPKey, mistake error) {
+func (v accountPages) showNewTOTP(key auth.TOTPKey, mistake error) {
 	form := enrolment{Key: key, URL: template.URL(key.URL(v.env, v.who.Name))}
 	v.showEnrolment("authenticator", "Add an authenticator app", form, mistake)
 }
 
-func (v *visit) newTOTPPage() { v.showNewTOTP(auth.NewTOTPKey(), nil) }
+func (v accountPages) newTOTPPage() { v.showNewTOTP(auth.NewTOTPKey(), nil) }
 
-func (v *visit) addTOTP() {
+func (v accountPages) addTOTP() {
 	key := auth.TOTPKey(v.r.PostFormValue("key"))
 	if !key.IsWhole() {
 		v.redirect(v.r.URL.Path)
@@ -136,14 +138,14 @@ type recoveryCodes struct {
 }
 
 // showCodes is the only time that they are seen, as dodo keeps their hashes alone.
-func (v *visit) showCodes(codes []string, next string) {
+func (v accountPages) showCodes(codes []string, next string) {
 	list := strings.Join(codes, "\n")
 	data := recoveryCodes{list, next, v.env.Name + "-recovery-codes.txt", download(list + "\n")}
 	v.send(http.StatusOK, "codes", v.alone("Save your recovery codes", data))
 }
 
 // changeAccount makes a change in the name of a member who is still signed in.
-func (v *visit) changeAccount(action string, change func(*store.Tx) error) error {
+func (v accountPages) changeAccount(action string, change func(*store.Tx) error) error {
 	return v.store.Update(func(tx *store.Tx) error {
 		if _, ok := auth.Resume(tx, v.env, v.who.Session); !ok {
 			return auth.ErrSignIn
@@ -153,11 +155,11 @@ func (v *visit) changeAccount(action string, change func(*store.Tx) error) error
 	})
 }
 
-func (v *visit) askToRenewCodes() {
+func (v accountPages) askToRenewCodes() {
 	v.ask("Make new recovery codes?", question{"Those that you have now stop working.", "Make new codes", "/account"})
 }
 
-func (v *visit) renewCodes() {
+func (v accountPages) renewCodes() {
 	var codes []string
 	err := v.changeAccount("make new recovery codes", func(tx *store.Tx) (err error) {
 		codes, err = auth.RenewRecoveryCodes(tx, v.env, v.who.ID)
@@ -170,23 +172,23 @@ func (v *visit) renewCodes() {
 	v.showCodes(codes, "/account")
 }
 
-func (v *visit) askToRemovePasskey() {
+func (v accountPages) askToRemovePasskey() {
 	const text = "It no longer signs you in. Delete it from your device or password manager too."
 	v.ask("Remove this passkey?", question{text, "Remove the passkey", "/account"})
 }
 
-func (v *visit) removePasskey() {
+func (v accountPages) removePasskey() {
 	id, _ := hex.DecodeString(v.r.PathValue("id")) // what is no ID names no passkey
 	v.done(v.changeAccount("remove a passkey", func(tx *store.Tx) error {
 		return auth.RemovePasskey(tx, v.env, v.who.ID, id)
 	}), "/account?done=removed")
 }
 
-func (v *visit) askToRemoveTOTP() {
+func (v accountPages) askToRemoveTOTP() {
 	v.ask("Remove your authenticator app?", question{"Its codes stop working.", "Remove the app", "/account"})
 }
 
-func (v *visit) removeTOTP() {
+func (v accountPages) removeTOTP() {
 	v.done(v.changeAccount("remove the authenticator app", func(tx *store.Tx) error {
 		return auth.RemoveTOTP(tx, v.env, v.who.ID)
 	}), "/account?done=removed")

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -128,9 +129,28 @@ func TestChangingAFactorNeedsAFreshSignIn(t *testing.T) {
 		b.open(portalURL + "/account/passkey").shows("show once more that it is you")
 		b.post(authenticatorURL+"/remove", form).shows("show once more that it is you")
 
+		// A change of password asks for no factor, so it does not count as one.
+		change := b.open(portalURL+"/account").form(`action="/account"`, "current", password, "password", password)
+		b.post(portalURL+"/account", change).shows("Your password is changed")
+		b.open(authenticatorURL + "/remove").shows("show once more that it is you")
+
 		b.signIn("ana")
 		b.giveCode(f.codeOf(key))
 		b.post(authenticatorURL+"/remove", b.open(authenticatorURL+"/remove").form(`id="question"`))
 		f.browser().signIn("ana").shows("Where you are signed in")
+	})
+}
+
+// A link from an SSH key needs no factor, but the password beside it does.
+func TestAMemberWhoSignsInByLinkIsAskedForTheRequiredFactor(t *testing.T) {
+	withClock(t, func(f *fixture) {
+		f.update(func(tx *store.Tx) { auth.RequireSecondFactor(tx, home, true) })
+		b, link := f.browser(), f.link(true)
+		b.post(link+"?next=/account", b.open(link).form(`method="post"`, "next", "/account"))
+		page := b.open(portalURL + "/account").shows("your password still has none")
+		b.addAuthenticator(b.open(page.link("an authenticator app")))
+		if strings.Contains(b.open(portalURL+"/account").body, "still has none") {
+			f.Error("the page asks for a factor that is there")
+		}
 	})
 }

@@ -109,7 +109,9 @@ func (f *fixture) link(signIn bool) (address string) {
 func (f *fixture) serve(r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	if r.Host == home.Portal() {
-		f.portal.Serve(w, r, home, "192.0.2.1")
+		env, _, err := store.Envs.Read(f.portal.store, home.Name)
+		f.must(err)
+		f.portal.Serve(w, r, env, "192.0.2.1")
 		return w
 	}
 	app, _, err := store.Apps.Read(f.portal.store, store.Key(home.Name, strings.TrimSuffix(r.Host, ".home.test")))

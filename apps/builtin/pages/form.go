@@ -50,7 +50,7 @@ var placeholders = map[string]string{
 func (in input) Placeholder() string { return placeholders[in.Name] }
 
 // form returns the settings that are in force, or a new app's defaults.
-func (v *visit) form() (appForm, error) {
+func (v appPages) form() (appForm, error) {
 	source := v.r.PathValue("source")
 	form, err := v.do.Views.Form(v.ctx, source, cmp.Or(v.appName(), v.r.FormValue("name"), source))
 	if err != nil {
@@ -68,7 +68,7 @@ func (v *visit) form() (appForm, error) {
 	return data, err
 }
 
-func (v *visit) showForm(data appForm, mistake error) {
+func (v appPages) showForm(data appForm, mistake error) {
 	if data.Installed {
 		v.showOverview(data, mistake)
 		return
@@ -76,7 +76,7 @@ func (v *visit) showForm(data appForm, mistake error) {
 	v.show("install", v.page("Install "+data.Source, data), mistake)
 }
 
-func (v *visit) formPage() {
+func (v appPages) formPage() {
 	data, err := v.form()
 	if err != nil {
 		v.refuse(err)
@@ -103,7 +103,7 @@ func (f *appForm) fill(typed apps.Form) error {
 	return errors.Join(mistakes...)
 }
 
-func (v *visit) submitForm() {
+func (v appPages) submitForm() {
 	data, err := v.form()
 	if err != nil {
 		v.refuse(err)
@@ -111,7 +111,10 @@ func (v *visit) submitForm() {
 	}
 	before := data.Form
 	typed, conflict := merge(before, v.r.PostForm)
-	err = errors.Join(v.checkNoOtherChange(before), conflict, data.fill(typed))
+	err = errors.Join(conflict, data.fill(typed))
+	if before.Installed {
+		err = errors.Join(v.checkNoOtherChange(before.Name), err)
+	}
 	if !before.Installed && v.r.PostFormValue("revision") != before.Revision {
 		err = errs.Conflict.Errorf("nothing was installed, as the settings depend on whether a name has kept data").
 			Hint("check those for this name, and install again")
@@ -130,11 +133,8 @@ func (v *visit) submitForm() {
 
 // checkNoOtherChange refuses a save that would bring a change with it which the form does not show. Before an app's
 // first release, the form shows that very change.
-func (v *visit) checkNoOtherChange(form apps.Form) error {
-	if !form.Installed {
-		return nil
-	}
-	app, err := v.do.Views.Get(v.ctx, form.Name)
+func (v appPages) checkNoOtherChange(name string) error {
+	app, err := v.do.Views.Get(v.ctx, name)
 	switch {
 	case err != nil || app.Change == nil || app.Change.IsFirst:
 		return err

@@ -22,7 +22,7 @@ type logs struct {
 	Missing string
 }
 
-func (v *visit) logsPage() {
+func (v appPages) logsPage() {
 	v.showApp("logs", func() (any, error) {
 		part := logs{Crashed: v.r.URL.Query().Has("crashed")}
 		lines, err := v.do.Views.Logs(v.ctx, v.appName(), part.Crashed, logLines)
@@ -37,11 +37,11 @@ func (v *visit) logsPage() {
 	}, nil)
 }
 
-func (v *visit) releasesPage() {
+func (v appPages) releasesPage() {
 	v.showApp("releases", func() (any, error) { return v.do.Views.Releases(v.appName()) }, nil)
 }
 
-func (v *visit) askToRollBack() {
+func (v appPages) askToRollBack() {
 	list, err := v.do.Views.Releases(v.appName())
 	if err != nil {
 		v.refuse(err)
@@ -57,11 +57,11 @@ func (v *visit) askToRollBack() {
 	v.ask("Roll "+v.appName()+" back?", question{effect, "Roll back", "/apps/" + v.appName() + "/releases"})
 }
 
-func (v *visit) rollBack() {
+func (v appPages) rollBack() {
 	v.started(v.do.Changes.RollBack(v.ctx, v.appName(), v.r.PathValue("revision")))
 }
 
-func (v *visit) backupsPage() {
+func (v appPages) backupsPage() {
 	v.showApp("backups", func() (any, error) { return v.do.Views.Backups(v.appName()) }, nil)
 }
 
@@ -70,7 +70,7 @@ type restoreForm struct {
 	App, As string
 }
 
-func (v *visit) chosenBackup() (Backup, error) {
+func (v appPages) chosenBackup() (Backup, error) {
 	backups, err := v.do.Views.Backups(v.appName())
 	if err != nil {
 		return Backup{}, err
@@ -83,12 +83,12 @@ func (v *visit) chosenBackup() (Backup, error) {
 	return Backup{}, errs.NotFound.Errorf("there is no such backup any more").Hint("choose another")
 }
 
-func (v *visit) restorePage() {
+func (v appPages) restorePage() {
 	backup, err := v.chosenBackup()
 	v.showOrRefuse("restore", "Restore "+v.appName(), restoreForm{backup, v.appName(), v.appName() + "-copy"}, err)
 }
 
-func (v *visit) restore() {
+func (v appPages) restore() {
 	backup, err := v.chosenBackup()
 	if err != nil {
 		v.refuse(err)

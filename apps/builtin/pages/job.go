@@ -33,7 +33,7 @@ func (t Task) Stuck() *Trouble {
 	return t.Trouble
 }
 
-func (v *visit) job() jobView {
+func (v appPages) job() jobView {
 	job := jobView{ID: v.r.PathValue("id"), App: v.r.URL.Query().Get("app")}
 	if apps.CheckName("app", apps.OwnerOf(job.App)) != nil {
 		job.App = ""
@@ -41,7 +41,7 @@ func (v *visit) job() jobView {
 	return job
 }
 
-func (v *visit) jobPage() {
+func (v appPages) jobPage() {
 	ctx, enough := context.WithCancel(v.ctx)
 	defer enough()
 	job := v.job()
@@ -56,7 +56,7 @@ func (v *visit) jobPage() {
 	v.showOrRefuse("job", job.Title, job, err)
 }
 
-func (v *visit) liveJob() {
+func (v appPages) liveJob() {
 	send, job := v.stream("progress"), v.job()
 	err := v.do.Jobs.Follow(v.ctx, job.ID, func(t Task) {
 		job.Task = t
@@ -68,12 +68,12 @@ func (v *visit) liveJob() {
 	}
 }
 
-func (v *visit) retryJob() {
+func (v appPages) retryJob() {
 	job := v.job()
 	v.done(v.do.Jobs.Retry(job.ID), jobURL(job.ID, job.App))
 }
 
-func (v *visit) cancelJob() {
+func (v appPages) cancelJob() {
 	job := v.job()
 	v.done(v.do.Jobs.Cancel(v.ctx, job.ID), jobURL(job.ID, job.App))
 }

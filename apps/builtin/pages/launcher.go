@@ -68,7 +68,7 @@ type launcher struct {
 	Kept []Kept
 }
 
-func (v *visit) readLauncher() (l launcher, err error) {
+func (v appPages) readLauncher() (l launcher, err error) {
 	l.Apps, err = v.do.Views.List(v.ctx)
 	if err != nil || !v.who.Role.Includes(store.Write) {
 		return l, err
@@ -77,12 +77,12 @@ func (v *visit) readLauncher() (l launcher, err error) {
 	return l, err
 }
 
-func (v *visit) launcher() {
+func (v appPages) launcher() {
 	data, err := v.readLauncher()
 	v.showOrRefuse("launcher", "Apps", data, err)
 }
 
-func (v *visit) liveLauncher() {
+func (v appPages) liveLauncher() {
 	send := v.stream("tiles")
 	_ = v.do.Views.Watch(v.ctx, func() { // the browser connects again
 		if data, err := v.readLauncher(); err == nil {
@@ -92,7 +92,7 @@ func (v *visit) liveLauncher() {
 }
 
 // openPrivateApp has the browser try the app, as only it knows whether its tunnel is on.
-func (v *visit) openPrivateApp() {
+func (v appPages) openPrivateApp() {
 	list, err := v.do.Views.List(v.ctx)
 	if err != nil {
 		v.refuse(err)
@@ -107,12 +107,12 @@ func (v *visit) openPrivateApp() {
 	v.show("open", v.page("Open "+list[i].Name, list[i]), nil)
 }
 
-func (v *visit) catalogPage() {
+func (v appPages) catalogPage() {
 	list, err := v.do.Views.Catalog()
 	v.showOrRefuse("catalog", "Catalogue", list, err)
 }
 
-func (v *visit) askToPurge() {
+func (v appPages) askToPurge() {
 	kept, err := v.do.Views.Kept()
 	if err != nil {
 		v.refuse(err)
@@ -126,7 +126,7 @@ func (v *visit) askToPurge() {
 	v.ask("Delete the data of "+v.appName()+"?", question{text, "Delete the data", "/"})
 }
 
-func (v *visit) purge() {
+func (v appPages) purge() {
 	job, err := v.do.Changes.PurgeKept(v.ctx, v.appName())
 	v.done(err, jobURL(job, ""))
 }

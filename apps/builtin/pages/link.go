@@ -15,7 +15,7 @@ type linkForm struct {
 }
 
 // readLink changes nothing, as a chat program's preview may be the one that asks.
-func (v *visit) readLink() (link store.Link, err error) {
+func (v signInPages) readLink() (link store.Link, err error) {
 	err = v.store.View(func(tx *store.Tx) error {
 		link, err = auth.ReadLink(tx, v.env, v.r.PathValue("token"))
 		return err
@@ -23,17 +23,17 @@ func (v *visit) readLink() (link store.Link, err error) {
 	return link, err
 }
 
-func (v *visit) linkIsGone(err error) {
+func (v signInPages) linkIsGone(err error) {
 	v.tell(http.StatusGone, "This link no longer works",
 		sentence(err)+"\nIf you have already chosen a password with it, sign in with that.")
 }
 
-func (v *visit) showLink(link store.Link, name string, mistake error) {
+func (v signInPages) showLink(link store.Link, name string, mistake error) {
 	v.mayLeadOn()
 	v.show("link", v.alone("Welcome", linkForm{link, name, auth.MinPassword}), mistake)
 }
 
-func (v *visit) linkPage() {
+func (v signInPages) linkPage() {
 	link, err := v.readLink()
 	if err != nil {
 		v.linkIsGone(err)
@@ -42,7 +42,7 @@ func (v *visit) linkPage() {
 	v.showLink(link, link.Member.Name, nil)
 }
 
-func (v *visit) useLink() {
+func (v signInPages) useLink() {
 	link, err := v.readLink()
 	if err != nil {
 		v.linkIsGone(err)
@@ -54,7 +54,7 @@ func (v *visit) useLink() {
 	}
 }
 
-func (v *visit) signInByLink(link store.Link, name string) (err error) {
+func (v signInPages) signInByLink(link store.Link, name string) (err error) {
 	action, hash := "sign in by a link", ""
 	if !link.SignIn {
 		action = "set a password by a link from " + link.By

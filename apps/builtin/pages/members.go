@@ -28,7 +28,7 @@ var memberNotices = map[string]string{
 	"rule":      "The rule for signing in is saved.",
 }
 
-func (v *visit) showMembers(data membersView, mistake error) {
+func (v peoplePages) showMembers(data membersView, mistake error) {
 	var err error
 	data.Roster, err = v.do.People.List()
 	if err != nil {
@@ -47,14 +47,14 @@ func (v *visit) showMembers(data membersView, mistake error) {
 	v.show("members", p, mistake)
 }
 
-func (v *visit) membersPage() { v.showMembers(membersView{}, nil) }
+func (v peoplePages) membersPage() { v.showMembers(membersView{}, nil) }
 
 // typedName forgives the capital that a phone's keyboard begins with.
-func (v *visit) typedName(field string) string {
+func (v peoplePages) typedName(field string) string {
 	return strings.ToLower(strings.TrimSpace(v.r.PostFormValue(field)))
 }
 
-func (v *visit) invite() {
+func (v peoplePages) invite() {
 	form := Invitation{
 		Name: v.typedName("name"), Email: strings.TrimSpace(v.r.PostFormValue("email")),
 		Groups: v.r.PostForm["group"], IsNewPerson: v.r.PostFormValue("new") != "",
@@ -72,7 +72,7 @@ type memberView struct {
 	AllGroups []Group
 }
 
-func (v *visit) member() (memberView, error) {
+func (v peoplePages) member() (memberView, error) {
 	roster, err := v.do.People.List()
 	if err != nil {
 		return memberView{}, err
@@ -84,7 +84,7 @@ func (v *visit) member() (memberView, error) {
 	return memberView{roster.Members[i], roster.Groups}, nil
 }
 
-func (v *visit) memberPage() {
+func (v peoplePages) memberPage() {
 	member, err := v.member()
 	v.showOrRefuse("member", member.Name, member, err)
 }
@@ -94,7 +94,7 @@ func without(list, others []string) []string {
 }
 
 // setGroups changes only the ticks that the admin has changed, as another may have changed the rest meanwhile.
-func (v *visit) setGroups() {
+func (v peoplePages) setGroups() {
 	was, now, done := v.r.PostForm["was"], v.r.PostForm["group"], "groups"
 	leave := without(was, now)
 	if len(leave) > 0 {
@@ -103,12 +103,12 @@ func (v *visit) setGroups() {
 	v.done(v.do.People.SetGroups(v.r.PathValue("name"), without(now, was), leave), "/members?done="+done)
 }
 
-func (v *visit) resetMember() {
+func (v peoplePages) resetMember() {
 	link, err := v.do.People.Reset(v.r.PathValue("name"), v.r.PostFormValue("factors") != "")
 	v.showOrRefuse("invitation", "The link is ready", link, err)
 }
 
-func (v *visit) askToRemoveMember() {
+func (v peoplePages) askToRemoveMember() {
 	member, err := v.member()
 	if err != nil {
 		v.refuse(err)
@@ -121,15 +121,15 @@ func (v *visit) askToRemoveMember() {
 	v.ask("Remove "+member.Name+"?", question{text, "Remove " + member.Name, "/members/" + member.Name})
 }
 
-func (v *visit) removeMember() {
+func (v peoplePages) removeMember() {
 	v.done(v.do.People.Remove(v.r.PathValue("name")), "/members?done=removed")
 }
 
-func (v *visit) withdrawLink() {
+func (v peoplePages) withdrawLink() {
 	v.done(v.do.People.Withdraw(v.r.PathValue("id")), "/members?done=withdrawn")
 }
 
-func (v *visit) createGroup() {
+func (v peoplePages) createGroup() {
 	if err := v.do.People.CreateGroup(v.typedName("new-group")); err != nil {
 		v.showMembers(membersView{Group: v.typedName("new-group")}, err)
 		return
@@ -137,7 +137,7 @@ func (v *visit) createGroup() {
 	v.redirect("/members?done=created")
 }
 
-func (v *visit) askToRemoveGroup() {
+func (v peoplePages) askToRemoveGroup() {
 	roster, err := v.do.People.List()
 	if err != nil {
 		v.refuse(err)
@@ -151,10 +151,10 @@ func (v *visit) askToRemoveGroup() {
 	v.ask("Remove the group "+name+"?", question{"Its members keep their accounts.", "Remove the group", "/members"})
 }
 
-func (v *visit) removeGroup() {
+func (v peoplePages) removeGroup() {
 	v.done(v.do.People.RemoveGroup(v.r.PathValue("name")), "/members?done=deleted")
 }
 
-func (v *visit) requireSecondFactor() {
+func (v peoplePages) requireSecondFactor() {
 	v.done(v.do.People.RequireSecondFactor(v.r.PostFormValue("required") != ""), "/members?done=rule")
 }

@@ -58,13 +58,13 @@ type deviceMaker struct {
 
 func (d *deviceMaker) List() ([]Device, error) { return nil, nil }
 
-func (d *deviceMaker) Add(string, string) (config, warning string, err error) {
+func (d *deviceMaker) Add(string, string) (config string, isLocal bool, err error) {
 	if d.made.Add(1) > 1 {
-		return "", "", errors.New("that name is taken")
+		return "", false, errors.New("that name is taken")
 	}
 	close(d.begun)
 	<-d.proceed
-	return "PrivateKey = " + rand.Text(), "", nil
+	return "PrivateKey = " + rand.Text(), false, nil
 }
 
 func TestASecondTapWaitsForTheFirst(t *testing.T) {

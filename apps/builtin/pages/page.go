@@ -25,8 +25,10 @@ type page struct {
 	// Who is empty on a page with no menu.
 	Who              auth.Visitor
 	Manages, IsAdmin bool
-	Error, Notice    string
-	Data             any
+	// LacksFactor means that anybody with the member's password could choose the second factor that is required.
+	LacksFactor   bool
+	Error, Notice string
+	Data          any
 }
 
 // sections are the entries of the menu, for the pages whose addresses begin otherwise.
@@ -44,6 +46,7 @@ func (v *visit) page(title string, data any) page {
 	}
 	if v.who.ID != "" {
 		p.CSRF = auth.FormToken(v.r)
+		p.LacksFactor = v.env.NeedsSecondFactor && v.who.Password != "" && !v.factors().Any()
 		p.SignOutToken, _ = v.auth.SignOutToken(v.env, v.who.ID) // signing out works without it
 	}
 	return p

@@ -75,7 +75,7 @@ func (p *Portal) Serve(w http.ResponseWriter, r *http.Request, env store.Env, fr
 	p.routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 }
 
-func (v *visit) asMember(page func(*visit)) {
+func (v *visit) asMember(page func()) {
 	switch {
 	case v.who.ID == "" && strings.HasSuffix(v.r.URL.Path, "/live"):
 		v.w.WriteHeader(http.StatusUnauthorized)
@@ -83,7 +83,7 @@ func (v *visit) asMember(page func(*visit)) {
 		v.redirect(v.signInURL())
 	case v.hasFormToken():
 		v.do, v.ctx = v.backend.As(v.r.Context(), v.env, v.who, v.from)
-		page(v)
+		page()
 	}
 }
 

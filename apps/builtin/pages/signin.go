@@ -19,7 +19,7 @@ func (v *visit) entry(member store.Member, action string) store.AuditEntry {
 	return entry
 }
 
-func (v *visit) recordRefusal(action string, err error) {
+func (v signInPages) recordRefusal(action string, err error) {
 	entry := v.entry(store.Member{}, strings.TrimSpace(action))
 	entry.Error = err.Error()
 	v.backend.RecordRefusal(entry)
@@ -54,7 +54,7 @@ type signInForm struct {
 	ToConfirm bool
 }
 
-func (v *visit) showSignIn(mistake error) {
+func (v signInPages) showSignIn(mistake error) {
 	v.mayLeadOn()
 	form := signInForm{Name: v.r.PostFormValue("name"), Next: v.next()}
 	if v.who.ID != "" && strings.HasPrefix(form.Next, "/account/") {
@@ -63,7 +63,7 @@ func (v *visit) showSignIn(mistake error) {
 	v.show("signin", v.alone("Sign in", form), mistake)
 }
 
-func (v *visit) signInPage() {
+func (v signInPages) signInPage() {
 	switch again := v.r.URL.Query().Has("again"); {
 	case v.who.ID != "" && !again:
 		v.redirect(v.next())
@@ -75,7 +75,7 @@ func (v *visit) signInPage() {
 }
 
 // signInWithPassword returns the member that the form names, if there is one, also with an error.
-func (v *visit) signInWithPassword() (store.Member, error) {
+func (v signInPages) signInWithPassword() (store.Member, error) {
 	name, password := v.r.PostFormValue("name"), v.r.PostFormValue("password")
 	member, err := v.auth.CheckPassword(v.r.Context(), v.env, name, password, v.from)
 	if err != nil {
@@ -86,7 +86,7 @@ func (v *visit) signInWithPassword() (store.Member, error) {
 	})
 }
 
-func (v *visit) signIn() {
+func (v signInPages) signIn() {
 	if member, err := v.signInWithPassword(); err != nil {
 		// What was typed as a name may be a password.
 		v.recordRefusal("sign in "+member.Name, err)
@@ -108,9 +108,9 @@ func (v *visit) ceremonyAnswer() auth.CeremonyAnswer {
 	return auth.CeremonyAnswer{State: v.r.PostFormValue("state"), Credential: v.r.PostFormValue("credential")}
 }
 
-func (v *visit) passkeyChallenge() { v.sendCeremony(v.auth.BeginPasskeySignIn(v.env)) }
+func (v signInPages) passkeyChallenge() { v.sendCeremony(v.auth.BeginPasskeySignIn(v.env)) }
 
-func (v *visit) signInWithPasskey() {
+func (v signInPages) signInWithPasskey() {
 	err := v.startSession(v.next(), func(tx *store.Tx) (proof, error) {
 		member, err := auth.UsePasskey(tx, v.env, v.ceremonyAnswer())
 		return proof{member: member, action: "sign in with a passkey", verified: true}, err
@@ -130,7 +130,7 @@ type proof struct {
 
 // startSession signs in the member that prove returns, and sends the browser on to next, by way of a second step if
 // one is due.
-func (v *visit) startSession(next string, prove func(*store.Tx) (proof, error)) error {
+func (v signInPages) startSession(next string, prove func(*store.Tx) (proof, error)) error {
 	var who auth.Visitor
 	err := v.store.Update(func(tx *store.Tx) error {
 		p, err := prove(tx)

@@ -90,7 +90,8 @@ func TestAMemberEndsOnlyTheirOwnSessions(t *testing.T) {
 
 	ben.post(portalURL+"/account/sessions", ben.signIn("ben").form(`action="/account"`, "session", form.Get("session")))
 	phone.open(wikiURL).shows("for ana")
-	if page := b.post(portalURL+"/account/sessions", form).shows("is signed out"); strings.Contains(page.body, "iPhone") {
+	after := b.post(portalURL+"/account/sessions", form).shows("is signed out")
+	if strings.Contains(after.body, "iPhone") {
 		t.Error("the session is still listed")
 	}
 	phone.open(wikiURL).shows("Sign in to home")

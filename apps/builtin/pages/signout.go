@@ -7,11 +7,11 @@ import (
 	"dodo/store"
 )
 
-func (v *visit) signOutPage() { v.show("signout", v.page("Sign out", nil), nil) }
+func (v signInPages) signOutPage() { v.show("signout", v.page("Sign out", nil), nil) }
 
 // signOut asks for no token of the session, as a tab that is older than the session must work too.
 // Other sites' forms never get here.
-func (v *visit) signOut() {
+func (v signInPages) signOut() {
 	if v.who.ID == "" {
 		v.who = v.unfinished()
 	}
@@ -40,7 +40,7 @@ func (v *visit) signOut() {
 }
 
 // signedOutPage has the browser itself ask each app, as only it holds their cookies and cached pages.
-func (v *visit) signedOutPage() {
+func (v signInPages) signedOutPage() {
 	traces, ok := v.auth.Traces(v.env, v.r)
 	if !ok {
 		v.redirect(auth.SignInPath)

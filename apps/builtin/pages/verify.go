@@ -38,7 +38,7 @@ type verifyForm struct {
 	Name, Next string
 }
 
-func (v *visit) showVerify(mistake error) {
+func (v signInPages) showVerify(mistake error) {
 	v.mayLeadOn()
 	form, name := verifyForm{v.factors(), v.who.Name, v.next()}, "verify"
 	if !form.Any() {
@@ -47,13 +47,13 @@ func (v *visit) showVerify(mistake error) {
 	v.show(name, v.alone("One more step", form), mistake)
 }
 
-func (v *visit) verifyPage() {
+func (v signInPages) verifyPage() {
 	if v.atSecondStep() {
 		v.showVerify(nil)
 	}
 }
 
-func (v *visit) verifyCode() {
+func (v signInPages) verifyCode() {
 	if !v.atSecondStep() {
 		return
 	}

@@ -99,17 +99,22 @@ var explanations = map[store.Cause]string{
 		"or ask whoever runs the server for more.",
 }
 
+// objectNotReady is followed by Kubernetes' own account of one of the app's objects.
+var objectNotReady = regexp.MustCompile(`\b[A-Z]\w+/\S+ is not ready.*`)
+
 // Plain says what is wrong in a sentence or two.
 func (t Trouble) Plain() string {
 	if explanation, ok := explanations[t.Cause]; ok {
 		return explanation
 	}
-	return asSentence(text.Shorten(text.FirstLine(t.Detail), 300))
+	line := objectNotReady.ReplaceAllString(text.FirstLine(t.Detail), "the app has not come up")
+	return asSentence(text.Shorten(line, 300))
 }
 
 // HasMore reports whether Detail says more than Plain.
 func (t Trouble) HasMore() bool {
-	return t.Cause != "" || strings.Contains(t.Detail, "\n") || len(t.Detail) > 300
+	return t.Cause != "" || strings.Contains(t.Detail, "\n") || len(t.Detail) > 300 ||
+		objectNotReady.MatchString(t.Detail)
 }
 
 var (

@@ -17,7 +17,7 @@ func TestAPageShowsNoCommandOrFlag(t *testing.T) {
 		forShell:                       "There is no such app.",
 		forShell.PageHint("pick one on the list"):                  "There is no such app; pick one on the list.",
 		missing.Hint("use --publish none"):                         "There is no such app.",
-		missing.Hint("give it a name with --name"):                 "There is no such app; give it a name in the field Name.",
+		missing.Hint("set it with --name"):                         "There is no such app; set it in the field Name.",
 		errors.New("apps/web.yaml:3: value adminUser is required"): "Admin user is required.",
 		errors.New("compose.yaml:3: it is wrong"):                  "compose.yaml:3: it is wrong.",
 		errors.Join(forShell, forShell):                            "There is no such app.\nThere is no such app.",
@@ -51,6 +51,7 @@ func TestTroubleIsPutInPlainWords(t *testing.T) {
 	for trouble, want := range map[Trouble]string{
 		{store.OutOfMemory, "pod web-1: container web ran out of memory"}: explanations[store.OutOfMemory],
 		{"", "canceled by ana; see: ssh dodo job status 3\nmore"}:         "Canceled by ana.",
+		{"", "canceled by ana: Deployment/web is not ready (0/1)"}:        "Canceled by ana: the app has not come up.",
 	} {
 		if trouble.Plain() != want || !trouble.HasMore() {
 			t.Errorf("%q is put as %q", trouble.Detail, trouble.Plain())

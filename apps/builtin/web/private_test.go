@@ -35,7 +35,8 @@ func TestAnAppThatCannotAnswerHasAPageWithANextStep(t *testing.T) {
 	check("https://other.p.home.test", http.StatusNotFound, "There is no private app at this address", "")
 
 	const line = "wiki is stopped. An admin can start it again in the portal. https://portal.home.test/apps/wiki\n"
-	expect.Equal(t, "a program's answer", f.serve(httptest.NewRequest(http.MethodGet, wikiURL, nil)).Body.String(), line)
+	plain := f.serve(httptest.NewRequest(http.MethodGet, wikiURL, nil))
+	expect.Equal(t, "a program's answer", plain.Body.String(), line)
 }
 
 func TestAPrivateNameFromOutsideLeadsToTheDevices(t *testing.T) {

@@ -98,6 +98,7 @@ func (b *browser) pageText(person string) string {
 //	tab TEXT      press Tab until that has the focus, and then Enter
 //	authenticator give the tab a passkey device that is always unlocked
 //	totp FIELD KEY STEP  fill in the code of an authenticator app, that many periods from now
+//	block URL...  have the requests fail that match, and no others
 //	phone         make the window as small as one
 //	onscreen TEXT check that it shows without scrolling
 //	twice TEXT    click it twice on a slow line
@@ -163,6 +164,9 @@ func act(page *rod.Page, verb string, args []string) {
 			const box = e.getBoundingClientRect();
 			return e.innerText.includes(text) && box.top >= 0 && box.bottom <= innerHeight;
 		})`, args[0])
+	case "block":
+		utils.E(proto.NetworkEnable{}.Call(page))
+		page.MustSetBlockedURLs(args...)
 	case "phone":
 		page.MustSetViewport(360, 640, 1, false)
 	case "twice":
