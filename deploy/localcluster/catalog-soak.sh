@@ -10,6 +10,16 @@ recipe_actual() {
 	command='["node", "app.js"]' workdir=/app variables='"NODE_ENV=production"'
 }
 
+recipe_code-server() {
+	ref=docker.io/codercom/code-server:4.114.0
+	conda code-server=4.114.0
+	account coder 1000 /home/coder
+	entrypoint='["/usr/bin/entrypoint.sh", "--bind-addr", "0.0.0.0:8080", "."]' user=1000 workdir=/home/coder
+	script /usr/bin/entrypoint.sh <<-'E'
+		exec node /usr/local/share/code-server/out/node/entry.js "$@"
+	E
+}
+
 recipe_jupyterlab() {
 	ref=quay.io/jupyter/base-notebook:lab-4.6.4
 	conda jupyterlab=4.6.4 python=3.13 bash
@@ -84,6 +94,14 @@ recipe_radicale() {
 	echo 'import runpy; runpy.run_module("radicale", run_name="__main__")' >"$root/app/bin/radicale"
 	account radicale 1000 /var/lib/radicale
 	entrypoint='["/app/bin/python", "/app/bin/radicale"]' command='["--hosts", "0.0.0.0:5232,[::]:5232"]' user=radicale workdir=/app
+}
+
+recipe_syncthing() {
+	ref=docker.io/syncthing/syncthing:2.0.15
+	conda syncthing=2.0.15
+	ln -s /usr/local/bin/syncthing "$root/bin/syncthing"
+	entrypoint='["/bin/syncthing"]'
+	variables='"HOME=/var/syncthing", "STGUIADDRESS=0.0.0.0:8384", "STHOMEDIR=/var/syncthing/config"'
 }
 
 recipe_victoria-metrics() {

@@ -101,24 +101,6 @@ recipe_gitea() {
 	E
 }
 
-recipe_syncthing() {
-	ref=docker.io/syncthing/syncthing:2.0.15
-	conda syncthing=2.0.15
-	ln -s /usr/local/bin/syncthing "$root/bin/syncthing"
-	entrypoint='["/bin/syncthing"]'
-	variables='"HOME=/var/syncthing", "STGUIADDRESS=0.0.0.0:8384", "STHOMEDIR=/var/syncthing/config"'
-}
-
-recipe_code-server() {
-	ref=docker.io/codercom/code-server:4.114.0
-	conda code-server=4.114.0
-	account coder 1000 /home/coder
-	entrypoint='["/usr/bin/entrypoint.sh", "--bind-addr", "0.0.0.0:8080", "."]' user=1000 workdir=/home/coder
-	script /usr/bin/entrypoint.sh <<-'E'
-		exec node /usr/local/share/code-server/out/node/entry.js "$@"
-	E
-}
-
 recipe_static-site() {
 	ref=docker.io/nginxinc/nginx-unprivileged:1.30.0
 	conda nginx=1.30.0
