@@ -35,7 +35,8 @@ func TestBootstrap(t *testing.T) { runScripts(t, "testdata/bootstrap/first.txtar
 func TestTraefikSettings(t *testing.T) { runScripts(t, "testdata/bootstrap/traefik.txtar") }
 
 func TestScript(t *testing.T) {
-	runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar testdata/upkeep/*.txtar testdata/nat/move.txtar")
+	runScripts(t, "testdata/script/*.txtar testdata/compose/*.txtar testdata/upkeep/*.txtar testdata/guides/*.txtar "+
+		"testdata/nat/move.txtar")
 }
 
 // These hold dodo to what the release stored and left running, and to what programs rely on. One has a device, and the
@@ -44,7 +45,7 @@ func TestCompatibility(t *testing.T) {
 	runScripts(t, "testdata/golden/*.txtar testdata/upgrade/*.txtar")
 }
 
-// Every app of the catalogue has a script that does real work with the real program. Half of them run only in the soak.
+// Every app of the catalogue has a script that does real work with the real program. Most of them run only in the soak.
 func TestCatalog(t *testing.T) {
 	catalog, err := apps.LoadCatalog("")
 	if err != nil {
