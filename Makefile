@@ -16,8 +16,8 @@ TAGGED = $(sort $(dir $(shell git grep -lE '^//go:build .*(faults|remake)' -- '*
 # The tests' cluster has programs of its own.
 PARTS_MODULE := deploy/localcluster/parts
 
-# Only the soak tests these apps of the catalogue. It alone makes their images, but for WordPress's.
-SOAK_APPS = wordpress $(shell sed -n 's/^recipe_\(.*\)().*/\1/p' deploy/localcluster/catalog-soak.sh)
+# Only the soak tests these apps of the catalogue. It alone makes their images.
+SOAK_APPS = $(shell sed -n 's/^recipe_\(.*\)().*/\1/p' deploy/localcluster/catalog-soak.sh)
 
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
@@ -56,7 +56,7 @@ soak:
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestCode/(boundaries|languages|miniflux)' $(E2E)
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestBootstrap|TestMoveToAnotherAddress' $(E2E)
 	@deploy/localcluster/cluster install && deploy/localcluster/cluster build $(SOAK_APPS)
-	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -parallel 2 -v -run 'TestBootstrap|TestCatalog/(rendering|$(shell echo $(SOAK_APPS) | tr ' ' '|'))' $(E2E)
+	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -parallel 2 -v -run 'TestBootstrap|TestScript/wordpress|TestCatalog/(rendering|$(shell echo $(SOAK_APPS) | tr ' ' '|'))' $(E2E)
 	@deploy/localcluster/debian build
 	DODO_TEST_SOAK=1 go test -count=1 -timeout 60m -v -run 'TestDebian|TestFreshClone' $(E2E)
 

@@ -110,6 +110,63 @@ recipe_victoria-metrics() {
 	entrypoint='["/victoria-metrics-prod"]'
 }
 
+# Its makers publish images only of the newest series, which only Debian's testing suite has.
+recipe_wordpress() {
+	php_with mysql curl xml
+	ref=docker.io/library/wordpress:7.1.3-apache
+	entrypoint='["docker-entrypoint.sh"]'
+	local all=$root/all site=$root/usr/src/wordpress
+	debian_suite forky "$all" wordpress wordpress-theme-twentytwentyfive libphp-phpmailer php-getid3 libjs-{cropper,jquery-ui,lodash,underscore}
+	rm "$all"/usr/share/wordpress/{.htaccess,wp-config.php}
+	mkdir -p "$root/usr/src" && cp -rL "$all/usr/share/wordpress" "$site" && rm -r "$all"
+	cat >"$site/.htaccess" <<-'E'
+		SetEnvIf Authorization (.+) HTTP_AUTHORIZATION=$1
+		RewriteEngine On
+		RewriteCond expr "! -e '%{REQUEST_FILENAME}'"
+		RewriteRule ^ /index.php [END]
+	E
+	cat >"$site/wp-config-docker.php" <<-'E'
+		<?php
+		$defaults = ['DB_HOST' => 'mysql', 'DB_NAME' => 'wordpress', 'DB_USER' => '', 'DB_PASSWORD' => '', 'DB_CHARSET' => 'utf8mb4', 'DB_COLLATE' => ''];
+		foreach ($defaults as $name => $default) define($name, getenv("WORDPRESS_$name") ?: $default);
+		$table_prefix = getenv('WORDPRESS_TABLE_PREFIX') ?: 'wp_';
+		if (str_contains($_SERVER['HTTP_X_FORWARDED_PROTO'] ?? '', 'https')) $_SERVER['HTTPS'] = 'on';
+		eval(getenv('WORDPRESS_CONFIG_EXTRA') ?: '');
+		defined('ABSPATH') || define('ABSPATH', __DIR__ . '/');
+		require_once ABSPATH . 'wp-settings.php';
+	E
+	script /usr/local/bin/docker-ensure-installed.sh <<-'E'
+		set -e
+		if [ ! -e index.php ]; then
+			cp -R /usr/src/wordpress/. .
+			[ "$(id -u)" != 0 ] || chown -R www-data:www-data .
+		fi
+		if [ ! -s wp-config.php ] && env | grep -q ^WORDPRESS_; then cp wp-config-docker.php wp-config.php; fi
+		exec "$@"
+	E
+	script /usr/local/bin/docker-entrypoint.sh <<-'E'
+		case $1 in apache2*) exec docker-ensure-installed.sh "$@" ;; esac
+		exec "$@"
+	E
+}
+
+# php_with EXTENSION... starts from PHP's image with Apache, and adds Debian's packages of those extensions.
+php_with() {
+	local ini
+	recipe_php
+	debian "${@/#/php8.2-}"
+	# The order of their names is that in which they must load.
+	for ini in "$root"/usr/share/php8.2-*/*/*.ini; do
+		ini=${ini#"$root"}
+		cp "$root$ini" "$root/etc/php/8.2/cli/conf.d/$(sed -n 's/^; priority=//p' "$root$ini" | grep . || echo 20)-${ini##*/}"
+	done
+	rm -f "$root"/etc/php/8.2/{cli,apache2}/conf.d/[a-z]*.ini
+	cp "$root"/etc/php/8.2/cli/conf.d/* "$root/etc/php/8.2/apache2/conf.d/"
+	printf 'display_errors = Off\nlog_errors = On\n' >"$root/etc/php/8.2/apache2/conf.d/errors.ini"
+	ln -sr "$root"/etc/apache2/mods-available/{rewrite,setenvif}.load "$root/etc/apache2/mods-enabled/"
+	printf '<Directory /var/www/>\nOptions -Indexes\nAllowOverride All\n</Directory>\n' >"$root/etc/apache2/conf-enabled/php.conf"
+}
+
 # from_go PATH MODULE PACKAGE [COMMAND] builds a program of that module, after a command that may use Node.js.
 from_go() {
 	local work module

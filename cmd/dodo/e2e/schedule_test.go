@@ -14,7 +14,7 @@ import (
 var scriptsAtOnce = 4
 
 // shortAndSlow are the scripts that take far longer than their size suggests.
-var shortAndSlow = []string{"slow_upload", "hook", "dns_rollback", "restore_swap", "wordpress", "household"}
+var shortAndSlow = []string{"slow_upload", "hook", "dns_rollback", "restore_swap", "household"}
 
 // scriptQueue starts the largest scripts first, so that no long one runs alone at the end.
 type scriptQueue struct {
