@@ -55,10 +55,13 @@ var (
 	// inAppFile is the place of a mistake in a file that the page writes, and never shows.
 	inAppFile = regexp.MustCompile(`^apps/[\w-]+\.yaml(:\d+)?: `)
 	ofValue   = regexp.MustCompile(`^(?:the )?value ([\w.\[\]-]+) `)
+	// objectNotReady is followed by Kubernetes' own account of one of the app's objects.
+	objectNotReady = regexp.MustCompile(`\b[A-Z]\w+/\S+ is not ready.*`)
 )
 
-// inPageWords names fields in place of flags, and drops the hints that need a shell.
+// inPageWords names fields in place of flags and the app in place of its objects, and drops hints that need a shell.
 func inPageWords(line string) string {
+	line = objectNotReady.ReplaceAllString(line, "the app has not come up")
 	line = inAppFile.ReplaceAllString(flagWords.Replace(line), "")
 	if found := ofValue.FindStringSubmatch(line); found != nil {
 		line = label(found[1]) + " " + line[len(found[0]):]
@@ -99,16 +102,12 @@ var explanations = map[store.Cause]string{
 		"or ask whoever runs the server for more.",
 }
 
-// objectNotReady is followed by Kubernetes' own account of one of the app's objects.
-var objectNotReady = regexp.MustCompile(`\b[A-Z]\w+/\S+ is not ready.*`)
-
 // Plain says what is wrong in a sentence or two.
 func (t Trouble) Plain() string {
 	if explanation, ok := explanations[t.Cause]; ok {
 		return explanation
 	}
-	line := objectNotReady.ReplaceAllString(text.FirstLine(t.Detail), "the app has not come up")
-	return asSentence(text.Shorten(line, 300))
+	return asSentence(text.Shorten(text.FirstLine(t.Detail), 300))
 }
 
 // HasMore reports whether Detail says more than Plain.

@@ -3,6 +3,7 @@ package pages
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"dodo/store"
@@ -56,5 +57,12 @@ func TestTroubleIsPutInPlainWords(t *testing.T) {
 		if trouble.Plain() != want || !trouble.HasMore() {
 			t.Errorf("%q is put as %q", trouble.Detail, trouble.Plain())
 		}
+	}
+}
+
+func TestAJobsProgressNamesNoObject(t *testing.T) {
+	step := Task{Title: "Apply", Note: "Deployment/web is not ready (Available: 0/1)"}
+	if page := string(render("tasks", []Task{step})); !strings.Contains(page, "the app has not come up</small>") {
+		t.Errorf("got %s", page)
 	}
 }
